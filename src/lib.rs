@@ -1,0 +1,9 @@
+//! trel renders Kubernetes manifests from sources and values, applies them and keeps them applied.
+//!
+//! The product is the `trel` command and its custom resources. The library exposes only the entry point.
+
+mod cli;
+mod yaml;
+mod ytt;
+
+pub use cli::run;

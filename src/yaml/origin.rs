@@ -1,0 +1,118 @@
+//! Where a node came from: a file, a line in it, and the step of the pipeline that brought the file in.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Diagnostic, Result, text};
+
+/// One input, kept whole so that diagnostics can quote it.
+#[derive(Debug)]
+pub struct SourceFile {
+    /// The name that messages show.
+    pub name: String,
+    pub text: String,
+    /// The source or overlay that this file belongs to, in the user's words. Empty outside a release.
+    pub step: String,
+    /// The text of a secret file is never quoted.
+    pub secret: bool,
+}
+
+impl SourceFile {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), step: String::new(), secret: false }
+    }
+
+    /// Decodes UTF-8, or UTF-16 that starts with a byte order mark.
+    pub fn decode(name: impl Into<String>, bytes: &[u8]) -> Result<Self> {
+        let name = name.into();
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        let first_malformed = if malformed { text.find(char::REPLACEMENT_CHARACTER) } else { None };
+        let file = Self::new(name, text);
+        match first_malformed {
+            None => Ok(file),
+            Some(offset) => Err(Diagnostic::error("the file is not valid UTF-8")
+                .at(&Origin::at_offset(&Arc::new(Self { secret: true, ..file }), offset))
+                .help("save it as UTF-8")),
+        }
+    }
+
+    pub fn in_step(self, step: impl Into<String>) -> Self {
+        Self { step: step.into(), ..self }
+    }
+
+    pub fn with_secret(self, secret: bool) -> Self {
+        Self { secret, ..self }
+    }
+}
+
+/// A position in a file. The default is no position, for nodes that trel makes up.
+#[derive(Clone, Default)]
+pub struct Origin {
+    file: Option<Arc<SourceFile>>,
+    line: u32,
+    offset: u32,
+}
+
+impl Origin {
+    /// `line` counts from 1, and `offset` in bytes from the start of the file.
+    pub fn new(file: &Arc<SourceFile>, line: u32, offset: u32) -> Self {
+        Self { file: Some(file.clone()), line, offset }
+    }
+
+    /// Counts lines to find the position, so it is for errors and not for every node.
+    pub fn at_offset(file: &Arc<SourceFile>, offset: usize) -> Self {
+        let before = file.text.as_bytes().get(..offset).unwrap_or(file.text.as_bytes());
+        let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
+        Self::new(file, line as u32, before.len() as u32)
+    }
+
+    /// Something that has a name but no text, such as a flag or a generated field.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self::new(&Arc::new(SourceFile::new(name, "")), 0, 0)
+    }
+
+    pub fn file(&self) -> Option<&Arc<SourceFile>> {
+        self.file.as_ref()
+    }
+
+    /// The line from 1, or 0 where there is none.
+    pub fn line(&self) -> u32 {
+        self.line
+    }
+
+    pub fn offset(&self) -> usize {
+        self.offset as usize
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.file.is_some()
+    }
+
+    /// This position if it is known, else the other.
+    pub fn or<'a>(&'a self, other: &'a Origin) -> &'a Origin {
+        if self.is_known() { self } else { other }
+    }
+
+    /// The whole line, and the byte in it at which the node starts.
+    pub(super) fn quote(&self) -> Option<(&str, usize)> {
+        let file = self.file.as_ref().filter(|file| !file.secret && self.line > 0)?;
+        let line = text::line_around(&file.text, self.offset());
+        Some((file.text.get(line.clone())?, self.offset().checked_sub(line.start)?))
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.file {
+            None => f.write_str("(generated)"),
+            Some(file) if self.line == 0 => f.write_str(&file.name),
+            Some(file) => write!(f, "{}:{}", file.name, self.line),
+        }
+    }
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
