@@ -97,6 +97,11 @@ impl Diagnostic {
         self
     }
 
+    /// Keeps the place and replaces all that is said about it.
+    pub fn reworded(self, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { message: message.into(), primary: self.0.primary, ..Details::default() }))
+    }
+
     pub fn message(&self) -> &str {
         &self.0.message
     }

@@ -114,6 +114,13 @@ impl Json {
 }
 
 impl Node {
+    /// Reads JSON that trel wrote itself, which is faster than reading it as YAML and keeps no lines.
+    pub fn parse_json(text: &str, origin: &Origin) -> Result<Self> {
+        let json = serde_json::from_str(text);
+        let json = json.map_err(|error| Diagnostic::error(format!("invalid JSON: {error}")).at(origin))?;
+        Ok(Self::from_json(&json, origin))
+    }
+
     /// Gives every node of the result the same origin.
     pub fn from_json(json: &serde_json::Value, origin: &Origin) -> Self {
         use serde_json::Value as Source;
