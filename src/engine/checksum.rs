@@ -1,0 +1,106 @@
+//! Gives each workload a digest of exactly the config that its pods read, so that they restart when that changes.
+//!
+//! A change to how the digest is made restarts every workload in every cluster. A test pins it.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use base64::Engine;
+
+use super::object::Draft;
+use super::{Digest, Key};
+use crate::k8s::{POD_REFERENCES, Reads, Workload};
+use crate::yaml::{Node, Origin, text};
+
+const ANNOTATION: &str = "trel.dev/config-checksum";
+
+/// The fields that hold a kind's data, and whether each is base64. A later field wins, as on the API server.
+const DATA_FIELDS: [(&str, [(&str, bool); 2]); 2] =
+    [("ConfigMap", [("data", false), ("binaryData", true)]), ("Secret", [("data", true), ("stringData", false)])];
+
+/// A ConfigMap or Secret, hashed once however many workloads read it.
+struct Config<'a> {
+    object: &'a Draft,
+    fields: [(&'static str, bool); 2],
+    digests: OnceCell<(BTreeMap<String, Digest>, Digest)>,
+}
+
+/// By kind, namespace and name.
+type Configs<'a> = HashMap<(&'a str, &'a str, &'a str), Config<'a>>;
+
+pub fn annotate(objects: &mut [Draft], key: &Key) {
+    let configs: Configs<'_> = objects.iter().filter_map(Config::of).collect();
+    let checksums: Vec<_> = objects.iter().map(|object| checksum(object, &configs, key)).collect();
+    for (object, found) in objects.iter_mut().zip(checksums) {
+        if let Some((workload, checksum)) = found
+            && let Some(template) = workload.template_mut(&mut object.root)
+        {
+            let origin = Origin::default();
+            let keys = ["metadata", "annotations", ANNOTATION];
+            keys.iter().fold(template, |node, key| node.entry(key, &origin)).value = checksum.to_string().into();
+        }
+    }
+}
+
+fn opts_out(object: &Draft) -> bool {
+    object.root.str_at(&["metadata", "annotations", "trel.dev/checksum"]) == Some("skip")
+}
+
+fn checksum(object: &Draft, configs: &Configs<'_>, key: &Key) -> Option<(&'static Workload, Digest)> {
+    let workload = Workload::of(&object.id.group, &object.id.kind).filter(|workload| workload.is_mutable)?;
+    let pod = workload.pod_spec(&object.root).filter(|_| !opts_out(object))?;
+    let mut read = BTreeSet::new();
+    for reference in POD_REFERENCES.iter().filter(|reference| reference.reads != Reads::Nothing) {
+        for holder in reference.holder.select(pod) {
+            let name = holder.str_at(&[reference.field]).unwrap_or_default();
+            let Some(config) = configs.get(&(reference.kind, object.id.namespace.as_str(), name)) else { continue };
+            let (by_key, whole) = config.digests(key);
+            let selectors = match (reference.reads, holder.get("items")) {
+                (Reads::OneKey, _) => std::slice::from_ref(holder),
+                (Reads::Items, Some(items)) => items.items(),
+                _ => &[],
+            };
+            if selectors.is_empty() {
+                read.insert(*whole);
+            }
+            read.extend(selectors.iter().filter_map(|selector| by_key.get(&selector.get("key")?.to_string())));
+        }
+    }
+    (!read.is_empty()).then(|| (workload, key.digest(read)))
+}
+
+impl<'a> Config<'a> {
+    fn of(object: &'a Draft) -> Option<((&'a str, &'a str, &'a str), Self)> {
+        let id = &object.id;
+        let (_, fields) = DATA_FIELDS.into_iter().find(|(kind, _)| *kind == id.kind && id.group.is_empty())?;
+        let config = Self { object, fields, digests: OnceCell::new() };
+        (!opts_out(object)).then_some(((id.kind.as_str(), id.namespace.as_str(), id.name.as_str()), config))
+    }
+
+    /// A digest of each key, and of them all. They cover the namespace, so that a tenant cannot test a guess at
+    /// another's password by rendering it and comparing checksums.
+    fn digests(&self, key: &Key) -> &(BTreeMap<String, Digest>, Digest) {
+        self.digests.get_or_init(|| {
+            let id = &self.object.id;
+            let mut by_key = BTreeMap::new();
+            for (field, is_base64) in self.fields {
+                for (name, value) in self.object.root.get(field).into_iter().flat_map(|data| data.entries()) {
+                    let name = name.to_string();
+                    let labels = [&id.kind, &id.namespace, &id.name, &name].map(String::as_bytes);
+                    let digest = key.digest(labels.into_iter().chain([&*content(value, is_base64)]));
+                    by_key.insert(name, digest);
+                }
+            }
+            let whole = key.digest(by_key.values());
+            (by_key, whole)
+        })
+    }
+}
+
+/// The bytes that a container sees. What is malformed is hashed as written; the API server will refuse it.
+fn content(value: &Node, is_base64: bool) -> Cow<'_, [u8]> {
+    let written = value.as_str().unwrap_or_default();
+    let decoded = is_base64.then(|| base64::prelude::BASE64_STANDARD.decode(written.replace(['\r', '\n'], "")).ok());
+    decoded.flatten().map_or_else(|| text::to_bytes(written), Cow::Owned)
+}

@@ -1,0 +1,194 @@
+//! Documents become objects: each gets an id that no other has, and a namespace if its kind takes one.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use serde::{Deserialize, Serialize};
+
+use super::Cluster;
+use crate::k8s::{ObjectId, Scope, split_api_version};
+use crate::yaml::{Diagnostic, Document, Json, Node, Origin, Result};
+
+/// A dump from `kubectl get` has these, and the API server would take some of them as preconditions.
+const SERVER_METADATA: [&str; 6] =
+    ["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
+
+/// After this many, more errors no longer help.
+const MOST_ERRORS: usize = 20;
+
+/// A finished object. It can hold secrets, so it cannot be printed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Object {
+    pub id: ObjectId,
+    pub api_version: String,
+    /// The whole object, with its keys in the order in which they were written.
+    pub json: String,
+    /// The `file:line` of its document.
+    pub origin: String,
+}
+
+/// An object that the pipeline is still working on.
+pub struct Draft {
+    pub id: ObjectId,
+    pub root: Node,
+}
+
+impl Object {
+    pub(super) fn new(Draft { id, root }: Draft) -> Result<Self> {
+        Ok(Self {
+            api_version: root.str_at(&["apiVersion"]).unwrap_or_default().to_owned(),
+            json: Json::default().write(&root).map_err(|error| error.context(&id))?,
+            origin: start(&root).to_string(),
+            id,
+        })
+    }
+}
+
+/// A document's first field, which says more than the `---` above it.
+fn start(root: &Node) -> &Origin {
+    root.entries().next().map_or(&root.origin, |(_, first)| first.origin.or(&root.origin))
+}
+
+/// Finds a kind's scope: built in, defined by the release, or known to the cluster, in that order.
+pub struct Scopes<'a> {
+    cluster: &'a dyn Cluster,
+    by_kind: HashMap<(String, String), Option<Scope>>,
+    pub unknown: Vec<(String, String)>,
+}
+
+impl<'a> Scopes<'a> {
+    pub fn new(cluster: &'a dyn Cluster) -> Self {
+        Self { cluster, by_kind: HashMap::new(), unknown: Vec::new() }
+    }
+
+    fn learn(&mut self, Draft { id, root }: &Draft) {
+        if id.kind == "CustomResourceDefinition"
+            && id.group == "apiextensions.k8s.io"
+            && let Some((group, kind, scope)) = Scope::defined_by(root)
+        {
+            self.by_kind.insert((group.to_owned(), kind.to_owned()), Some(scope));
+        }
+    }
+
+    fn of(&mut self, Draft { id, root }: &Draft, warnings: &mut Vec<Diagnostic>) -> Result<Scope> {
+        if let Some(scope) = Scope::of_built_in(&id.group, &id.kind) {
+            return Ok(scope);
+        }
+        let scope = match self.by_kind.entry((id.group.clone(), id.kind.clone())) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(vacant) => {
+                let api_version = root.str_at(&["apiVersion"]).unwrap_or_default();
+                let scope = *vacant.insert(self.cluster.scope(api_version, &id.kind)?);
+                if scope.is_none() {
+                    self.unknown.push((api_version.to_owned(), id.kind.clone()));
+                }
+                if scope.is_none() && id.namespace.is_empty() {
+                    let message =
+                        format!("the kind {} of {api_version} is unknown, and taken to be namespaced", id.kind);
+                    warnings.push(Diagnostic::warning(message).at(start(root)));
+                }
+                scope
+            }
+        };
+        Ok(scope.unwrap_or(Scope::Namespaced))
+    }
+}
+
+pub fn identify(
+    documents: Vec<Document>,
+    target_namespace: &str,
+    scopes: &mut Scopes<'_>,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Vec<Draft>> {
+    let (mut drafts, mut errors) = (Vec::with_capacity(documents.len()), Vec::new());
+    for Document { root, .. } in documents {
+        match written_id(&root) {
+            Ok(id) => drafts.push(Draft { id, root }),
+            Err(error) => errors.push(error),
+        }
+    }
+    fail_with(errors)?;
+    drafts.iter().for_each(|draft| scopes.learn(draft));
+    for draft in &mut drafts {
+        let scope = scopes.of(draft, warnings)?;
+        settle_metadata(draft, scope, target_namespace);
+    }
+
+    let mut by_id = HashMap::with_capacity(drafts.len());
+    fail_with(drafts.iter().filter_map(|Draft { id, root }| {
+        let (first, second) = (by_id.insert(id, start(root))?, start(root));
+        let steps = [first, second].map(|origin| origin.file().map_or("", |file| &file.step));
+        let message = match steps {
+            [one, other] if one != other => format!("the sources `{one}` and `{other}` both render {id}"),
+            _ => format!("{id} is rendered twice"),
+        };
+        Some(Diagnostic::error(message).at(second).related(first, "first rendered here"))
+    }))?;
+    Ok(drafts)
+}
+
+pub fn fail_with(errors: impl IntoIterator<Item = Diagnostic>) -> Result<()> {
+    Diagnostic::all(errors.into_iter().take(MOST_ERRORS))
+}
+
+fn settle_metadata(Draft { id, root }: &mut Draft, scope: Scope, target_namespace: &str) {
+    let Some(metadata) = root.get_mut("metadata") else { return };
+    SERVER_METADATA.iter().for_each(|field| drop(metadata.remove(field)));
+    if scope == Scope::Cluster {
+        id.namespace.clear();
+        metadata.remove("namespace");
+    } else if id.namespace.is_empty() {
+        target_namespace.clone_into(&mut id.namespace);
+        metadata.entry("namespace", &Origin::default()).value = target_namespace.into();
+    }
+}
+
+/// The id with the namespace as written, which may be none.
+pub fn written_id(root: &Node) -> Result<ObjectId> {
+    if root.as_map().is_none() {
+        let message = format!("a document must be a Kubernetes object, but this one's type is {}", root.type_name());
+        return Err(Diagnostic::error(message).at(&root.origin));
+    }
+    // These texts become the path of a request, so none may hold anything that changes its meaning.
+    let is_word = |text: &str, others: &str| {
+        text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+    };
+    let kind = text_at(root, &["kind"], |kind| is_word(kind, "-"))?;
+    let api_version = text_at(root, &["apiVersion"], |text| text.splitn(2, '/').all(|part| is_word(part, "-.")))?;
+    let is_name =
+        |name: &str| !matches!(name, "." | "..") && !name.contains(|c: char| "/%".contains(c) || c.is_control());
+    let name = text_at(root, &["metadata", "name"], is_name).map_err(|error| {
+        match root.at(&["metadata", "generateName"]) {
+            Some(_) => error.help("`generateName` would make a new object on every apply; set `name`"),
+            None => error,
+        }
+    })?;
+    let namespace = match root.at(&["metadata", "namespace"]) {
+        Some(node) if !node.is_null() && node.as_str() != Some("") => {
+            text_at(root, &["metadata", "namespace"], |namespace| is_word(namespace, "-"))?
+        }
+        _ => "",
+    };
+    let group = split_api_version(api_version).0;
+    Ok(ObjectId { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() })
+}
+
+fn text_at<'a>(root: &'a Node, keys: &[&str], is_valid: impl Fn(&str) -> bool) -> Result<&'a str> {
+    let field = || keys.join(".");
+    let Some(node) = root.at(keys).filter(|node| !node.is_null() && node.as_str() != Some("")) else {
+        let (key, parents) = keys.split_last().unwrap_or((&"", &[]));
+        let present = root.at(parents).unwrap_or(root).entries().map(|(key, _)| key.to_string());
+        let error = Diagnostic::error(format!("the document has no `{}`", field())).at(start(root));
+        return Err(match crate::yaml::did_you_mean(key, present) {
+            Some(typo) => error.help(format!("is `{typo}` a misspelling of it?")),
+            None => error,
+        });
+    };
+    let error = match node.as_str() {
+        Some(text) if is_valid(text) => return Ok(text),
+        Some(text) => Diagnostic::error(format!("`{text}` is not a valid `{}`", field())),
+        None => Diagnostic::error(format!("`{}` must be a string, but its type is {}", field(), node.type_name())),
+    };
+    Err(error.at(node.origin.or(start(root))))
+}

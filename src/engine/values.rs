@@ -1,0 +1,94 @@
+//! Merges a release's layers of values into the one map that a source gets.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Source;
+use crate::yaml::{self, Diagnostic, Node, Origin, Path, Result, SourceFile, Value};
+
+/// One layer of values.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Values {
+    /// Where it was set, for messages.
+    pub name: String,
+    pub bytes: Vec<u8>,
+    /// With a path, the bytes are one string to put there. Without, they are YAML or JSON.
+    pub to_path: Option<String>,
+    pub is_secret: bool,
+}
+
+impl Values {
+    /// The layer as maps, one for each of its documents.
+    pub(super) fn read(&self) -> Result<Vec<Node>> {
+        if let Some(path) = &self.to_path {
+            return Ok(vec![self.nest(path)?]);
+        }
+        let file = Arc::new(SourceFile::decode(&self.name, &self.bytes)?.with_secret(self.is_secret));
+        let mut documents = yaml::read(&file).map_err(|error| {
+            // Even the cause can quote the text, and what is not yet parsed cannot be masked.
+            if self.is_secret { error.reworded("the Secret's key is not valid YAML") } else { error }
+        })?;
+        documents.retain(|document| !document.is_null());
+        match documents.iter().find(|document| document.as_map().is_none()) {
+            None => Ok(documents),
+            Some(other) => Err(Diagnostic::error(format!("values must be a map, not a {}", other.type_name()))
+                .at(&other.origin)
+                .help("to use the content as one string, set `toPath`")),
+        }
+    }
+
+    fn nest(&self, path: &str) -> Result<Node> {
+        let origin = Origin::named(&self.name);
+        let parsed: Path = path.parse().map_err(|error: Diagnostic| error.context("toPath").at(&origin))?;
+        let keys = parsed.keys().ok_or_else(|| {
+            Diagnostic::error(format!("toPath `{path}` leads into a list, which cannot be set item by item"))
+                .at(&origin)
+        })?;
+        let mut root = Node::new(Value::empty_map(), &origin);
+        let leaf = keys.iter().fold(&mut root, |node, key| node.entry(key, &origin));
+        leaf.value = yaml::text::from_bytes(&self.bytes).as_ref().into();
+        Ok(root)
+    }
+}
+
+/// The layers merged in order over `base`.
+pub fn merge(mut base: Node, layers: &[Values]) -> Result<Node> {
+    for layer in layers {
+        layer.read()?.iter().for_each(|document| merge_node(&mut base, document));
+    }
+    Ok(base)
+}
+
+fn merge_node(base: &mut Node, over: &Node) {
+    match (base.as_map_mut(), over.as_map()) {
+        (Some(base), Some(over)) => {
+            over.iter().for_each(|(key, node)| merge_node(base.entry(key.clone()).or_insert_with(Node::default), node));
+        }
+        _ => *base = over.clone(),
+    }
+}
+
+/// What a source gets of the release's values, with its own on top.
+pub fn for_source(release: &Node, source: &Source) -> Result<Node> {
+    let shared = match &source.values_path {
+        Some(path) => subtree(release, path).map_err(|error| error.context(format!("source `{}`", source.name)))?,
+        None if source.values.is_empty() => release.clone(),
+        None => Value::empty_map().into(),
+    };
+    merge(shared, &source.values)
+}
+
+fn subtree(values: &Node, path: &str) -> Result<Node> {
+    let parsed: Path = path.parse().map_err(|error: Diagnostic| error.context("valuesPath"))?;
+    match parsed.select(values)[..] {
+        [found] if found.as_map().is_some() => Ok(found.clone()),
+        [found] if !found.is_null() => {
+            Err(Diagnostic::error(format!("valuesPath `{path}` must lead to a map, not a {}", found.type_name()))
+                .at(&found.origin))
+        }
+        // A source whose part of the values is not set runs on its defaults.
+        [] | [_] => Ok(Value::empty_map().into()),
+        _ => Err(Diagnostic::error(format!("valuesPath `{path}` leads to several values"))),
+    }
+}

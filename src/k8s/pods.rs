@@ -1,0 +1,98 @@
+//! The kinds that hold a pod, and the fields through which a pod names other objects.
+
+use std::sync::LazyLock;
+
+use crate::yaml::{Node, Path};
+
+pub struct Workload {
+    pub group: &'static str,
+    pub kind: &'static str,
+    /// The keys that lead to the pod's `metadata` and `spec`.
+    pub template: &'static [&'static str],
+    /// Whether the template may change once the object exists.
+    pub is_mutable: bool,
+}
+
+const WORKLOADS: &[Workload] = &[
+    Workload { group: "", kind: "Pod", template: &[], is_mutable: false },
+    Workload { group: "", kind: "PodTemplate", template: &["template"], is_mutable: true },
+    Workload { group: "", kind: "ReplicationController", template: &["spec", "template"], is_mutable: true },
+    Workload { group: "apps", kind: "DaemonSet", template: &["spec", "template"], is_mutable: true },
+    Workload { group: "apps", kind: "Deployment", template: &["spec", "template"], is_mutable: true },
+    Workload { group: "apps", kind: "ReplicaSet", template: &["spec", "template"], is_mutable: true },
+    Workload { group: "apps", kind: "StatefulSet", template: &["spec", "template"], is_mutable: true },
+    Workload {
+        group: "batch",
+        kind: "CronJob",
+        template: &["spec", "jobTemplate", "spec", "template"],
+        is_mutable: true,
+    },
+    Workload { group: "batch", kind: "Job", template: &["spec", "template"], is_mutable: false },
+];
+
+impl Workload {
+    pub fn of(group: &str, kind: &str) -> Option<&'static Self> {
+        WORKLOADS.iter().find(|workload| workload.kind == kind && workload.group == group)
+    }
+
+    pub fn template_mut<'a>(&self, object: &'a mut Node) -> Option<&'a mut Node> {
+        self.template.iter().try_fold(object, |node, key| node.get_mut(key))
+    }
+
+    pub fn pod_spec<'a>(&self, object: &'a Node) -> Option<&'a Node> {
+        self.template.iter().try_fold(object, |node, key| node.get(key))?.get("spec")
+    }
+}
+
+/// How much of a ConfigMap's or Secret's data reaches the containers through a reference.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reads {
+    Nothing,
+    Everything,
+    /// The key that the field `key`, beside the name, holds.
+    OneKey,
+    /// The keys that the list `items`, beside the name, holds; everything if it is empty.
+    Items,
+}
+
+/// A field of a pod's spec that names an object of the core group in the pod's namespace.
+pub struct PodReference {
+    pub kind: &'static str,
+    /// Leads from the pod's spec to the maps that hold the name.
+    pub holder: Path,
+    pub field: &'static str,
+    pub reads: Reads,
+}
+
+const FIELDS: &[(&str, &str, &str, Reads)] = &[
+    ("ConfigMap", "containers[].env[].valueFrom.configMapKeyRef", "name", Reads::OneKey),
+    ("ConfigMap", "containers[].envFrom[].configMapRef", "name", Reads::Everything),
+    ("ConfigMap", "initContainers[].env[].valueFrom.configMapKeyRef", "name", Reads::OneKey),
+    ("ConfigMap", "initContainers[].envFrom[].configMapRef", "name", Reads::Everything),
+    ("ConfigMap", "volumes[].configMap", "name", Reads::Items),
+    ("ConfigMap", "volumes[].projected.sources[].configMap", "name", Reads::Items),
+    ("Secret", "containers[].env[].valueFrom.secretKeyRef", "name", Reads::OneKey),
+    ("Secret", "containers[].envFrom[].secretRef", "name", Reads::Everything),
+    ("Secret", "initContainers[].env[].valueFrom.secretKeyRef", "name", Reads::OneKey),
+    ("Secret", "initContainers[].envFrom[].secretRef", "name", Reads::Everything),
+    ("Secret", "volumes[].secret", "secretName", Reads::Items),
+    ("Secret", "volumes[].projected.sources[].secret", "name", Reads::Items),
+    ("Secret", "imagePullSecrets[]", "name", Reads::Nothing),
+    ("Secret", "volumes[].azureFile", "secretName", Reads::Nothing),
+    ("Secret", "volumes[].csi.nodePublishSecretRef", "name", Reads::Nothing),
+    ("Secret", "volumes[].iscsi.secretRef", "name", Reads::Nothing),
+    ("ServiceAccount", "", "serviceAccountName", Reads::Nothing),
+    ("ServiceAccount", "", "serviceAccount", Reads::Nothing),
+    ("PersistentVolumeClaim", "volumes[].persistentVolumeClaim", "claimName", Reads::Nothing),
+];
+
+pub static POD_REFERENCES: LazyLock<Vec<PodReference>> = LazyLock::new(|| {
+    // The empty path, which is the pod's spec itself, has no spelling in the grammar.
+    let reference = |&(kind, holder, field, reads): &(_, &str, _, _)| PodReference {
+        kind,
+        holder: holder.parse().unwrap_or_default(),
+        field,
+        reads,
+    };
+    FIELDS.iter().map(reference).collect()
+});

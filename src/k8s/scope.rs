@@ -1,0 +1,84 @@
+//! Which built-in kinds live in a namespace.
+
+use serde::{Deserialize, Serialize};
+
+use crate::yaml::Node;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Scope {
+    Namespaced,
+    Cluster,
+}
+
+/// A group, its namespaced kinds and its cluster-scoped kinds.
+const BUILT_IN: &[(&str, &[&str], &[&str])] = &[
+    (
+        "",
+        &[
+            "ConfigMap",
+            "Endpoints",
+            "Event",
+            "LimitRange",
+            "PersistentVolumeClaim",
+            "Pod",
+            "PodTemplate",
+            "ReplicationController",
+            "ResourceQuota",
+            "Secret",
+            "Service",
+            "ServiceAccount",
+        ],
+        &["ComponentStatus", "Namespace", "Node", "PersistentVolume"],
+    ),
+    (
+        "admissionregistration.k8s.io",
+        &[],
+        &[
+            "MutatingAdmissionPolicy",
+            "MutatingAdmissionPolicyBinding",
+            "MutatingWebhookConfiguration",
+            "ValidatingAdmissionPolicy",
+            "ValidatingAdmissionPolicyBinding",
+            "ValidatingWebhookConfiguration",
+        ],
+    ),
+    ("apiextensions.k8s.io", &[], &["CustomResourceDefinition"]),
+    ("apiregistration.k8s.io", &[], &["APIService"]),
+    ("apps", &["ControllerRevision", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"], &[]),
+    ("autoscaling", &["HorizontalPodAutoscaler"], &[]),
+    ("batch", &["CronJob", "Job"], &[]),
+    ("certificates.k8s.io", &[], &["CertificateSigningRequest", "ClusterTrustBundle"]),
+    ("coordination.k8s.io", &["Lease"], &[]),
+    ("discovery.k8s.io", &["EndpointSlice"], &[]),
+    ("flowcontrol.apiserver.k8s.io", &[], &["FlowSchema", "PriorityLevelConfiguration"]),
+    ("networking.k8s.io", &["Ingress", "NetworkPolicy"], &["IPAddress", "IngressClass", "ServiceCIDR"]),
+    ("node.k8s.io", &[], &["RuntimeClass"]),
+    ("policy", &["PodDisruptionBudget"], &["PodSecurityPolicy"]),
+    ("rbac.authorization.k8s.io", &["Role", "RoleBinding"], &["ClusterRole", "ClusterRoleBinding"]),
+    ("resource.k8s.io", &["ResourceClaim", "ResourceClaimTemplate"], &["DeviceClass", "ResourceSlice"]),
+    ("scheduling.k8s.io", &[], &["PriorityClass"]),
+    (
+        "storage.k8s.io",
+        &["CSIStorageCapacity"],
+        &["CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"],
+    ),
+    ("trel.dev", &["TemplateRelease"], &[]),
+];
+
+impl Scope {
+    /// The group and kind that a CustomResourceDefinition defines, and their scope.
+    pub fn defined_by(definition: &Node) -> Option<(&str, &str, Self)> {
+        let spec = definition.get("spec")?;
+        let scope = if spec.str_at(&["scope"]) == Some("Cluster") { Self::Cluster } else { Self::Namespaced };
+        Some((spec.str_at(&["group"])?, spec.str_at(&["names", "kind"])?, scope))
+    }
+
+    pub fn of_built_in(group: &str, kind: &str) -> Option<Self> {
+        let (_, namespaced, cluster) = BUILT_IN.iter().find(|(name, ..)| *name == group)?;
+        if namespaced.contains(&kind) {
+            Some(Self::Namespaced)
+        } else {
+            cluster.contains(&kind).then_some(Self::Cluster)
+        }
+    }
+}
