@@ -1,0 +1,140 @@
+//! The parent's side: warm workers, one job at a time each, and a deadline on every job.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Stdio};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use super::protocol::{Job, Message, receive, send};
+use super::{Limits, child};
+use crate::engine::{Cluster, Input, Rendered};
+use crate::files::Files;
+use crate::yaml::Result;
+
+/// No question is anywhere near this long.
+const LONGEST_MESSAGE: u64 = 16 << 20;
+
+pub struct Pool {
+    limits: Limits,
+    /// A place for each job that may start now, with its worker if there is a warm one.
+    free: Mutex<Vec<Option<Worker>>>,
+    freed: Condvar,
+}
+
+/// A taken place, which goes back to the pool however the job ends.
+struct Place<'a> {
+    pool: &'a Pool,
+    worker: Option<Worker>,
+}
+
+impl Pool {
+    /// At most `size` jobs run at once. Workers start when they are first needed.
+    pub fn new(limits: Limits, size: usize) -> Self {
+        Self { limits, free: Mutex::new((0..size.max(1)).map(|_| None).collect()), freed: Condvar::new() }
+    }
+
+    /// Blocks until a worker is free and has rendered the release. `files` and `cluster` are asked on this thread.
+    pub fn render(&self, input: &Input, files: &dyn Files, cluster: &dyn Cluster) -> Result<Rendered> {
+        self.run(&Job::Render(input.clone()), &|question, socket| match question {
+            Message::Locate(path) => send(socket, &files.locate(&path)),
+            Message::Read(path) => send(socket, &files.read(&path)),
+            Message::Walk(folder) => send(socket, &files.walk(&folder)),
+            Message::Scope { api_version, kind } => send(socket, &cluster.scope(&api_version, &kind)),
+            Message::Namespace(name) => send(socket, &cluster.namespace(&name)),
+            Message::Done { .. } => Ok(()),
+        })
+    }
+
+    fn run<T: DeserializeOwned>(&self, job: &Job, answer: &Answer<'_>) -> Result<T> {
+        let mut place = self.take_place();
+        let warm = place.worker.take().and_then(|mut worker| worker.is_alive().then_some(worker));
+        let mut worker = warm.map_or_else(|| Worker::start(&self.limits), Ok).map_err(child::cannot_start)?;
+        match worker.run(job, answer, &self.limits) {
+            Ok((result, is_fat)) => {
+                place.worker = (!is_fat).then_some(worker);
+                result
+            }
+            Err(error) => Err(match error.kind() {
+                ErrorKind::WouldBlock | ErrorKind::TimedOut => self.limits.out_of_time(),
+                ErrorKind::FileTooLarge => self.limits.too_much_output(),
+                _ => self.limits.explain(worker.stop().map_err(child::cannot_start)?),
+            }),
+        }
+    }
+
+    fn free(&self) -> MutexGuard<'_, Vec<Option<Worker>>> {
+        self.free.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn take_place(&self) -> Place<'_> {
+        let mut free =
+            self.freed.wait_while(self.free(), |free| free.is_empty()).unwrap_or_else(PoisonError::into_inner);
+        Place { pool: self, worker: free.pop().flatten() }
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.pool.free().push(self.worker.take());
+        self.pool.freed.notify_one();
+    }
+}
+
+type Answer<'a> = dyn Fn(Message, &UnixStream) -> io::Result<()> + 'a;
+
+struct Worker {
+    process: Child,
+    socket: UnixStream,
+}
+
+impl Worker {
+    fn start(limits: &Limits) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let mut command = child::this_program()?;
+        command.args(["worker", &limits.memory.0.to_string()]).env_clear().envs(child::ALLOCATOR_SETTINGS);
+        // What a dying worker prints could hold a secret, and its exit status says enough.
+        command.current_dir("/").stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        socket.set_write_timeout(Some(limits.time.max(Duration::from_secs(1))))?;
+        Ok(Self { process: command.spawn()?, socket })
+    }
+
+    fn is_alive(&mut self) -> bool {
+        matches!(self.process.try_wait(), Ok(None))
+    }
+
+    /// The job's result, and whether the worker got fat. The clock stands still while the parent answers.
+    fn run<T: DeserializeOwned>(&self, job: &Job, answer: &Answer<'_>, limits: &Limits) -> io::Result<(T, bool)> {
+        send(&self.socket, job)?;
+        let mut left = limits.time;
+        loop {
+            if left.is_zero() {
+                return Err(ErrorKind::TimedOut.into());
+            }
+            let asked = Instant::now();
+            self.socket.set_read_timeout(Some(left))?;
+            match receive(&self.socket, LONGEST_MESSAGE)? {
+                Message::Done { is_fat } => return Ok((receive(&self.socket, limits.output.0)?, is_fat)),
+                question => {
+                    left = left.saturating_sub(asked.elapsed());
+                    answer(question, &self.socket)?;
+                }
+            }
+        }
+    }
+
+    /// A process that is already exiting keeps its own status.
+    fn stop(&mut self) -> io::Result<std::process::ExitStatus> {
+        self.process.kill()?;
+        self.process.wait()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}

@@ -1,0 +1,51 @@
+//! What a worker and its parent say to each other: messages in postcard, each after its length.
+//!
+//! The parent sends a [`Job`]. The worker sends [`Message`]s, and gets an answer to each but the last.
+
+use std::io::{self, Read, Write};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Input;
+
+#[derive(Serialize, Deserialize)]
+pub enum Job {
+    Render(Input),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Message {
+    Locate(String),
+    Read(String),
+    Walk(String),
+    Scope {
+        api_version: String,
+        kind: String,
+    },
+    Namespace(String),
+    /// The job's result comes next.
+    Done {
+        is_fat: bool,
+    },
+}
+
+pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut frame = postcard::to_extend(message, vec![0; size_of::<u64>()]).map_err(io::Error::other)?;
+    let (header, body) = frame.split_at_mut(size_of::<u64>());
+    header.copy_from_slice(&(body.len() as u64).to_le_bytes());
+    stream.write_all(&frame)
+}
+
+/// Fails with `FileTooLarge`, before reading it, on a message of more than `limit` bytes.
+pub fn receive<T: DeserializeOwned>(mut stream: impl Read, limit: u64) -> io::Result<T> {
+    let mut header = [0; size_of::<u64>()];
+    stream.read_exact(&mut header)?;
+    let length = u64::from_le_bytes(header);
+    if length > limit {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let mut body = vec![0; length as usize];
+    stream.read_exact(&mut body)?;
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}
