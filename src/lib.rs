@@ -2,7 +2,14 @@
 //!
 //! The product is the `trel` command and its custom resources. The library exposes only the entry point.
 
+#[cfg(feature = "operator")]
+mod api;
 mod cli;
+mod engine;
+mod fetch;
+mod files;
+mod k8s;
+mod sandbox;
 mod yaml;
 mod ytt;
 

@@ -1,6 +1,9 @@
 //! The command line: a file per command, and what they share about output and exit codes.
 
 mod output;
+#[cfg(feature = "operator")]
+mod render;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -14,7 +17,12 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    #[cfg(feature = "operator")]
+    Render(render::Args),
+    #[command(hide = true)]
+    Worker(worker::Args),
+}
 
 /// Runs the `trel` command with this process's arguments.
 pub fn run() -> ExitCode {
@@ -26,7 +34,11 @@ pub fn run() -> ExitCode {
             return if usage.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
         }
     };
-    let result: Result<ExitCode, crate::yaml::Diagnostic> = match cli.command {};
+    let result: Result<ExitCode, crate::yaml::Diagnostic> = match cli.command {
+        #[cfg(feature = "operator")]
+        Command::Render(args) => render::run(&args),
+        Command::Worker(args) => worker::run(&args),
+    };
     result.unwrap_or_else(|error| {
         output::report(&error);
         ExitCode::FAILURE

@@ -1,0 +1,71 @@
+//! Reads a release from a document, refusing what the API server would refuse.
+
+use std::collections::HashMap;
+
+use kube::CustomResourceExt;
+use serde::de::DeserializeOwned;
+
+use super::TemplateRelease;
+use super::check::check;
+use crate::yaml::{Diagnostic, Json, Node, Path, Result};
+
+/// The CEL rules about fields that exclude each other: a path, its fields, and how few and how many may be set.
+const CHOICES: &[(&str, &[&str], usize, usize)] = &[
+    ("spec.sources[]", &["git", "configMap", "inline"], 1, 3),
+    ("spec.sources[]", &["git", "configMap"], 0, 1),
+    ("spec.sources[].git", &["branch", "tag", "commit"], 0, 1),
+    ("spec.sources[].valuesFrom[]", &["configMap", "secret"], 1, 1),
+    ("spec.valuesFrom[]", &["configMap", "secret"], 1, 1),
+];
+
+impl TemplateRelease {
+    pub fn from_document(document: &Node) -> Result<Self> {
+        let crd = serde_json::to_value(Self::crd()).unwrap_or_default();
+        let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        let spec = document.get("spec").filter(|spec| !spec.is_null());
+        let spec = spec.ok_or_else(|| Diagnostic::error("the release has no `spec`").at(&document.origin))?;
+        let mut errors = Vec::new();
+        check(spec, schema, "spec", &mut errors);
+        Diagnostic::all(std::mem::take(&mut errors))?;
+
+        for (path, fields, least, most) in CHOICES {
+            for node in path.parse::<Path>()?.select(document).into_iter().filter(|node| !node.is_null()) {
+                let set = fields.iter().filter(|field| node.get(field).is_some_and(|value| !value.is_null())).count();
+                if set < *least || set > *most {
+                    let how_many = if set < *least { "one" } else { "only one" };
+                    errors.push(Diagnostic::error(format!("set {how_many} of {}", fields.join(", "))).at(&node.origin));
+                }
+            }
+        }
+        let mut by_name = HashMap::new();
+        for name in "spec.sources[].name".parse::<Path>()?.select(document) {
+            if let Some(first) = by_name.insert(name.as_str(), name) {
+                let error = Diagnostic::error(format!("two sources are named `{}`", name.value));
+                errors.push(error.at(&name.origin).related(&first.origin, "first named here"));
+            }
+        }
+        Diagnostic::all(errors)?;
+        from_document(document)
+    }
+}
+
+/// A typed object from a document. The error does not quote the document, which may be a Secret.
+pub fn from_document<T: DeserializeOwned>(document: &Node) -> Result<T> {
+    let mut document = document.clone();
+    drop_nulls(&mut document);
+    serde_json::from_str(&Json::default().write(&document)?).map_err(|_| {
+        let kind = document.str_at(&["kind"]).unwrap_or("object");
+        Diagnostic::error(format!("this is not a valid {kind}: a field has the wrong type or encoding"))
+            .at(&document.origin)
+            .help("quote text that looks like a number or a boolean, and give a Secret's `data` in base64")
+    })
+}
+
+/// The API server drops null fields, except among values, whose shape it does not know.
+fn drop_nulls(node: &mut Node) {
+    node.as_seq_mut().into_iter().flatten().for_each(drop_nulls);
+    if let Some(map) = node.as_map_mut() {
+        map.retain(|_, value| !value.is_null());
+        map.iter_mut().filter(|(key, _)| key.as_str() != Some("values")).for_each(|(_, value)| drop_nulls(value));
+    }
+}

@@ -1,0 +1,48 @@
+//! Keeps the snapshots that were used last, up to a size, and fetches each one once however many ask at a time.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use indexmap::IndexMap;
+
+use super::snapshot::Snapshot;
+use crate::sandbox::Size;
+use crate::yaml::Result;
+
+const CAPACITY: Size = Size::mebibytes(1024);
+/// Each snapshot holds a file descriptor, and an index in memory.
+const MOST_SNAPSHOTS: usize = 128;
+const MOST_FILES: usize = 2 * super::MOST_FILES;
+
+type Slot = Arc<OnceLock<Result<Arc<Snapshot>>>>;
+
+/// The slot that was used last comes last.
+#[derive(Default)]
+pub struct Cache(Mutex<IndexMap<String, Slot>>);
+
+impl Cache {
+    /// `key` must name the content and everything that grants access to it.
+    pub fn get(&self, key: String, fetch: impl FnOnce() -> Result<Snapshot>) -> Result<Arc<Snapshot>> {
+        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = {
+            let mut slots = lock();
+            let slot = slots.shift_remove(&key).unwrap_or_default();
+            slots.insert(key, slot.clone());
+            slot
+        };
+        let result = slot.get_or_init(|| fetch().map(Arc::new)).clone();
+
+        let mut slots = lock();
+        let (mut count, mut size, mut files) = (0, 0, 0);
+        slots.reverse();
+        slots.retain(|_, slot| match slot.get() {
+            None => true,
+            Some(Err(_)) => false,
+            Some(Ok(snapshot)) => {
+                (count, size, files) = (count + 1, size + snapshot.size, files + snapshot.by_path.len());
+                count <= MOST_SNAPSHOTS && size <= CAPACITY.0 && files <= MOST_FILES
+            }
+        });
+        slots.reverse();
+        result
+    }
+}

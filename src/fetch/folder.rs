@@ -1,0 +1,235 @@
+//! The virtual folder in which each source of a release has a folder of its name.
+//!
+//! Links are followed here and not by the system, so that none can lead out of its source.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fs, io};
+
+use super::snapshot::Snapshot;
+use super::{LARGEST_FILE, MOST_FILES};
+use crate::files::{self, Entry, Files};
+use crate::yaml::{Diagnostic, Result};
+
+/// As many as Linux follows in one path.
+const MOST_LINKS: usize = 40;
+const DEEPEST_FOLDER: usize = 100;
+
+#[derive(Default)]
+pub struct Folder {
+    pub(super) by_name: BTreeMap<String, Tree>,
+}
+
+/// One source's files: those in memory lie over those of the base.
+#[derive(Clone, Default)]
+pub(super) struct Tree {
+    pub base: Base,
+    pub in_memory: BTreeMap<String, Arc<[u8]>>,
+}
+
+#[derive(Clone, Default)]
+pub(super) enum Base {
+    #[default]
+    Empty,
+    Snapshot(Arc<Snapshot>),
+    Local(PathBuf),
+}
+
+enum Kind {
+    File,
+    Folder,
+    Link(String),
+}
+
+impl Folder {
+    /// Runs `action` on the source that a path starts with, and the rest of the path. `None` if there is none.
+    fn within<T>(&self, path: &str, action: impl FnOnce(&str, &Tree, &str) -> io::Result<T>) -> Result<Option<T>> {
+        let path = files::join(".", path);
+        let (name, rest) = path.split_once('/').unwrap_or((&path, ""));
+        let result = self.by_name.get(name).map(|tree| action(name, tree, rest));
+        result.transpose().map_err(|error| cannot_read(&path, &error))
+    }
+}
+
+pub(super) fn cannot_read(path: &str, error: &io::Error) -> Diagnostic {
+    match error.kind() {
+        io::ErrorKind::NotFound => Diagnostic::error(format!("`{path}` does not exist")),
+        _ => Diagnostic::error(format!("cannot read `{path}`: {error}")),
+    }
+}
+
+impl Files for Folder {
+    fn locate(&self, path: &str) -> Result<Option<Entry>> {
+        let found = self.within(path, |name, tree, rest| {
+            Ok(tree.locate(rest)?.map(|entry| Entry { path: files::join(name, &entry.path), ..entry }))
+        });
+        found.map(Option::flatten)
+    }
+
+    fn read(&self, path: &str) -> Result<Vec<u8>> {
+        self.within(path, |_, tree, rest| tree.read(rest))?.ok_or_else(|| cannot_read(path, &not_found()))
+    }
+
+    fn walk(&self, folder: &str) -> Result<Vec<String>> {
+        self.within(folder, |_, tree, rest| tree.walk(rest))?.ok_or_else(|| cannot_read(folder, &not_found()))
+    }
+}
+
+fn not_found() -> io::Error {
+    io::ErrorKind::NotFound.into()
+}
+
+pub(super) fn check_size(size: u64) -> io::Result<()> {
+    if size > LARGEST_FILE.0 {
+        return Err(io::Error::other(format!("it is larger than the limit of {LARGEST_FILE}")));
+    }
+    Ok(())
+}
+
+/// The paths below a folder, relative to it. The root is "".
+fn below<'a, T>(by_path: &'a BTreeMap<String, T>, folder: &str) -> impl Iterator<Item = &'a str> {
+    let prefix = child(folder, "");
+    let from = by_path.range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded));
+    from.map_while(move |(path, _)| path.strip_prefix(&prefix))
+}
+
+fn child(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+impl Tree {
+    /// What is at a path that has no link before its last part.
+    fn kind(&self, path: &str) -> io::Result<Option<Kind>> {
+        if self.in_memory.contains_key(path) {
+            return Ok(Some(Kind::File));
+        }
+        let in_base = match &self.base {
+            Base::Empty => None,
+            Base::Snapshot(snapshot) => match snapshot.by_path.get(path) {
+                Some(blob) if blob.is_link => {
+                    check_size(blob.size)?;
+                    Some(Kind::Link(String::from_utf8_lossy(&snapshot.read(*blob)?).into_owned()))
+                }
+                Some(_) => Some(Kind::File),
+                None => below(&snapshot.by_path, path).next().map(|_| Kind::Folder),
+            },
+            Base::Local(root) => match fs::symlink_metadata(root.join(path)) {
+                Ok(found) if found.is_symlink() => {
+                    Some(Kind::Link(fs::read_link(root.join(path))?.to_string_lossy().into_owned()))
+                }
+                Ok(found) if found.is_dir() => Some(Kind::Folder),
+                Ok(found) => found.is_file().then_some(Kind::File),
+                Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => None,
+                Err(error) => return Err(error),
+            },
+        };
+        match (in_base, below(&self.in_memory, path).next()) {
+            (Some(Kind::File | Kind::Link(_)), Some(_)) => {
+                Err(io::Error::other(format!("inline files lie below `{path}`, which is a file or a link")))
+            }
+            (None, Some(_)) => Ok(Some(Kind::Folder)),
+            (in_base, _) => Ok(in_base),
+        }
+    }
+
+    fn locate(&self, path: &str) -> io::Result<Option<Entry>> {
+        let mut ahead: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
+        let (mut behind, mut is_folder, mut links) = (Vec::new(), true, Vec::new());
+        let leads_out = |links: &[String]| {
+            io::Error::other(format!(
+                "the link `{}` leads out of its source",
+                links.last().map_or(path, String::as_str)
+            ))
+        };
+        while let Some(part) = ahead.pop() {
+            match part.as_str() {
+                _ if !is_folder => return Ok(None),
+                "" | "." => continue,
+                ".." => {
+                    behind.pop().ok_or_else(|| leads_out(&links))?;
+                    continue;
+                }
+                _ => behind.push(part),
+            }
+            let here = behind.join("/");
+            match self.kind(&here)? {
+                None => return Ok(None),
+                Some(Kind::Folder) => {}
+                Some(Kind::File) => is_folder = false,
+                Some(Kind::Link(_)) if links.len() == MOST_LINKS => {
+                    return Err(io::Error::other(format!("the link `{here}` leads in a circle")));
+                }
+                Some(Kind::Link(target)) => {
+                    links.push(here);
+                    if target.starts_with('/') {
+                        return Err(leads_out(&links));
+                    }
+                    behind.pop();
+                    ahead.extend(target.rsplit('/').map(str::to_owned));
+                }
+            }
+        }
+        Ok(Some(Entry { path: behind.join("/"), is_folder }))
+    }
+
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        let Entry { path, is_folder } = self.locate(path)?.ok_or_else(not_found)?;
+        match (self.in_memory.get(&path), &self.base) {
+            _ if is_folder => Err(io::Error::other("it is a folder")),
+            (Some(bytes), _) => Ok(bytes.to_vec()),
+            (None, Base::Empty) => Err(not_found()),
+            (None, Base::Snapshot(snapshot)) => {
+                let blob = snapshot.by_path.get(&path).ok_or_else(not_found)?;
+                check_size(blob.size).and_then(|()| snapshot.read(*blob))
+            }
+            (None, Base::Local(root)) => {
+                check_size(fs::metadata(root.join(&path))?.len()).and_then(|()| fs::read(root.join(&path)))
+            }
+        }
+    }
+
+    fn names(&self, folder: &str) -> io::Result<BTreeSet<String>> {
+        let first_part = |path: &str| path.split('/').next().unwrap_or(path).to_owned();
+        let mut names: BTreeSet<_> = below(&self.in_memory, folder).map(first_part).collect();
+        match &self.base {
+            Base::Snapshot(snapshot) => names.extend(below(&snapshot.by_path, folder).map(first_part)),
+            Base::Local(root) if root.join(folder).is_dir() => {
+                for entry in fs::read_dir(root.join(folder))? {
+                    names.insert(entry?.file_name().to_string_lossy().into_owned());
+                }
+            }
+            _ => {}
+        }
+        Ok(names)
+    }
+
+    pub fn walk(&self, folder: &str) -> io::Result<Vec<String>> {
+        let start = self.locate(folder)?.ok_or_else(not_found)?.path;
+        // Each folder still to be listed, by the path that is shown and its real path.
+        let (mut pending, mut found, mut seen) = (vec![(String::new(), start)], Vec::new(), 0);
+        while let Some((shown, real)) = pending.pop() {
+            for name in self.names(&real)? {
+                let (shown, path) = (child(&shown, &name), child(&real, &name));
+                seen += 1;
+                if seen > 2 * MOST_FILES || shown.matches('/').count() > DEEPEST_FOLDER {
+                    let limits = format!("{MOST_FILES} files or {DEEPEST_FOLDER} levels");
+                    return Err(io::Error::other(format!("with its links followed, it is past the limit of {limits}")));
+                }
+                match self.locate(&path) {
+                    Ok(Some(entry)) if !entry.is_folder => found.push(shown),
+                    _ if name.starts_with('.') => {}
+                    // A link to a folder above it adds no file.
+                    Ok(Some(entry)) if entry.path.is_empty() || files::is_within(&real, &entry.path) => {}
+                    Ok(Some(entry)) => pending.push((shown, entry.path)),
+                    Ok(None) if self.kind(&path)?.is_none() => {}
+                    Ok(None) => return Err(io::Error::other(format!("the link `{path}` leads nowhere"))),
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        found.sort();
+        Ok(found)
+    }
+}

@@ -1,0 +1,31 @@
+//! A fetched tree of files, kept as one nameless temporary file and an index.
+//!
+//! No fetched path or link ever reaches the file system, so none can escape, and a crash leaves nothing behind.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+pub struct Snapshot {
+    pub content: File,
+    pub by_path: BTreeMap<String, Blob>,
+    /// The length of `content`.
+    pub size: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Blob {
+    pub offset: u64,
+    pub size: u64,
+    /// A link's content is its target.
+    pub is_link: bool,
+}
+
+impl Snapshot {
+    pub fn read(&self, blob: Blob) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; blob.size as usize];
+        self.content.read_exact_at(&mut bytes, blob.offset)?;
+        Ok(bytes)
+    }
+}
