@@ -4,6 +4,7 @@ mod output;
 #[cfg(feature = "operator")]
 mod render;
 mod worker;
+mod ytt;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,7 @@ struct Cli {
 enum Command {
     #[cfg(feature = "operator")]
     Render(render::Args),
+    Ytt(Box<ytt::Args>),
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -37,6 +39,7 @@ pub fn run() -> ExitCode {
     let result: Result<ExitCode, crate::yaml::Diagnostic> = match cli.command {
         #[cfg(feature = "operator")]
         Command::Render(args) => render::run(&args),
+        Command::Ytt(args) => ytt::run(&args),
         Command::Worker(args) => worker::run(&args),
     };
     result.unwrap_or_else(|error| {

@@ -20,3 +20,8 @@ pub fn report(diagnostic: &Diagnostic) {
     let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let _ = writeln!(io::stderr(), "{}", diagnostic.render(colour));
 }
+
+/// Shows a warning on one line, as suits what a template prints.
+pub fn notice(diagnostic: &Diagnostic) {
+    let _ = writeln!(io::stderr(), "{diagnostic}");
+}

@@ -1,16 +1,15 @@
 //! Renders each source with its dialect.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::references::Step;
 use super::{Cluster, Input, Namespace, Values, values};
 use crate::files::{self, Files};
-use crate::yaml::{self, Diagnostic, Document, Node, Origin, Result, SourceFile, Value};
-use crate::ytt;
+use crate::yaml::{Diagnostic, Node, Origin, Result, Value};
+use crate::ytt::{self, Kind};
 
 const RELEASE_MODULE: &str = "@trel:release";
 
@@ -37,11 +36,15 @@ pub enum Renderer {
     None,
 }
 
+/// The render of one source.
 struct Context<'a> {
     input: &'a Input,
     files: &'a dyn Files,
+    /// The folder that is rendered.
+    folder: String,
     cluster: &'a dyn Cluster,
-    namespace: OnceCell<Result<Namespace>>,
+    namespace: &'a OnceCell<Result<Namespace>>,
+    warnings: &'a RefCell<Vec<Diagnostic>>,
 }
 
 /// One step for each source: its documents as first written, and as its own overlays left them.
@@ -51,45 +54,31 @@ pub fn render_all(
     cluster: &dyn Cluster,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Step>> {
-    let context = Context { input, files, cluster, namespace: OnceCell::new() };
+    let notices = RefCell::default();
+    let namespace = OnceCell::new();
     let shared = values::merge(Value::empty_map().into(), &input.values)?;
     let mut steps = Vec::new();
-    for source in &input.sources {
-        let output = match source.renderer {
-            Renderer::None => continue,
-            Renderer::Plain => context.plain(source)?,
-            Renderer::Auto | Renderer::Ytt => context.ytt(source, values::for_source(&shared, source)?)?,
-        };
-        warnings.extend(output.warnings);
+    for source in input.sources.iter().filter(|source| source.renderer != Renderer::None) {
+        let (folder, mut found) = files_of(source, files)?;
+        let mut values = values::for_source(&shared, source)?;
+        if source.renderer == Renderer::Plain {
+            found.retain(|file| is_manifest(file.kind));
+            found.iter_mut().filter(|file| file.kind == Kind::Yaml).for_each(|file| file.kind = Kind::PlainYaml);
+            values = Node::default();
+        }
+        let context = Context { input, files, cluster, folder, namespace: &namespace, warnings: &notices };
+        let output = context.ytt(source, found, values)?;
         steps.push(Step::new(output.before_overlays, output.documents));
     }
+    warnings.extend(notices.into_inner());
     Ok(steps)
 }
 
 impl Context<'_> {
-    fn plain(&self, source: &Source) -> Result<ytt::Output> {
-        let mut documents = Vec::new();
-        for file in self.files_of(source)?.1.iter().filter(|file| is_yaml(&file.path)) {
-            let text = Arc::new(SourceFile::decode(&file.name, &file.bytes)?.in_step(&source.name));
-            documents.extend(yaml::read(&text)?.into_iter().map(Document::new));
-        }
-        Ok(ytt::Output { before_overlays: documents.clone(), documents, warnings: Vec::new() })
-    }
-
-    fn ytt(&self, source: &Source, values: Node) -> Result<ytt::Output> {
-        let (folder, files) = self.files_of(source)?;
-        let outside = |path: &str| self.file_of_any_source(&folder, path);
-        let mentions = |file: &ytt::File, text| yaml::text::from_bytes(&file.bytes).contains(text);
-        // A file of another source can load the module too.
-        let may_load = files.iter().any(|file| mentions(file, RELEASE_MODULE) || mentions(file, "load(\"../"));
-        let input = ytt::Input {
-            modules: if may_load { vec![(RELEASE_MODULE, "release", self.release()?)] } else { Vec::new() },
-            files,
-            values: if values.is_blank() { Vec::new() } else { vec![values] },
-            outside: Some(&outside),
-            step: source.name.clone(),
-        };
-        ytt::render(input).map_err(|error| match self.namespace.get() {
+    fn ytt(&self, source: &Source, files: Vec<ytt::File>, values: Node) -> Result<ytt::Output> {
+        let values = if values.is_blank() { Vec::new() } else { vec![values.into()] };
+        let input = ytt::Input { files, values, step: source.name.clone(), ..ytt::Input::default() };
+        ytt::render(input, self).map_err(|error| match self.namespace.get() {
             Some(Ok(Namespace::Forbidden(reason)))
                 if error.message().contains("labels") || error.message().contains("annotations") =>
             {
@@ -98,9 +87,26 @@ impl Context<'_> {
             _ => error,
         })
     }
+}
 
-    /// What `@trel:release` holds.
-    fn release(&self) -> Result<Node> {
+impl ytt::Host for Context<'_> {
+    fn notify(&self, notice: Diagnostic) {
+        self.warnings.borrow_mut().push(notice);
+    }
+
+    fn outside(&self, path: &str) -> Result<Option<ytt::File>> {
+        let full = files::join(&self.folder, path);
+        let is_in_source = self.input.sources.iter().any(|source| files::is_within(&full, &source.root));
+        if !is_in_source || self.files.locate(&full)?.is_none_or(|entry| entry.is_folder) {
+            return Ok(None);
+        }
+        file(self.files, &self.folder, path).map(Some)
+    }
+
+    fn module(&self, name: &str) -> Result<Option<Node>> {
+        if name != RELEASE_MODULE {
+            return Ok(None);
+        }
         let Input { name, namespace, target_namespace, .. } = self.input;
         let mut target = BTreeMap::from([("name", serde_json::json!(target_namespace))]);
         if let Namespace::Read { labels, annotations } =
@@ -108,65 +114,38 @@ impl Context<'_> {
         {
             target.extend([("labels", serde_json::json!(labels)), ("annotations", serde_json::json!(annotations))]);
         }
-        let release = serde_json::json!({"name": name, "namespace": namespace, "target": target});
-        Ok(Node::from_json(&release, &Origin::named(RELEASE_MODULE)))
-    }
-
-    /// The folder that is rendered, and the files in it.
-    fn files_of(&self, source: &Source) -> Result<(String, Vec<ytt::File>)> {
-        let path = files::join(&source.root, &source.path);
-        let fail = |cause| Diagnostic::error(format!("source `{}`: the path `{}` {cause}", source.name, source.path));
-        if !files::is_within(&path, &source.root) {
-            return Err(fail("leads out of the source"));
-        }
-        let (folder, paths) = match self.files.locate(&path)? {
-            None => return Err(fail("does not exist")),
-            Some(entry) if entry.is_folder => (path.clone(), self.files.walk(&path)?),
-            Some(_) => (files::join(&path, ".."), vec![files::name(&path).to_owned()]),
-        };
-        let mut found = Vec::new();
-        // A hidden YAML file is some other tool's settings.
-        for path in paths.iter().filter(|path| !(is_yaml(path) && files::name(path).starts_with('.'))) {
-            let file = self.file(&folder, path)?;
-            if is_json_manifest(&file)? {
-                found.push(ytt::File { path: format!("{path}.yml"), ..file.clone() });
-            }
-            found.push(file);
-        }
-        if !found.iter().any(|file| is_yaml(&file.path)) {
-            return Err(fail("holds no YAML file and no JSON manifest"));
-        }
-        Ok((folder, found))
-    }
-
-    fn file(&self, folder: &str, path: &str) -> Result<ytt::File> {
-        let name = files::join(folder, path);
-        Ok(ytt::File { path: path.to_owned(), bytes: self.files.read(&name)?.into(), name })
-    }
-
-    fn file_of_any_source(&self, folder: &str, path: &str) -> Result<Option<ytt::File>> {
-        let full = files::join(folder, path);
-        let is_in_source = self.input.sources.iter().any(|source| files::is_within(&full, &source.root));
-        if !is_in_source || self.files.locate(&full)?.is_none_or(|entry| entry.is_folder) {
-            return Ok(None);
-        }
-        self.file(folder, path).map(Some)
+        let module = serde_json::json!({"release": {"name": name, "namespace": namespace, "target": target}});
+        Ok(Some(Node::from_json(&module, &Origin::named(RELEASE_MODULE))))
     }
 }
 
-fn is_yaml(path: &str) -> bool {
-    path.ends_with(".yaml") || path.ends_with(".yml")
-}
-
-/// Other JSON files are data, such as a dashboard that a template reads.
-fn is_json_manifest(file: &ytt::File) -> Result<bool> {
-    let Some(text) = file.path.ends_with(".json").then(|| SourceFile::decode(&file.name, &file.bytes).ok()).flatten()
-    else {
-        return Ok(false);
+/// The folder that is rendered, and the files in it.
+fn files_of(source: &Source, all: &dyn Files) -> Result<(String, Vec<ytt::File>)> {
+    let path = files::join(&source.root, &source.path);
+    let fail = |cause| Diagnostic::error(format!("source `{}`: the path `{}` {cause}", source.name, source.path));
+    if !files::is_within(&path, &source.root) {
+        return Err(fail("leads out of the source"));
+    }
+    let (folder, paths) = match all.locate(&path)? {
+        None => return Err(fail("does not exist")),
+        Some(entry) if entry.is_folder => (path.clone(), all.walk(&path)?),
+        Some(_) => (files::join(&path, ".."), vec![files::name(&path).to_owned()]),
     };
-    // A damaged manifest must fail the render, or its object would be pruned.
-    if !text.text.contains("\"apiVersion\"") {
-        return Ok(false);
+    let mut found = paths.iter().map(|path| file(all, &folder, path)).collect::<Result<Vec<_>>>()?;
+    // A hidden YAML file is some other tool's settings.
+    found.retain(|file| !(is_manifest(file.kind) && files::name(&file.path).starts_with('.')));
+    if !found.iter().any(|file| is_manifest(file.kind)) {
+        return Err(fail("holds no YAML file and no JSON manifest"));
     }
-    Ok(yaml::read(&Arc::new(text))?.iter().any(|document| document.get("apiVersion").is_some()))
+    Ok((folder, found))
+}
+
+fn file(all: &dyn Files, folder: &str, path: &str) -> Result<ytt::File> {
+    let name = files::join(folder, path);
+    let file = ytt::File::new(path, &name, all.read(&name)?);
+    Ok(if path.ends_with(".json") { ytt::File { kind: Kind::JsonManifest, ..file } } else { file })
+}
+
+fn is_manifest(kind: Kind) -> bool {
+    matches!(kind, Kind::Yaml | Kind::JsonManifest)
 }

@@ -65,10 +65,18 @@ impl Diagnostic {
         self
     }
 
-    /// Points at a second place, such as the other definition or a caller.
+    /// Points at a second place, such as the other definition or a caller, unless its line is shown already.
     pub fn related(mut self, origin: &Origin, text: impl Into<String>) -> Self {
-        self.0.related.extend(Label::new(origin, text.into()));
+        let label = Label::new(origin, text.into());
+        let mut shown = self.0.primary.iter().chain(&self.0.related);
+        let is_new = |label: &Label| !shown.any(|own| (own.line, &own.file) == (label.line, &label.file));
+        let label = label.filter(is_new);
+        self.0.related.extend(label);
         self
+    }
+
+    pub fn is_placed(&self) -> bool {
+        self.0.primary.is_some()
     }
 
     /// Adds a detail that only the terminal shows.

@@ -55,8 +55,8 @@ fn build_map(entries: &[Item], flavor: Flavor) -> Result<Map> {
     let mut weaker = Vec::new();
     for entry in entries {
         match (&entry.form, flavor) {
-            (Form::Merge(merged), Flavor::Kubectl) => map.extend(merged.iter().cloned()),
             (Form::Merge(merged), Flavor::Kustomize) => weaker.extend(merged),
+            (Form::Merge(merged), _) => map.extend(merged.iter().cloned()),
             _ => {
                 let key = entry.key.clone().unwrap_or_default();
                 if let Some(first) = map.insert(key, entry.to_node(flavor)?)

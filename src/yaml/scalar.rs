@@ -16,6 +16,8 @@ pub enum Flavor {
     Kubectl,
     /// Only `true` and `false` are booleans; a duplicate key is an error; `<<` overrides nothing.
     Kustomize,
+    /// As `Kubectl`, but unquoted text that readers disagree about is an error: ytt's `--strict`.
+    Strict,
 }
 
 /// The value of an unquoted scalar.
@@ -28,8 +30,8 @@ pub(super) fn resolve_non_string(text: &str, flavor: Flavor) -> Option<Value> {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" => true.into(),
         "false" | "False" | "FALSE" => false.into(),
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" if flavor == Flavor::Kubectl => true.into(),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" if flavor == Flavor::Kubectl => false.into(),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" if flavor != Flavor::Kustomize => true.into(),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" if flavor != Flavor::Kustomize => false.into(),
         ".nan" | ".NaN" | ".NAN" => f64::NAN.into(),
         ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => f64::INFINITY.into(),
         "-.inf" | "-.Inf" | "-.INF" => f64::NEG_INFINITY.into(),
@@ -40,6 +42,22 @@ pub(super) fn resolve_non_string(text: &str, flavor: Flavor) -> Option<Value> {
             _ => return None,
         },
     })
+}
+
+/// Why strict YAML would have this unquoted text quoted or respelled.
+pub(super) fn ambiguity(text: &str) -> Option<String> {
+    let is_digits = |digits: &str| !digits.is_empty() && digits.bytes().all(|digit| digit.is_ascii_digit());
+    let mantissa = text.strip_prefix('-').unwrap_or(text).split(['e', 'E']).next().unwrap_or_default();
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
+    let is_decimal = is_digits(whole) && is_digits(fraction) && (whole == "0" || !whole.starts_with('0'));
+    match resolve_non_string(text, Flavor::Kubectl) {
+        _ if matches!(text, "" | "true" | "false") => None,
+        Some(_) if is_decimal => None,
+        Some(value) => Some(format!("could be a string or {}", value.type_name())),
+        None if resembles_time(text) => Some("could be a string or a time".to_owned()),
+        None if text.contains(char::is_whitespace) => Some("has white space".to_owned()),
+        None => text.contains(':').then(|| "has a colon".to_owned()),
+    }
 }
 
 fn number(text: &str) -> Option<Value> {

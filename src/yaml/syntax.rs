@@ -9,6 +9,7 @@ use base64::Engine;
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle, Tag};
 
 use super::reader::build;
+use super::scalar::ambiguity;
 use super::{Diagnostic, Flavor, Node, Origin, Result, SourceFile, Value, resolve, text};
 
 /// How deep containers may nest, counting what aliases bring in.
@@ -220,11 +221,17 @@ impl<'a> Documents<'a> {
 
     fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value> {
         let Some(tag) = tag else {
-            return Ok(if matches!(style, ScalarStyle::Plain { .. }) {
-                resolve(text, self.flavor)
-            } else {
-                text.into()
-            });
+            if !matches!(style, ScalarStyle::Plain { .. }) {
+                return Ok(text.into());
+            }
+            if self.flavor == Flavor::Strict
+                && let Some(reason) = ambiguity(text)
+            {
+                return Err(
+                    Diagnostic::error(format!("strict YAML: the unquoted `{text}` {reason}")).help("quote a string")
+                );
+            }
+            return Ok(resolve(text, self.flavor));
         };
         let kind = tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default();
         match (&*kind, resolve(text, Flavor::Kubectl)) {

@@ -55,6 +55,11 @@ impl Writer {
         self.new_line(0);
     }
 
+    /// The bytes written so far.
+    pub fn len(&self) -> usize {
+        self.out.len()
+    }
+
     pub fn finish(self) -> String {
         self.out
     }

@@ -1,0 +1,102 @@
+//! `@ytt:base64`, `json`, `yaml`, `md5` and `sha256`.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use starlark::values::{Value, ValueLike};
+
+use crate::yaml::{self, Diagnostic, Json, Node, Origin, Result, SourceFile, text};
+use crate::ytt::runtime::Eval;
+use crate::ytt::values::{Args, Builtin, Fragment, Maps, expect, from_value, to_value};
+
+const WIDEST_INDENT: usize = 8;
+
+pub const BASE64: [Builtin; 2] = [
+    Builtin("base64.encode", |eval, args| {
+        let (engine, plain) = base64_call(&args)?;
+        Ok(eval.heap().alloc(engine.encode(text::to_bytes(plain))))
+    }),
+    Builtin("base64.decode", |eval, args| {
+        let (engine, encoded) = base64_call(&args)?;
+        let bytes = engine
+            .decode(encoded.replace(['\r', '\n'], ""))
+            .map_err(|_| Diagnostic::error("the text is not valid base64"))?;
+        Ok(eval.heap().alloc(text::from_bytes(&bytes).as_ref()))
+    }),
+];
+
+pub const JSON: [Builtin; 2] = [
+    Builtin("json.encode", |eval, args| {
+        let (value, indent) = value_and_indent(&args)?;
+        Ok(eval.heap().alloc(Json { indent, ..Json::GO }.write(&value)?))
+    }),
+    Builtin("json.decode", |eval, args| {
+        let json =
+            serde_json::from_str(args.one()?).map_err(|error| Diagnostic::error(format!("invalid JSON: {error}")))?;
+        let mut node = Node::from_json(&json, &Origin::default());
+        as_go_reads_json(&mut node);
+        Ok(from_value(&node, Maps::Dict, eval.heap()))
+    }),
+];
+
+pub const YAML: [Builtin; 2] = [
+    Builtin("yaml.encode", |eval, args| {
+        let [value] = args.exactly()?;
+        Ok(eval.heap().alloc(match value.downcast_ref() {
+            Some(Fragment::Documents(documents)) => yaml::write_documents(
+                documents.iter().map(|document| &document.value).filter(|value| !value.is_blank()),
+            ),
+            _ => yaml::write_documents(Some(&to_value(value, &Origin::default())?).filter(|value| !value.is_null())),
+        }))
+    }),
+    Builtin("yaml.decode", |eval, args| {
+        // The text may be a secret, and its lines are not in any file of the user's.
+        let source = Arc::new(SourceFile::new("its argument", args.one::<&str>()?).with_secret(true));
+        let node = yaml::read_one(&source).map_err(|error| Diagnostic::error(error.to_string()))?;
+        Ok(from_value(&node, Maps::Dict, eval.heap()))
+    }),
+];
+
+fn base64_call<'v>(args: &Args<'v>) -> Result<(GeneralPurpose, &'v str)> {
+    let [text] = args.with_keywords(&["url", "raw"])?;
+    let alphabet = if args.flag("url")? { &base64::alphabet::URL_SAFE } else { &base64::alphabet::STANDARD };
+    let is_padded = !args.flag("raw")?;
+    let config = GeneralPurposeConfig::new()
+        .with_encode_padding(is_padded)
+        .with_decode_padding_mode(if is_padded {
+            DecodePaddingMode::RequireCanonical
+        } else {
+            DecodePaddingMode::RequireNone
+        })
+        .with_decode_allow_trailing_bits(true);
+    Ok((GeneralPurpose::new(alphabet, config), expect(text)?))
+}
+
+pub fn value_and_indent(args: &Args<'_>) -> Result<(yaml::Value, usize)> {
+    let [value] = args.with_keywords(&["indent"])?;
+    match args.option("indent")?.unwrap_or_default() {
+        indent @ ..=WIDEST_INDENT => Ok((to_value(value, &Origin::default())?, indent)),
+        _ => Err(Diagnostic::error(format!("indent= must be from 0 to {WIDEST_INDENT}"))),
+    }
+}
+
+/// Every number becomes a float, and keys are sorted.
+fn as_go_reads_json(value: &mut yaml::Value) {
+    match value {
+        yaml::Value::Int(number) => *value = (*number as f64).into(),
+        yaml::Value::BigInt(number) => *value = (*number as f64).into(),
+        yaml::Value::Seq(items) => Arc::make_mut(items).iter_mut().for_each(|item| as_go_reads_json(item)),
+        yaml::Value::Map(map) => {
+            let mut entries: Vec<_> = std::mem::take(Arc::make_mut(map)).into_iter().collect();
+            entries.sort_by(|(a, _), (b, _)| a.as_str().cmp(&b.as_str()));
+            entries.iter_mut().for_each(|(_, node)| as_go_reads_json(node));
+            *map = Arc::new(entries.into_iter().collect());
+        }
+        _ => {}
+    }
+}
+
+pub fn sum<'v, D: sha2::Digest>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
+    Ok(eval.heap().alloc(hex::encode(D::digest(text::to_bytes(args.one()?)))))
+}
