@@ -51,6 +51,23 @@ impl Node {
         let map = self.value.make_map();
         map.entry(key.into()).or_insert_with(|| Node::new(Value::Null, origin))
     }
+
+    /// For a tree that was rebuilt from `before`: what did not change gets its origin back.
+    pub fn keep_origins(&mut self, before: &Node) {
+        match (&mut self.value, &before.value) {
+            (Value::Map(map), Value::Map(old)) => {
+                for (key, child) in Arc::make_mut(map).iter_mut() {
+                    old.get(key).into_iter().for_each(|old| child.keep_origins(old));
+                }
+            }
+            (Value::Seq(items), Value::Seq(old)) => {
+                Arc::make_mut(items).iter_mut().zip(old.iter()).for_each(|(item, old)| item.keep_origins(old));
+            }
+            (new, old) if new == old => {}
+            _ => return,
+        }
+        self.origin = before.origin.clone();
+    }
 }
 
 impl Value {

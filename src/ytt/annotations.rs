@@ -11,6 +11,7 @@ use smol_str::SmolStr;
 use super::values::Args;
 use crate::yaml::{Diagnostic, Mark, Node, Origin, Value};
 
+#[derive(Clone)]
 pub struct Annotation<'v> {
     pub name: SmolStr,
     pub origin: Origin,
@@ -57,6 +58,15 @@ impl<'v> Table<'v> {
     pub fn of(&self, node: &Node) -> Annotations<'v> {
         node.mark.and_then(|mark| self.0.borrow().get(mark.get() as usize - 1).cloned()).unwrap_or_default()
     }
+
+    /// Once applied, an overlay's nodes are ordinary ones, and must not act as an overlay again.
+    pub fn forget_overlays(&self, node: &mut Node) {
+        remark(node, &|marked| {
+            self.add(
+                self.of(marked).iter().filter(|annotation| !annotation.name.starts_with("overlay/")).cloned().collect(),
+            )
+        });
+    }
 }
 
 /// The first node in the tree that has annotations.
@@ -65,14 +75,20 @@ pub fn first_marked(node: &Node) -> Option<&Node> {
     node.mark.map(|_| node).or_else(|| children.find_map(first_marked))
 }
 
-/// Removes every mark, copying no subtree that has none.
 pub fn strip(node: &mut Node) {
+    remark(node, &|_| None);
+}
+
+/// Gives every marked node a new mark, copying no subtree that has none.
+fn remark(node: &mut Node, new_mark: &dyn Fn(&Node) -> Mark) {
+    let own = node.mark.and_then(|_| new_mark(node));
     node.mark = None;
     if first_marked(node).is_some() {
         match &mut node.value {
-            Value::Seq(items) => Arc::make_mut(items).iter_mut().for_each(strip),
-            Value::Map(map) => Arc::make_mut(map).values_mut().for_each(strip),
+            Value::Seq(items) => Arc::make_mut(items).iter_mut().for_each(|item| remark(item, new_mark)),
+            Value::Map(map) => Arc::make_mut(map).values_mut().for_each(|child| remark(child, new_mark)),
             _ => {}
         }
     }
+    node.mark = own;
 }

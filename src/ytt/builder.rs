@@ -18,6 +18,7 @@ use crate::yaml::{self, Diagnostic, Map, Node, Origin, Result};
 const OVERRIDE: &str = "yaml/map-key-override";
 
 /// Called with a run's number it emits that run, and called with nothing it returns all that it emitted.
+/// Called with a `template.replace` that stands as a statement, it replaces the node above.
 #[derive(ProvidesStaticType, NoSerialize, Allocative, Trace)]
 #[allocative(skip)]
 pub struct Builder<'v> {
@@ -117,6 +118,16 @@ impl<'v> State<'v> {
         })
     }
 
+    /// Removes the node emitted last, and says where it was.
+    fn take_last(&mut self) -> Option<Slot> {
+        let parent = self.open.last_mut()?;
+        let last = match &mut parent.children {
+            Children::Items(items) => items.pop(),
+            Children::Entries(map) => map.pop().map(|(_, node)| node),
+        };
+        Some(Slot { parent: parent.container, key: None, origin: last?.origin })
+    }
+
     fn finish(&mut self, template: &Template) -> Fragment {
         self.close_above(0);
         let Some(root) = self.open.pop() else { return Fragment::Value(yaml::Value::Null) };
@@ -153,6 +164,13 @@ impl<'v> Builder<'v> {
                 heap.alloc_simple(self.state.borrow_mut().finish(&self.template))
             });
         };
+        if let Some(replacement) = run.downcast_ref::<Replacement>() {
+            let state = &mut *self.state.borrow_mut();
+            let slot = state
+                .take_last()
+                .ok_or_else(|| Diagnostic::error("template.replace: there is no node above it to replace"))?;
+            return self.splice(state, Runtime::of(eval), &slot, replacement.0).map(|()| Value::new_none());
+        }
         let steps = run.unpack_i32().and_then(|run| self.template.runs.get(run as usize));
         let steps = steps.map_or(&[][..], Vec::as_slice);
         let argument = positional.next().unwrap_or_else(Value::new_none);

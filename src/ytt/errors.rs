@@ -29,7 +29,7 @@ pub fn plain(error: starlark::Error) -> Diagnostic {
         starlark::ErrorKind::StackOverflow(_) => {
             Diagnostic::error(format!("calls nest deeper than the limit of {} levels", super::runtime::MAX_CALL_DEPTH))
         }
-        starlark::ErrorKind::Parser(_) => syntax(&message),
+        starlark::ErrorKind::Parser(_) if error.call_stack().is_empty() => syntax(&message),
         _ => match message.strip_prefix("Variable `").and_then(|rest| rest.split_once("` not found")) {
             Some((name, suggestion)) => undefined(name, suggestion),
             None => Diagnostic::error(message),

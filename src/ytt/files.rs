@@ -35,6 +35,8 @@ pub enum Kind {
     Text,
     PlainText,
     Starlark,
+    /// One Starlark expression of `values`.
+    Expression,
     /// Only for `data.read`.
     Data,
 }
@@ -86,6 +88,10 @@ impl Files {
             files.into_iter().enumerate().map(|(number, file)| Numbered(number, Arc::new(file))).collect();
         let by_path = all.iter().rev().map(|file| (file.1.path.clone(), file.clone())).collect();
         Self { all, by_path: RefCell::new(by_path), read_as_data: RefCell::default(), step }
+    }
+
+    pub fn first(&self) -> Option<&Numbered> {
+        self.all.first()
     }
 
     pub fn decode(&self, file: &File) -> Result<Arc<SourceFile>> {

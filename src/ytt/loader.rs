@@ -9,12 +9,12 @@ use starlark::values::dict::DictRef;
 use starlark::values::{Value, ValueLike};
 
 use super::builder::Builder;
-use super::compile::{Blocks, Template, YamlFile, YamlOptions};
+use super::compile::{Template, YamlFile, YamlOptions};
 use super::files::{File, Files, Kind, Numbered};
 use super::library::{Instance, Library};
-use super::modules;
 use super::runtime::{self, Eval, Runtime};
 use super::values::{Args, Maps, expect, from_value};
+use super::{modules, script};
 use crate::yaml::{self, Diagnostic, Identity, Node, Result};
 
 pub struct Loader<'v> {
@@ -97,7 +97,8 @@ pub fn compile<'v>(
             YamlFile::Template { template, has_values, has_schema } => code(template, has_values, has_schema)?,
         },
         Kind::Text => code(Template::text(source, file.is_module())?, false, false)?,
-        Kind::Starlark => code(Template::starlark(source, Blocks::End)?, false, false)?,
+        Kind::Starlark => code(Template::starlark(source)?, false, false)?,
+        Kind::Expression => code(Template::expression(source, script::EXPRESSION, "values")?, false, false)?,
         _ => Compiled::Documents(yaml::read_with(&source, options.flavor())?),
     });
     loader.compiled.borrow_mut().insert((*number, options), compiled.clone());

@@ -19,6 +19,7 @@ mod modules;
 mod overlay;
 mod runtime;
 mod schema;
+pub mod script;
 mod values;
 
 use smol_str::SmolStr;

@@ -35,7 +35,14 @@ pub struct Args {
     marks: Vec<String>,
 
     /// yaml, json or pos; with --data-values-schema-inspect also openapi-v3
-    #[arg(id = "format", short = 'o', long = "output", value_name = "FORMAT", value_delimiter = ',', hide_possible_values = true)]
+    #[arg(
+        id = "format",
+        short = 'o',
+        long = "output",
+        value_name = "FORMAT",
+        value_delimiter = ',',
+        hide_possible_values = true
+    )]
     output: Vec<print::Format>,
 
     /// Write each template's result to a file of its own below this folder

@@ -9,13 +9,13 @@ use super::lexer::{Kind, Lexer, Line, MAX_NESTING, Token};
 use super::{EMITS_TEXT, SyntaxError};
 use crate::ytt::builtins;
 
-/// How a script says where a block ends.
+/// How a script may say where a block ends.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Blocks {
     /// ytt's way: `end` does, and indentation means nothing.
     End,
-    /// Standard Starlark's way.
-    Indented,
+    /// As ytt does if the script has an `end`, and otherwise by indentation, as standard Starlark does.
+    EndOrIndented,
 }
 
 struct Block<'a> {
@@ -39,14 +39,15 @@ pub(super) fn translate(script: &str, blocks: Blocks, exports: bool) -> Result<O
     let mut lexer = Lexer::new(script);
     let lines = std::iter::from_fn(|| lexer.line().transpose()).collect::<Result<Vec<_>>>()?;
     let mut translator = Translator { out: Output::default(), open: Vec::new(), globals: BTreeSet::new() };
+    let is_indented = blocks == Blocks::EndOrIndented && !lines.iter().any(Line::is_end);
     translator.header(&lines);
     for (index, line) in lines.iter().enumerate() {
-        if blocks == Blocks::Indented {
-            translator.dedent(line)?;
+        if is_indented {
+            translator.dedent(line);
         }
         translator.line(line, &lines[index + 1..])?;
     }
-    if let Some(block) = translator.open.last().filter(|_| blocks == Blocks::End) {
+    if let Some(block) = translator.open.last().filter(|_| !is_indented) {
         let error = SyntaxError::new(format!("this `{}` is never closed", block.keyword), block.offset);
         return Err(error.help("close each if, for, while and def with `end`"));
     }
@@ -82,8 +83,8 @@ impl<'a> Translator<'a> {
         self.out.code.extend(std::iter::repeat_n(' ', 1 + self.open.len() + extra));
     }
 
-    fn statement(&mut self, extra_indent: usize, text: &str) {
-        self.indent(extra_indent);
+    fn statement(&mut self, text: &str) {
+        self.indent(0);
         self.out.code.push_str(text);
         self.out.code.push('\n');
     }
@@ -92,25 +93,19 @@ impl<'a> Translator<'a> {
         self.open.iter().rfind(|block| block.keyword == "def")
     }
 
-    fn dedent(&mut self, line: &Line) -> Result<()> {
-        let first = &line.tokens[0];
-        if first.is("end") && line.tokens.len() == 1 {
-            return Err(SyntaxError::new("`end` is only for ytt templates", first.offset)
-                .help("here a block ends by indentation"));
-        }
-        let continues = usize::from(first.is("elif") || first.is("else"));
+    fn dedent(&mut self, line: &Line) {
+        let continues = usize::from(line.tokens[0].is("elif") || line.tokens[0].is("else"));
         while self.open.last().is_some_and(|block| block.column >= line.column + continues) {
             self.open.pop();
         }
-        Ok(())
     }
 
     fn line(&mut self, line: &Line<'a>, following: &[Line]) -> Result<()> {
         let first = &line.tokens[0];
         match first.kind {
-            Kind::Word("end") if line.tokens.len() == 1 => {
+            _ if line.is_end() => {
                 if self.open.last().is_some_and(|block| block.emits) {
-                    self.statement(0, &format!("return {EMIT}()"));
+                    self.statement(&format!("return {EMIT}()"));
                 }
                 self.open
                     .pop()
@@ -122,7 +117,7 @@ impl<'a> Translator<'a> {
                 _ => Err(SyntaxError::new(format!("this `{keyword}` has no open `if`"), first.offset)),
             },
             Kind::Word(keyword @ ("if" | "for" | "while" | "def")) => self.block(keyword, line, following),
-            _ => self.simple_statements(&line.tokens, 0),
+            _ => self.simple_statements(&line.tokens),
         }
     }
 
@@ -166,20 +161,20 @@ impl<'a> Translator<'a> {
         match marker {
             Some(marker) => {
                 let is_text = if marker == EMITS_TEXT { "True" } else { "False" };
-                self.statement(0, &format!("{EMIT}=__ytt_builder(__ytt_scope,{is_text})"));
+                self.statement(&format!("{EMIT}=__ytt_builder(__ytt_scope,{is_text})"));
             }
-            None => self.statement(0, "pass"),
+            None => self.statement("pass"),
         }
         if !body.is_empty() {
-            self.simple_statements(body, 0)?;
+            self.simple_statements(body)?;
             self.open.pop();
         }
         Ok(())
     }
 
-    fn simple_statements(&mut self, tokens: &[Token<'a>], extra_indent: usize) -> Result<()> {
+    fn simple_statements(&mut self, tokens: &[Token<'a>]) -> Result<()> {
         for statement in tokens.split(|token| token.is(";")).filter(|statement| !statement.is_empty()) {
-            self.indent(extra_indent);
+            self.indent(0);
             match (statement, statement.iter().position(|token| token.is("%="))) {
                 ([load, Token { kind: Kind::Group('(', arguments), .. }], _) if load.is("load") => {
                     self.load(arguments, load.offset)?;
@@ -189,6 +184,11 @@ impl<'a> Translator<'a> {
                 }
                 ([word, ..], _) if word.is("return") && self.function().is_none() => {
                     return Err(SyntaxError::new("`return` is outside a function", word.offset));
+                }
+                ([module, dot, function, _], _) if module.is("template") && dot.is(".") && function.is("replace") => {
+                    self.out.write_at(&format!("{EMIT}("), module.offset);
+                    self.out.expression(statement);
+                    self.out.code.push(')');
                 }
                 (_, Some(operator)) => {
                     let target = &statement[..operator];
@@ -259,7 +259,7 @@ fn first_marker(lines: &[Line]) -> Option<char> {
         let (first, opens) = (&line.tokens[0], line.tokens.last().is_some_and(|last| last.is(":")));
         if line.marker.is_some() && !open.contains(&true) {
             return line.marker;
-        } else if (first.is("end") && line.tokens.len() == 1) || ((first.is("else") || first.is("elif")) && !opens) {
+        } else if line.is_end() || ((first.is("else") || first.is("elif")) && !opens) {
             open.pop()?;
         } else if opens && ["if", "for", "while", "def"].iter().any(|keyword| first.is(keyword)) {
             if open.len() == MAX_NESTING {

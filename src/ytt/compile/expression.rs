@@ -121,8 +121,11 @@ impl Output {
             }
             Postfix::Index(token, inside) => {
                 self.write_at(if is_wrapped { ")[" } else { "[" }, token.offset);
+                // To the crate `x[a, b]` has two indexes, where in ytt it has a tuple.
+                let is_tuple = split(inside, ",").len() > 1 && split(inside, ":").len() == 1;
+                self.code.push_str(if is_tuple { "(" } else { "" });
                 self.expression(inside);
-                self.code.push(']');
+                self.code.push_str(if is_tuple { ")]" } else { "]" });
             }
         }
     }

@@ -38,6 +38,12 @@ pub struct Line<'a> {
     pub marker: Option<char>,
 }
 
+impl Line<'_> {
+    pub fn is_end(&self) -> bool {
+        matches!(&self.tokens[..], [only] if only.is("end"))
+    }
+}
+
 pub struct Lexer<'a> {
     text: &'a str,
     position: usize,

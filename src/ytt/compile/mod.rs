@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 use smol_str::SmolStr;
 
 use crate::yaml::{Node, Origin, Result, SourceFile, Value};
-pub use blocks::Blocks;
+use blocks::Blocks;
 pub use expression::{FILE_FUNCTION, unrename};
 pub use yaml::{YamlFile, YamlOptions};
 
@@ -74,10 +74,19 @@ pub enum Step {
 }
 
 impl Template {
-    pub fn starlark(source: Arc<SourceFile>, blocks: Blocks) -> Result<Self> {
+    pub fn starlark(source: Arc<SourceFile>) -> Result<Self> {
         let mut script = Script::new(&source);
         script.code(&source.text, 0);
-        script.finish(blocks, true)
+        script.finish(Blocks::EndOrIndented, true)
+    }
+
+    /// One expression, as the function `name` of these parameters.
+    pub fn expression(source: Arc<SourceFile>, name: &str, parameters: &str) -> Result<Self> {
+        let mut script = Script::new(&source);
+        script.text = format!("{name} = lambda {parameters}: (\n");
+        script.code(&source.text, 0);
+        script.text.push_str(")\n");
+        script.finish(Blocks::End, true)
     }
 
     pub fn text(source: Arc<SourceFile>, exports: bool) -> Result<Self> {

@@ -18,7 +18,8 @@ const SKIP_VALIDATION: &str = "dangerous_data_values_disable_validation";
 const METHODS: [Builtin; 5] = [
     Builtin("library.eval", |eval, args| {
         let output = library(eval, args.exactly::<1>()?[0])?.evaluate(eval)?;
-        let documents = output.documents.into_iter().map(|document| document.root).collect();
+        let mut documents: Vec<_> = output.documents.into_iter().map(|document| document.root).collect();
+        documents.iter_mut().for_each(|document| Runtime::of(eval).annotations.forget_overlays(document));
         Ok(eval.heap().alloc_simple(Fragment::Documents(Arc::new(documents))))
     }),
     Builtin("library.data_values", |eval, args| {

@@ -6,7 +6,7 @@ use starlark::values::{Value, ValueLike};
 
 use crate::yaml::{Diagnostic, Origin, Result};
 use crate::ytt::overlay::{self, Matcher};
-use crate::ytt::runtime::{self, Eval};
+use crate::ytt::runtime::{self, Eval, Runtime};
 use crate::ytt::values::{Args, Builtin, Fragment, Maps, from_value, to_node, to_value};
 
 pub const FUNCTIONS: [Builtin; 7] = [
@@ -44,6 +44,7 @@ fn apply<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
                 _ => return Err(mixed()),
             }
         }
+        documents.iter_mut().for_each(|document| Runtime::of(eval).annotations.forget_overlays(document));
         return Ok(eval.heap().alloc_simple(Fragment::Documents(Arc::new(documents))));
     }
     let origin = runtime::call_site(eval);
@@ -54,5 +55,6 @@ fn apply<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
         }
         overlay::apply_to_value(eval, &mut node, &to_node(*right, &origin)?)?;
     }
+    Runtime::of(eval).annotations.forget_overlays(&mut node);
     Ok(from_value(&node, Maps::Fragment, eval.heap()))
 }
