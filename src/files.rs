@@ -1,4 +1,4 @@
-//! How pure code asks for files. Paths have `/` between their parts on every system.
+//! How pure code asks for files, and for what others must fetch or run. Paths have `/` between their parts on every system.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,46 @@ pub trait Files {
 
     /// The files below a folder, relative to it and in order. Hidden folders, such as `.git`, are left out.
     fn walk(&self, folder: &str) -> Result<Vec<String>>;
+}
+
+/// What a render can find that it needs, beyond its own files.
+pub trait Host: Files {
+    /// Fetches a branch, tag or commit, or with "" the default branch, and names the folder that now holds it.
+    fn checkout(&self, url: &str, reference: &str) -> Result<String>;
+
+    fn download(&self, url: &str) -> Result<Vec<u8>>;
+
+    /// What `helm template` prints.
+    fn template(&self, chart: &Chart) -> Result<Vec<u8>>;
+}
+
+/// A chart, and what to render it with. It can hold secrets, so it cannot be printed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Chart {
+    pub location: ChartLocation,
+    /// Merged in order, over the chart's defaults.
+    pub values: Vec<ChartValues>,
+    pub release_name: Option<String>,
+    pub name_template: Option<String>,
+    pub namespace: Option<String>,
+    pub kube_version: Option<String>,
+    pub api_versions: Vec<String>,
+    pub include_crds: bool,
+    pub skip_hooks: bool,
+    pub skip_tests: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum ChartLocation {
+    Folder(String),
+    Repository { url: String, name: String, version: Option<String>, devel: bool },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum ChartValues {
+    /// The chart's own values.yaml, to lay it over earlier values.
+    Defaults,
+    Text(Vec<u8>),
 }
 
 /// `path` as seen from `folder`, with `.` and `..` worked out. The current folder is ".".

@@ -9,6 +9,7 @@ mod engine;
 mod fetch;
 mod files;
 mod k8s;
+mod kustomize;
 mod sandbox;
 mod yaml;
 mod ytt;

@@ -1,5 +1,6 @@
 //! The command line: a file per command, and what they share about output and exit codes.
 
+mod kustomize;
 mod output;
 #[cfg(feature = "operator")]
 mod render;
@@ -22,6 +23,8 @@ enum Command {
     #[cfg(feature = "operator")]
     Render(render::Args),
     Ytt(Box<ytt::Args>),
+    #[command(subcommand)]
+    Kustomize(kustomize::Args),
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -40,6 +43,7 @@ pub fn run() -> ExitCode {
         #[cfg(feature = "operator")]
         Command::Render(args) => render::run(&args),
         Command::Ytt(args) => ytt::run(&args),
+        Command::Kustomize(args) => kustomize::run(&args),
         Command::Worker(args) => worker::run(&args),
     };
     result.unwrap_or_else(|error| {

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::output;
 use crate::api::{self, TemplateRelease};
 use crate::engine::{self, Cluster, Input, Key, Namespace, Rendered};
-use crate::fetch::{self, Disk, Git, Objects};
+use crate::fetch::{self, Disk, Fetching, Git, Objects};
 use crate::files::{self, Files};
 use crate::k8s::{self, Scope};
 use crate::sandbox::{Limits, Pool};
@@ -85,7 +85,7 @@ fn folder(args: &Args, pool: &Pool) -> Result<Rendered> {
         values: Vec::new(),
         key: Key::new(OFFLINE_KEY),
     };
-    pool.render(&input, &Disk, &Beside { documents: Vec::new(), namespace: args.namespace.clone() })
+    pool.render(&input, &Fetching::new(Disk, &Git::personal(), args.limits), &Beside { documents: Vec::new(), namespace: args.namespace.clone() })
 }
 
 fn release(args: &Args, pool: &Pool) -> Result<Rendered> {
@@ -105,13 +105,13 @@ fn release(args: &Args, pool: &Pool) -> Result<Rendered> {
         (source.git, source.config_map, source.inline) = (None, None, inline);
     }
 
-    let git = Arc::new(Git::personal());
+    let git = Git::personal();
     let runtime = tokio::runtime::Builder::new_current_thread().build();
     let runtime = runtime.map_err(|error| Diagnostic::error(format!("cannot start: {error}")))?;
     let resolved = runtime
         .block_on(fetch::resolve(&release, &beside, &git, &Key::new(OFFLINE_KEY)))
         .map_err(|(fetch::Error::Source(error) | fetch::Error::Values(error))| error)?;
-    pool.render(&resolved.input, &resolved.files(&git, &local)?, &beside)
+    pool.render(&resolved.input, &resolved.files(&git, args.limits, &local)?, &beside)
 }
 
 fn read_documents(path: &str) -> Result<Vec<Node>> {

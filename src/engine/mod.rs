@@ -1,6 +1,6 @@
 //! The pipeline: files and values in, objects out.
 //!
-//! It is pure. Whatever it finds that it needs, it asks of [`Files`] and [`Cluster`], so the same input and the
+//! It is pure. Whatever it finds that it needs, it asks of [`Host`] and [`Cluster`], so the same input and the
 //! same answers always give the same objects.
 
 mod checksum;
@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use source::{Renderer, Source};
 pub use values::Values;
 
-use crate::files::Files;
+use crate::files::Host;
 use crate::k8s::Scope;
 use crate::yaml::{Diagnostic, Result};
 
@@ -63,8 +63,8 @@ pub struct Rendered {
 }
 
 /// Renders a release. No error or warning holds a value that came from a Secret.
-pub fn render(input: &Input, files: &dyn Files, cluster: &dyn Cluster) -> Result<Rendered> {
-    let mut result = run(input, files, cluster);
+pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Rendered> {
+    let mut result = run(input, host, cluster);
     let diagnostics = match &mut result {
         Ok(rendered) => rendered.warnings.as_mut_slice(),
         Err(error) => std::slice::from_mut(error),
@@ -73,9 +73,9 @@ pub fn render(input: &Input, files: &dyn Files, cluster: &dyn Cluster) -> Result
     result
 }
 
-fn run(input: &Input, files: &dyn Files, cluster: &dyn Cluster) -> Result<Rendered> {
+fn run(input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Rendered> {
     let mut warnings = Vec::new();
-    let mut steps = source::render_all(input, files, cluster, &mut warnings)?;
+    let mut steps = source::render_all(input, host, cluster, &mut warnings)?;
     references::follow(&mut steps, &input.target_namespace)?;
 
     let documents = steps.into_iter().flat_map(|step| step.after).collect();

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::object::written_id;
-use crate::k8s::{ObjectId, POD_REFERENCES, Workload};
+use crate::k8s::{ObjectId, POD_REFERENCES, Scope, Workload};
 use crate::yaml::{Diagnostic, Document, Identity, Node, Origin, Result, Segment};
 
 /// Documents before and after something changed them. An identity in both is one object.
@@ -53,7 +53,11 @@ struct Renames {
 pub fn follow(steps: &mut [Step], target_namespace: &str) -> Result<()> {
     let id_of = |document: &Document| {
         let id = written_id(&document.root).ok()?;
-        Some(if id.namespace.is_empty() { ObjectId { namespace: target_namespace.to_owned(), ..id } } else { id })
+        Some(match Scope::of_built_in(&id.group, &id.kind) {
+            Some(Scope::Cluster) => ObjectId { namespace: String::new(), ..id },
+            _ if id.namespace.is_empty() => ObjectId { namespace: target_namespace.to_owned(), ..id },
+            _ => id,
+        })
     };
     let Some(renames) = Renames::find(steps, &id_of) else { return Ok(()) };
     let mut errors = Vec::new();
@@ -105,6 +109,7 @@ impl Renames {
 
     fn update(&self, referrer: &Referrer<'_>, pod: &mut Node, errors: &mut Vec<Diagnostic>) {
         for reference in POD_REFERENCES.iter() {
+            let is_cluster_scoped = Scope::of_built_in(reference.group, reference.kind) == Some(Scope::Cluster);
             let mut written = Written::default();
             if let Some(old_pod) = referrer.old_pod {
                 names(&reference.holder.0, reference.field, &mut old_pod.clone(), "", &mut |place, name| {
@@ -113,8 +118,8 @@ impl Renames {
             }
             names(&reference.holder.0, reference.field, pod, "", &mut |place, node| {
                 let name = node.to_string();
-                let namespace = referrer.id.namespace.clone();
-                let target = ObjectId { group: String::new(), kind: reference.kind.to_owned(), namespace, name };
+                let namespace = if is_cluster_scoped { String::new() } else { referrer.id.namespace.clone() };
+                let target = ObjectId { group: reference.group.into(), kind: reference.kind.into(), namespace, name };
                 // A reference that the step added was written with one of the two names in mind.
                 let follows = written.was_kept(place, &target.name).unwrap_or_else(|| !self.current.contains(&target));
                 match if follows { self.successor(referrer, target) } else { Ok(None) } {
@@ -128,10 +133,11 @@ impl Renames {
 
     /// What became of the object that the referrer knew by this name. Its own source's comes before any other's.
     fn successor(&self, referrer: &Referrer<'_>, target: ObjectId) -> Result<Option<&ObjectId>> {
-        let old = ObjectId { namespace: referrer.old_namespace.clone(), ..target };
+        let old_namespace = if target.namespace.is_empty() { "" } else { &referrer.old_namespace };
+        let old = ObjectId { namespace: old_namespace.to_owned(), ..target };
         let mut candidates: Vec<_> = self.by_old_id.get(&old).into_iter().flatten().collect();
         // A pod cannot reach into another namespace.
-        candidates.retain(|candidate| candidate.id.namespace == referrer.id.namespace);
+        candidates.retain(|candidate| candidate.id.namespace == target.namespace);
         if candidates.iter().any(|candidate| candidate.step == referrer.step) {
             candidates.retain(|candidate| candidate.step == referrer.step);
         }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::references::Step;
 use super::{Cluster, Input, Namespace, Values, values};
-use crate::files::{self, Files};
+use crate::files::{self, Files, Host};
+use crate::kustomize;
 use crate::yaml::{Diagnostic, Node, Origin, Result, Value};
 use crate::ytt::{self, Kind};
 
@@ -32,8 +33,20 @@ pub enum Renderer {
     #[default]
     Auto,
     Ytt,
+    Kustomize,
     Plain,
     None,
+}
+
+impl Source {
+    fn full_path(&self) -> Result<String> {
+        let path = files::join(&self.root, &self.path);
+        if files::is_within(&path, &self.root) { Ok(path) } else { Err(self.bad_path("leads out of the source")) }
+    }
+
+    fn bad_path(&self, cause: &str) -> Diagnostic {
+        Diagnostic::error(format!("source `{}`: the path `{}` {cause}", self.name, self.path))
+    }
 }
 
 /// The render of one source.
@@ -50,15 +63,23 @@ struct Context<'a> {
 /// One step for each source: its documents as first written, and as its own overlays left them.
 pub fn render_all(
     input: &Input,
-    files: &dyn Files,
+    files: &dyn Host,
     cluster: &dyn Cluster,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Step>> {
-    let notices = RefCell::default();
+    let notices = RefCell::new(Vec::new());
     let namespace = OnceCell::new();
     let shared = values::merge(Value::empty_map().into(), &input.values)?;
     let mut steps = Vec::new();
     for source in input.sources.iter().filter(|source| source.renderer != Renderer::None) {
+        if source.renderer == Renderer::Kustomize || (source.renderer == Renderer::Auto && has_kustomization(source, files)?) {
+            let options = kustomize::Options { helm: Some(Default::default()), step: source.name.clone(), ..Default::default() };
+            let built = kustomize::build(&source.full_path()?, files, &options)?;
+            notices.borrow_mut().extend(built.warnings);
+            // A kustomization has followed its own renames, and other sources see only its result.
+            steps.push(Step::new(built.documents.clone(), built.documents));
+            continue;
+        }
         let (folder, mut found) = files_of(source, files)?;
         let mut values = values::for_source(&shared, source)?;
         if source.renderer == Renderer::Plain {
@@ -119,15 +140,17 @@ impl ytt::Host for Context<'_> {
     }
 }
 
+fn has_kustomization(source: &Source, all: &dyn Files) -> Result<bool> {
+    let folder = source.full_path()?;
+    let mut found = kustomize::FILE_NAMES.iter().map(|name| all.locate(&files::join(&folder, name)));
+    found.try_fold(false, |any, entry| Ok(any | entry?.is_some()))
+}
+
 /// The folder that is rendered, and the files in it.
 fn files_of(source: &Source, all: &dyn Files) -> Result<(String, Vec<ytt::File>)> {
-    let path = files::join(&source.root, &source.path);
-    let fail = |cause| Diagnostic::error(format!("source `{}`: the path `{}` {cause}", source.name, source.path));
-    if !files::is_within(&path, &source.root) {
-        return Err(fail("leads out of the source"));
-    }
+    let path = source.full_path()?;
     let (folder, paths) = match all.locate(&path)? {
-        None => return Err(fail("does not exist")),
+        None => return Err(source.bad_path("does not exist")),
         Some(entry) if entry.is_folder => (path.clone(), all.walk(&path)?),
         Some(_) => (files::join(&path, ".."), vec![files::name(&path).to_owned()]),
     };
@@ -135,7 +158,7 @@ fn files_of(source: &Source, all: &dyn Files) -> Result<(String, Vec<ytt::File>)
     // A hidden YAML file is some other tool's settings.
     found.retain(|file| !(is_manifest(file.kind) && files::name(&file.path).starts_with('.')));
     if !found.iter().any(|file| is_manifest(file.kind)) {
-        return Err(fail("holds no YAML file and no JSON manifest"));
+        return Err(source.bad_path("holds no YAML file and no JSON manifest"));
     }
     Ok((folder, found))
 }

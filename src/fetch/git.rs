@@ -45,23 +45,38 @@ pub enum Reference {
     Branch(String),
     Tag(String),
     Commit(String),
+    /// A tag, a branch or a full reference, looked up in the order in which git does.
+    Any(String),
 }
 
+impl Reference {
+    /// What a kustomization's `?ref=` means.
+    pub fn named(name: &str) -> Self {
+        match name {
+            "" => Self::DefaultBranch,
+            hash if is_hash(hash) => Self::Commit(hash.to_owned()),
+            _ => Self::Any(name.to_owned()),
+        }
+    }
+}
+
+/// Clones share one cache.
+#[derive(Clone)]
 pub struct Git {
     /// Whether git acts as the person at the command line, with their settings, keys and files.
-    is_personal: bool,
-    cache: Cache,
+    pub(super) is_personal: bool,
+    cache: Arc<Cache>,
 }
 
 impl Git {
     /// For the command line.
     pub fn personal() -> Self {
-        Self { is_personal: true, cache: Cache::default() }
+        Self { is_personal: true, cache: Arc::default() }
     }
 
     /// For the operator, which lends a release none of its settings, credentials or files.
     pub fn anonymous() -> Self {
-        Self { is_personal: false, cache: Cache::default() }
+        Self { is_personal: false, cache: Arc::default() }
     }
 
     /// The commit that a reference stands for now. It costs one `ls-remote`, and nothing for a commit.
@@ -82,6 +97,10 @@ impl Git {
             Reference::Branch(name) if is_name(name) => (&["--heads"], vec![format!("refs/heads/{name}")]),
             Reference::Tag(name) if is_name(name) => {
                 (&["--tags"], vec![format!("refs/tags/{name}^{{}}"), format!("refs/tags/{name}")])
+            }
+            Reference::Any(name) if is_name(name) => {
+                let full = ["", "refs/", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
+                (&[], full.into_iter().flat_map(|full| [format!("{full}^{{}}"), full]).collect())
             }
             _ => return Err(Diagnostic::error(format!("{reference} is not valid"))),
         };
@@ -200,6 +219,7 @@ impl fmt::Display for Reference {
             Self::DefaultBranch => f.write_str("the default branch"),
             Self::Branch(name) => write!(f, "the branch `{name}`"),
             Self::Tag(name) => write!(f, "the tag `{name}`"),
+            Self::Any(name) => write!(f, "the reference `{name}`"),
             Self::Commit(hash) => write!(f, "the commit `{hash}`"),
         }
     }

@@ -6,6 +6,8 @@ mod cache;
 mod disk;
 mod folder;
 mod git;
+mod helm;
+mod host;
 #[cfg(feature = "operator")]
 mod release;
 mod snapshot;
@@ -13,6 +15,7 @@ mod snapshot;
 pub use disk::Disk;
 pub use folder::Folder;
 pub use git::{Git, Reference};
+pub use host::{Fetching, RemoteBase};
 #[cfg(feature = "operator")]
 pub use release::{Error, Objects, Resolved, Revision, resolve};
 

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
 use super::folder::{Base, Tree};
-use super::{Folder, Git, Reference};
+use super::{Fetching, Folder, Git, Reference};
 use crate::api::{self, GitSource, KeyRef, TemplateRelease, ValuesFrom};
 use crate::engine::{self, Digest, Input, Key};
 use crate::files;
+use crate::sandbox::Limits;
 use crate::yaml::{Diagnostic, Result};
 
 /// Reads the objects that a release names. The operator does so as the release's ServiceAccount.
@@ -59,7 +60,7 @@ struct Pinned {
 pub async fn resolve(
     release: &TemplateRelease,
     objects: &impl Objects,
-    git: &Arc<Git>,
+    git: &Git,
     key: &Key,
 ) -> Result<Resolved, Error> {
     let (spec, namespace) = (&release.spec, release.metadata.namespace.as_deref().unwrap_or("default"));
@@ -111,7 +112,7 @@ impl Resolved {
     /// The sources' files. It blocks while it fetches the commits that are not in the cache.
     ///
     /// A source named in `local` takes that folder in the place of what it would fetch.
-    pub fn files(&self, git: &Git, local: &BTreeMap<String, PathBuf>) -> Result<Folder> {
+    pub fn files(&self, git: &Git, limits: Limits, local: &BTreeMap<String, PathBuf>) -> Result<Fetching<Folder>> {
         let mut folder = Folder::default();
         for (engine::Source { name, .. }, pinned) in self.input.sources.iter().zip(&self.pinned) {
             let base = match (local.get(name), &pinned.git) {
@@ -123,11 +124,11 @@ impl Resolved {
             };
             folder.by_name.insert(name.clone(), Tree { base, ..pinned.tree.clone() });
         }
-        Ok(folder)
+        Ok(Fetching::new(folder, git, limits))
     }
 }
 
-async fn commit(git: &Arc<Git>, source: &GitSource) -> Result<String> {
+async fn commit(git: &Git, source: &GitSource) -> Result<String> {
     let GitSource { url, branch, tag, commit } = source.clone();
     let reference = commit.map(Reference::Commit).or(tag.map(Reference::Tag)).or(branch.map(Reference::Branch));
     let git = git.clone();

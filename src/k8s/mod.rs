@@ -2,11 +2,13 @@
 
 mod pods;
 mod scope;
+mod selector;
 
 use std::fmt;
 
 pub use pods::{POD_REFERENCES, Reads, Workload};
 pub use scope::Scope;
+pub use selector::LabelSelector;
 use serde::{Deserialize, Serialize};
 
 use crate::yaml::Node;

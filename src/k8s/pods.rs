@@ -32,7 +32,11 @@ const WORKLOADS: &[Workload] = &[
 
 impl Workload {
     pub fn of(group: &str, kind: &str) -> Option<&'static Self> {
-        WORKLOADS.iter().find(|workload| workload.kind == kind && workload.group == group)
+        Self::of_kind(kind).filter(|workload| workload.group == group)
+    }
+
+    pub fn of_kind(kind: &str) -> Option<&'static Self> {
+        WORKLOADS.iter().find(|workload| workload.kind == kind)
     }
 
     pub fn template_mut<'a>(&self, object: &'a mut Node) -> Option<&'a mut Node> {
@@ -55,8 +59,9 @@ pub enum Reads {
     Items,
 }
 
-/// A field of a pod's spec that names an object of the core group in the pod's namespace.
+/// A field of a pod's spec that names another object.
 pub struct PodReference {
+    pub group: &'static str,
     pub kind: &'static str,
     /// Leads from the pod's spec to the maps that hold the name.
     pub holder: Path,
@@ -84,15 +89,14 @@ const FIELDS: &[(&str, &str, &str, Reads)] = &[
     ("ServiceAccount", "", "serviceAccountName", Reads::Nothing),
     ("ServiceAccount", "", "serviceAccount", Reads::Nothing),
     ("PersistentVolumeClaim", "volumes[].persistentVolumeClaim", "claimName", Reads::Nothing),
+    ("scheduling.k8s.io/PriorityClass", "", "priorityClassName", Reads::Nothing),
 ];
 
 pub static POD_REFERENCES: LazyLock<Vec<PodReference>> = LazyLock::new(|| {
-    // The empty path, which is the pod's spec itself, has no spelling in the grammar.
-    let reference = |&(kind, holder, field, reads): &(_, &str, _, _)| PodReference {
-        kind,
-        holder: holder.parse().unwrap_or_default(),
-        field,
-        reads,
+    let reference = |&(target, holder, field, reads): &(&'static str, &str, _, _)| {
+        let (group, kind) = target.split_once('/').unwrap_or(("", target));
+        // The empty path, which is the pod's spec itself, has no spelling in the grammar.
+        PodReference { group, kind, holder: holder.parse().unwrap_or_default(), field, reads }
     };
     FIELDS.iter().map(reference).collect()
 });

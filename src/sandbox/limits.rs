@@ -15,15 +15,15 @@ use crate::yaml::{Diagnostic, Result};
 #[command(next_help_heading = "Limits")]
 pub struct Limits {
     /// Stop a render that takes longer than this
-    #[arg(long = "time-limit", value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
+    #[arg(id = "time-limit", long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
     pub time: Duration,
 
     /// Stop a render that needs more memory than this
-    #[arg(long = "memory-limit", value_name = "SIZE", default_value = "512Mi")]
+    #[arg(id = "memory-limit", long, value_name = "SIZE", default_value = "512Mi")]
     pub memory: Size,
 
     /// Refuse a render whose output is larger than this
-    #[arg(long = "output-limit", value_name = "SIZE", default_value = "128Mi")]
+    #[arg(id = "output-limit", long, value_name = "SIZE", default_value = "128Mi")]
     pub output: Size,
 }
 

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::protocol::{Job, Message, receive, send};
 use super::{Limits, child};
 use crate::engine::{Cluster, Input, Rendered};
-use crate::files::Files;
+use crate::files::Host;
 use crate::yaml::Result;
 
 /// No question is anywhere near this long.
@@ -37,12 +37,19 @@ impl Pool {
         Self { limits, free: Mutex::new((0..size.max(1)).map(|_| None).collect()), freed: Condvar::new() }
     }
 
-    /// Blocks until a worker is free and has rendered the release. `files` and `cluster` are asked on this thread.
-    pub fn render(&self, input: &Input, files: &dyn Files, cluster: &dyn Cluster) -> Result<Rendered> {
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// Blocks until a worker is free and has rendered the release. `host` and `cluster` are asked on this thread.
+    pub fn render(&self, input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Rendered> {
         self.run(&Job::Render(input.clone()), &|question, socket| match question {
-            Message::Locate(path) => send(socket, &files.locate(&path)),
-            Message::Read(path) => send(socket, &files.read(&path)),
-            Message::Walk(folder) => send(socket, &files.walk(&folder)),
+            Message::Locate(path) => send(socket, &host.locate(&path)),
+            Message::Read(path) => send(socket, &host.read(&path)),
+            Message::Walk(folder) => send(socket, &host.walk(&folder)),
+            Message::Checkout { url, reference } => send(socket, &host.checkout(&url, &reference)),
+            Message::Download(url) => send(socket, &host.download(&url)),
+            Message::Template(chart) => send(socket, &host.template(&chart)),
             Message::Scope { api_version, kind } => send(socket, &cluster.scope(&api_version, &kind)),
             Message::Namespace(name) => send(socket, &cluster.namespace(&name)),
             Message::Done { .. } => Ok(()),
@@ -106,7 +113,7 @@ impl Worker {
         matches!(self.process.try_wait(), Ok(None))
     }
 
-    /// The job's result, and whether the worker got fat. The clock stands still while the parent answers.
+    /// The job's result, and whether the worker got fat. The clock stands still during a fetch, which has its own.
     fn run<T: DeserializeOwned>(&self, job: &Job, answer: &Answer<'_>, limits: &Limits) -> io::Result<(T, bool)> {
         send(&self.socket, job)?;
         let mut left = limits.time;
@@ -119,8 +126,9 @@ impl Worker {
             match receive(&self.socket, LONGEST_MESSAGE)? {
                 Message::Done { is_fat } => return Ok((receive(&self.socket, limits.output.0)?, is_fat)),
                 question => {
-                    left = left.saturating_sub(asked.elapsed());
+                    let (is_fetch, received) = (matches!(question, Message::Checkout { .. }), Instant::now());
                     answer(question, &self.socket)?;
+                    left = left.saturating_sub(if is_fetch { received - asked } else { asked.elapsed() });
                 }
             }
         }

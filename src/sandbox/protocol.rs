@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Input;
+use crate::files::Chart;
 
 #[derive(Serialize, Deserialize)]
 pub enum Job {
@@ -19,6 +20,9 @@ pub enum Message {
     Locate(String),
     Read(String),
     Walk(String),
+    Checkout { url: String, reference: String },
+    Download(String),
+    Template(Chart),
     Scope {
         api_version: String,
         kind: String,

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::protocol::{Job, Message, receive, send};
 use super::{Size, child};
 use crate::engine::{self, Cluster, Namespace};
-use crate::files::{Entry, Files};
+use crate::files::{Chart, Entry, Files, Host};
 use crate::k8s::Scope;
 use crate::yaml::{Diagnostic, Result};
 
@@ -76,6 +76,20 @@ impl Files for Parent {
 
     fn walk(&self, folder: &str) -> Result<Vec<String>> {
         self.ask(Message::Walk(folder.into()))
+    }
+}
+
+impl Host for Parent {
+    fn checkout(&self, url: &str, reference: &str) -> Result<String> {
+        self.ask(Message::Checkout { url: url.into(), reference: reference.into() })
+    }
+
+    fn download(&self, url: &str) -> Result<Vec<u8>> {
+        self.ask(Message::Download(url.into()))
+    }
+
+    fn template(&self, chart: &Chart) -> Result<Vec<u8>> {
+        self.ask(Message::Template(chart.clone()))
     }
 }
 
