@@ -140,11 +140,16 @@ impl Plugins for Build {
             Tool { time, memory, output, is_interactive: true }.output(command, input.as_bytes())
         };
         match program {
-            Program::Function { .. } if !self.enable_exec => Err(Diagnostic::error("running a function needs --enable-exec")),
+            Program::Function { .. } if !self.enable_exec => {
+                Err(Diagnostic::error("running a function needs --enable-exec"))
+            }
             Program::Function { path, arguments, environment } => {
-                let mut command = Command::new(if path.contains('/') { Path::new(folder).join(path) } else { path.into() });
+                let mut command =
+                    Command::new(if path.contains('/') { Path::new(folder).join(path) } else { path.into() });
                 // A name without a value is passed on as it is, like the rest of the environment.
-                command.args(arguments).envs(environment.iter().chain(&self.env).filter_map(|pair| pair.split_once('=')));
+                command
+                    .args(arguments)
+                    .envs(environment.iter().chain(&self.env).filter_map(|pair| pair.split_once('=')));
                 run(command)
             }
             Program::Installed { path, arguments, configuration } => {
@@ -153,7 +158,9 @@ impl Plugins for Build {
                 file.write_all(configuration.as_bytes()).map_err(fail)?;
                 let mut command = Command::new(plugin_home()?.join(path));
                 command.arg(file.path()).args(arguments);
-                command.env("KUSTOMIZE_PLUGIN_CONFIG_STRING", configuration).env("KUSTOMIZE_PLUGIN_CONFIG_ROOT", folder);
+                command
+                    .env("KUSTOMIZE_PLUGIN_CONFIG_STRING", configuration)
+                    .env("KUSTOMIZE_PLUGIN_CONFIG_ROOT", folder);
                 run(command)
             }
         }
@@ -170,6 +177,7 @@ fn plugin_home() -> Result<PathBuf> {
     ];
     let mut places = PLACES.iter().filter_map(|(variable, below)| Some(Path::new(&env::var_os(variable)?).join(below)));
     places.find_map(|place| place.canonicalize().ok()).ok_or_else(|| {
-        Diagnostic::error("no folder of plugins was found").help("set KUSTOMIZE_PLUGIN_HOME, or use ~/.config/kustomize/plugin")
+        Diagnostic::error("no folder of plugins was found")
+            .help("set KUSTOMIZE_PLUGIN_HOME, or use ~/.config/kustomize/plugin")
     })
 }

@@ -85,7 +85,11 @@ fn folder(args: &Args, pool: &Pool) -> Result<Rendered> {
         values: Vec::new(),
         key: Key::new(OFFLINE_KEY),
     };
-    pool.render(&input, &Fetching::new(Disk, &Git::personal(), args.limits), &Beside { documents: Vec::new(), namespace: args.namespace.clone() })
+    pool.render(
+        &input,
+        &Fetching::new(Disk, &Git::personal(), args.limits),
+        &Beside { documents: Vec::new(), namespace: args.namespace.clone() },
+    )
 }
 
 fn release(args: &Args, pool: &Pool) -> Result<Rendered> {

@@ -72,8 +72,11 @@ pub fn render_all(
     let shared = values::merge(Value::empty_map().into(), &input.values)?;
     let mut steps = Vec::new();
     for source in input.sources.iter().filter(|source| source.renderer != Renderer::None) {
-        if source.renderer == Renderer::Kustomize || (source.renderer == Renderer::Auto && has_kustomization(source, files)?) {
-            let options = kustomize::Options { helm: Some(Default::default()), step: source.name.clone(), ..Default::default() };
+        if source.renderer == Renderer::Kustomize
+            || (source.renderer == Renderer::Auto && has_kustomization(source, files)?)
+        {
+            let options =
+                kustomize::Options { helm: Some(Default::default()), step: source.name.clone(), ..Default::default() };
             let built = kustomize::build(&source.full_path()?, files, &options)?;
             notices.borrow_mut().extend(built.warnings);
             // A kustomization has followed its own renames, and other sources see only its result.

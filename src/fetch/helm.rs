@@ -43,8 +43,11 @@ impl Helm<'_> {
                 command.arg("--values").arg(path);
             }
         }
-        let options =
-            [("namespace", &chart.namespace), ("name-template", &chart.name_template), ("kube-version", &chart.kube_version)];
+        let options = [
+            ("namespace", &chart.namespace),
+            ("name-template", &chart.name_template),
+            ("kube-version", &chart.kube_version),
+        ];
         command.args(options.iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?))));
         command.args(chart.api_versions.iter().map(|version| format!("--api-versions={version}")));
         let switches = [
@@ -84,7 +87,9 @@ impl Helm<'_> {
             ChartLocation::Repository { url, name, version, devel } => {
                 let mut command = self.command(home);
                 command.args(["pull", "--untar", "--untardir"]).arg(&folder);
-                command.args(version.iter().map(|version| format!("--version={version}"))).args(devel.then_some("--devel"));
+                command
+                    .args(version.iter().map(|version| format!("--version={version}")))
+                    .args(devel.then_some("--devel"));
                 match url.starts_with("oci://") {
                     true => command.arg("--").arg(format!("{}/{name}", url.trim_end_matches('/'))),
                     false => command.arg(format!("--repo={url}")).args(["--", name]),
@@ -98,7 +103,11 @@ impl Helm<'_> {
     fn command(&self, home: &Path) -> Command {
         let mut command = Command::new(self.program);
         if !self.is_personal {
-            command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path))).env("HOME", home).current_dir(home);
+            command
+                .env_clear()
+                .envs(env::var_os("PATH").map(|path| ("PATH", path)))
+                .env("HOME", home)
+                .current_dir(home);
         }
         // The namespace of the user's kube context must not change what is rendered.
         command.env("KUBECONFIG", home.join("no-cluster")).env("HELM_NAMESPACE", "default");

@@ -57,10 +57,15 @@ fn requirement(text: &str) -> Option<Requirement> {
         return rest.is_empty().then_some(Requirement { key, values: None, is_negated });
     }
     let operators = ["==", "=", "!=", "in", "notin"];
-    let (operator, rest) = operators.iter().find_map(|one| Some((*one, rest.trim_start().strip_prefix(one)?.trim())))?;
+    let (operator, rest) =
+        operators.iter().find_map(|one| Some((*one, rest.trim_start().strip_prefix(one)?.trim())))?;
     let list = if operator.ends_with("in") { rest.strip_prefix('(')?.strip_suffix(')')? } else { rest };
     let values = list.split(',').map(str::trim).map(|value| value.chars().all(is_plain).then(|| value.to_owned()));
-    Some(Requirement { key, values: Some(values.collect::<Option<_>>()?), is_negated: matches!(operator, "!=" | "notin") })
+    Some(Requirement {
+        key,
+        values: Some(values.collect::<Option<_>>()?),
+        is_negated: matches!(operator, "!=" | "notin"),
+    })
 }
 
 #[cfg(test)]

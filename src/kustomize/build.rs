@@ -172,7 +172,8 @@ impl<'a> Build<'a> {
     fn run_transformers(&mut self, fields: Fields<'_>, place: &Place, layer: &mut Layer) -> Result<()> {
         let Layer { resources, config, .. } = layer;
         let provenance = self.provenance;
-        let ran = |kind: &str, resources: &mut Resources| provenance.record(resources, provenance.built_in(place, kind));
+        let ran =
+            |kind: &str, resources: &mut Resources| provenance.record(resources, provenance.built_in(place, kind));
 
         let entries = fields.list("patchesStrategicMerge")?;
         if !entries.is_empty() {
@@ -185,7 +186,8 @@ impl<'a> Build<'a> {
         }
         if let Some(field) = fields.get("namespace").filter(|field| field.node.as_str() != Some("")) {
             let (name, specs) = (Node::new(field.as_text()?, field.origin()), config.specs(Section::Namespace)?);
-            Namespace { name, specs, is_unset_only: false, subjects: Default::default() }.apply(resources, &self.schema)?;
+            Namespace { name, specs, is_unset_only: false, subjects: Default::default() }
+                .apply(resources, &self.schema)?;
             ran("NamespaceTransformer", resources)?;
         }
         for (key, affix, section, kind) in [

@@ -56,7 +56,8 @@ pub struct Config {
 
 impl Config {
     pub fn specs(&self, section: Section) -> Result<Vec<FieldSpec>> {
-        let mut specs: Vec<_> = SECTIONS.iter().filter(|(one, ..)| *one == section).flat_map(|(.., make)| make()).collect();
+        let mut specs: Vec<_> =
+            SECTIONS.iter().filter(|(one, ..)| *one == section).flat_map(|(.., make)| make()).collect();
         field_spec::extend(&mut specs, self.added.get(&section).into_iter().flatten().cloned())?;
         Ok(specs)
     }

@@ -56,11 +56,11 @@ pub const ANNOTATIONS: &[Row] = &[
 ];
 
 pub const IMAGES: &[Row] = &[
-    ("*", "spec/containers[]/image", true),
-    ("*", "spec/initContainers[]/image", true),
+    ("*", "spec/containers[]/image", false),
+    ("*", "spec/initContainers[]/image", false),
     ("*", "spec/volumes[]/image/reference", false),
-    ("*", "spec/template/spec/containers[]/image", true),
-    ("*", "spec/template/spec/initContainers[]/image", true),
+    ("*", "spec/template/spec/containers[]/image", false),
+    ("*", "spec/template/spec/initContainers[]/image", false),
     ("*", "spec/template/spec/volumes[]/image/reference", false),
 ];
 
@@ -102,8 +102,7 @@ const UNFOLLOWED: [&str; 4] = [
 ];
 
 const BINDINGS: &str = "rbac.authorization.k8s.io//RoleBinding rbac.authorization.k8s.io//ClusterRoleBinding";
-const WEBHOOKS: &str =
-    "admissionregistration.k8s.io//MutatingWebhookConfiguration admissionregistration.k8s.io//ValidatingWebhookConfiguration";
+const WEBHOOKS: &str = "admissionregistration.k8s.io//MutatingWebhookConfiguration admissionregistration.k8s.io//ValidatingWebhookConfiguration";
 
 /// The kinds that are named, the kinds that name them, and the field.
 const REFERENCES: &[(&str, &str, &str)] = &[
@@ -175,7 +174,8 @@ pub fn common_labels() -> Vec<FieldSpec> {
 }
 
 pub fn var_fields() -> Vec<FieldSpec> {
-    let paths = ["containers", "initContainers"].map(|list| VAR_CONTAINER_FIELDS.map(|field| format!("{list}/{field}")));
+    let paths =
+        ["containers", "initContainers"].map(|list| VAR_CONTAINER_FIELDS.map(|field| format!("{list}/{field}")));
     specs(VAR_FIELDS).into_iter().chain(paths.iter().flatten().flat_map(|path| in_pods(VAR_WORKLOADS, path))).collect()
 }
 
@@ -187,7 +187,9 @@ pub fn references() -> Vec<(Gvk, FieldSpec)> {
             found.extend(spread(referrers, path, false).into_iter().map(|spec| (target.clone(), spec)));
         }
     }
-    for (target, referrers) in POD_REFERRERS.iter().flat_map(|(of, referrers)| kinds(of).map(move |one| (one, referrers))) {
+    for (target, referrers) in
+        POD_REFERRERS.iter().flat_map(|(of, referrers)| kinds(of).map(move |one| (one, referrers)))
+    {
         for reference in POD_REFERENCES.iter().filter(|reference| reference.kind == target.kind) {
             let keys = reference.holder.0.iter().filter_map(|segment| match segment {
                 Segment::Key(key) => Some(key.as_str()),

@@ -32,7 +32,8 @@ pub enum Program {
 impl Build<'_> {
     pub fn run_generator(&self, configuration: &Resource, place: &Place) -> Result<Vec<(Resource, Behavior)>> {
         let generated = self.run_program(configuration, place, Vec::new())?.into_iter().map(|mut resource| {
-            resource.needs_hash = resource.take_annotation("kustomize.config.k8s.io/needs-hash").is_some_and(|on| on == "true");
+            resource.needs_hash =
+                resource.take_annotation("kustomize.config.k8s.io/needs-hash").is_some_and(|on| on == "true");
             let behavior = resource.take_annotation("kustomize.config.k8s.io/behavior").unwrap_or_default();
             (resource, Behavior::named(&behavior))
         });
@@ -63,7 +64,9 @@ impl Build<'_> {
                 "" => "pass --enable-alpha-plugins, and for a function --enable-exec, if you trust it",
                 _ => "a release never runs programs; write the step as a `starlark` overlay",
             };
-            return Err(Diagnostic::error(format!("{kind} is an external plugin, and those are disabled")).at(origin).help(help));
+            return Err(Diagnostic::error(format!("{kind} is an external plugin, and those are disabled"))
+                .at(origin)
+                .help(help));
         };
         let program = self.program(configuration, place).map_err(|error| error.at(origin))?;
         let input = match program {
@@ -79,7 +82,9 @@ impl Build<'_> {
         let output = plugins.run(&program, &place.real, &input).map_err(|error| error.at(origin))?;
         let mut resources = Resource::read(SourceFile::decode(format!("the output of {kind}"), &output)?)?;
         for resource in &mut resources {
-            if let Some(annotations) = resource.root.at_mut(&["metadata", "annotations"]).and_then(|map| map.as_map_mut()) {
+            if let Some(annotations) =
+                resource.root.at_mut(&["metadata", "annotations"]).and_then(|map| map.as_map_mut())
+            {
                 annotations.retain(|key, _| !BOOKKEEPING.iter().any(|prefix| key.to_string().starts_with(prefix)));
             }
         }
@@ -87,9 +92,11 @@ impl Build<'_> {
     }
 
     fn program(&self, configuration: &Resource, place: &Place) -> Result<Program> {
-        let annotation = ["config.kubernetes.io/function", "config.k8s.io/function"].map(|key| configuration.annotation(key));
+        let annotation =
+            ["config.kubernetes.io/function", "config.k8s.io/function"].map(|key| configuration.annotation(key));
         if let Some(text) = annotation.into_iter().flatten().next() {
-            let function = yaml::read_one(&Arc::new(SourceFile::new(Origin::to_string(&configuration.root.origin), text)))?;
+            let function =
+                yaml::read_one(&Arc::new(SourceFile::new(Origin::to_string(&configuration.root.origin), text)))?;
             let exec = Fields::lenient(&function).get("exec");
             let exec = exec.ok_or_else(|| Diagnostic::error("trel runs `exec` functions, but not containers"))?;
             let (arguments, environment) = (exec.texts("args")?, exec.texts("envs")?);

@@ -90,7 +90,9 @@ pub fn split(path: &str, separator: char) -> Vec<SmolStr> {
     let mut parts: Vec<SmolStr> = Vec::new();
     for part in path.split(separator) {
         match parts.last_mut() {
-            Some(last) if last.ends_with('\\') => *last = format!("{}{separator}{part}", &last[..last.len() - 1]).into(),
+            Some(last) if last.ends_with('\\') => {
+                *last = format!("{}{separator}{part}", &last[..last.len() - 1]).into()
+            }
             _ => parts.push(part.into()),
         }
     }

@@ -37,7 +37,13 @@ impl Behavior {
 
 impl Build<'_> {
     /// `kind` is ConfigMap or Secret, and `shared` the kustomization's `generatorOptions`.
-    pub fn generate(&self, kind: &str, entry: Fields<'_>, shared: Option<Fields<'_>>, place: &Place) -> Result<Resource> {
+    pub fn generate(
+        &self,
+        kind: &str,
+        entry: Fields<'_>,
+        shared: Option<Fields<'_>>,
+        place: &Place,
+    ) -> Result<Resource> {
         let is_secret = kind == "Secret";
         let common = "name namespace behavior literals files envs env options";
         entry.only(&format!("{common} {}", if is_secret { "type" } else { "" }))?;
@@ -99,7 +105,9 @@ impl Build<'_> {
         for literal in entry.list("literals")? {
             let text = literal.as_text()?;
             let Some((key, value)) = text.split_once('=').filter(|(key, _)| !key.is_empty()) else {
-                return Err(Diagnostic::error("a literal must be key=value").at(&Origin::named(literal.origin().to_string())));
+                return Err(
+                    Diagnostic::error("a literal must be key=value").at(&Origin::named(literal.origin().to_string()))
+                );
             };
             let unquoted = ['"', '\''].iter().find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote));
             data.push((key.into(), unquoted.unwrap_or(value).into(), literal.origin().clone()));

@@ -35,8 +35,12 @@ impl Build<'_> {
                 self.check_reach(place, &path, &found).map_err(|error| error.at(entry.origin()))?;
                 ChartLocation::Folder(found.path)
             }
-            (None, Some(url)) => ChartLocation::Repository { url, name: name.clone(), version, devel: entry.flag("devel")? },
-            (None, None) => return Err(entry.error(format!("there is no chart at `{}`, and no `repo`", place.show(&path)))),
+            (None, Some(url)) => {
+                ChartLocation::Repository { url, name: name.clone(), version, devel: entry.flag("devel")? }
+            }
+            (None, None) => {
+                return Err(entry.error(format!("there is no chart at `{}`, and no `repo`", place.show(&path))));
+            }
         };
 
         let file = |field: Fields<'_>| {
@@ -62,13 +66,18 @@ impl Build<'_> {
             name_template: text("nameTemplate", "nameTemplate")?,
             namespace: text("namespace", "releaseNamespace")?.or(inherited),
             kube_version: helm.kube_version.clone().or(text("kubeVersion", "kubeVersion")?),
-            api_versions: if helm.api_versions.is_empty() { entry.texts("apiVersions")? } else { helm.api_versions.clone() },
+            api_versions: if helm.api_versions.is_empty() {
+                entry.texts("apiVersions")?
+            } else {
+                helm.api_versions.clone()
+            },
             include_crds: entry.flag("includeCRDs")?,
             skip_hooks: entry.flag("skipHooks")?,
             skip_tests: entry.flag("skipTests")?,
         };
         let output = self.host.template(&chart).map_err(|error| error.at(entry.origin()))?;
-        let output = SourceFile::decode(format!("the output of the chart {name}"), &output)?.in_step(&self.options.step);
+        let output =
+            SourceFile::decode(format!("the output of the chart {name}"), &output)?.in_step(&self.options.step);
         Ok(Resource::read(output)?.into_iter().map(|resource| Resource { is_from_chart: true, ..resource }).collect())
     }
 }

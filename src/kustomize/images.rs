@@ -56,7 +56,8 @@ impl Change<'_> {
         for (key, child) in node.as_map_mut().into_iter().flatten() {
             self.in_containers(child)?;
             if matches!(key.as_str(), Some("containers" | "initContainers")) {
-                let images = child.as_seq_mut().into_iter().flatten().filter_map(|container| container.get_mut("image"));
+                let images =
+                    child.as_seq_mut().into_iter().flatten().filter_map(|container| container.get_mut("image"));
                 images.filter(|image| image.is_scalar()).try_for_each(|image| self.image(image))?;
             }
         }

@@ -46,7 +46,11 @@ fn position(token: &str, places: usize) -> Result<usize, String> {
 /// The key that a token stands for. It may have been written as a number, as in a map of ports.
 fn key(node: &Node, token: &str) -> Value {
     let mut others = node.entries().map(|(key, _)| key).filter(|key| key.as_str().is_none());
-    node.get(token).is_none().then(|| others.find(|key| key.to_string() == token).cloned()).flatten().unwrap_or(token.into())
+    node.get(token)
+        .is_none()
+        .then(|| others.find(|key| key.to_string() == token).cloned())
+        .flatten()
+        .unwrap_or(token.into())
 }
 
 fn find<'a>(root: &'a mut Node, path: &[String]) -> Result<&'a mut Node, String> {
@@ -91,7 +95,9 @@ fn take(root: &mut Node, path: &[String]) -> Result<Node, String> {
     let key = key(parent, last);
     match parent.as_seq_mut() {
         Some(items) => Ok(items.remove(position(last, items.len())?)),
-        None => parent.as_map_mut().and_then(|map| map.shift_remove(&key)).ok_or_else(|| format!("there is no `{last}`")),
+        None => {
+            parent.as_map_mut().and_then(|map| map.shift_remove(&key)).ok_or_else(|| format!("there is no `{last}`"))
+        }
     }
 }
 

@@ -59,15 +59,20 @@ pub fn sort(resources: &mut [Resource], options: Option<Fields<'_>>, keeps_order
     match options {
         None if keeps_order => return Ok(()),
         None => {}
-        Some(options) => match (options.only("order legacySortOptions")?.text("order")?.as_str(), options.get("legacySortOptions")) {
-            ("fifo", None) => return Ok(()),
-            ("fifo", Some(legacy)) => return Err(legacy.error("`legacySortOptions` needs `order: legacy`, not fifo")),
-            ("legacy", None) => {}
-            ("legacy", Some(legacy)) => {
-                lists = Some((legacy.only("orderFirst orderLast")?.texts("orderFirst")?, legacy.texts("orderLast")?));
+        Some(options) => {
+            match (options.only("order legacySortOptions")?.text("order")?.as_str(), options.get("legacySortOptions")) {
+                ("fifo", None) => return Ok(()),
+                ("fifo", Some(legacy)) => {
+                    return Err(legacy.error("`legacySortOptions` needs `order: legacy`, not fifo"));
+                }
+                ("legacy", None) => {}
+                ("legacy", Some(legacy)) => {
+                    lists =
+                        Some((legacy.only("orderFirst orderLast")?.texts("orderFirst")?, legacy.texts("orderLast")?));
+                }
+                _ => return Err(options.error("`sortOptions.order` must be fifo or legacy")),
             }
-            _ => return Err(options.error("`sortOptions.order` must be fifo or legacy")),
-        },
+        }
     }
     resources.sort_by_cached_key(|Resource { id, .. }| {
         let rank = lists.as_ref().map_or_else(|| legacy_rank(&id.gvk), |(first, last)| rank(&id.gvk, first, last));

@@ -45,9 +45,9 @@ impl Build<'_> {
         let allowed = Allowed { name: flag("allowNameChange")?, kind: flag("allowKindChange")? };
         let mut patches = resource::objects(file)?;
         match (target, &mut patches[..]) {
-            (None, patches) => patches.iter().try_for_each(|patch| {
-                self.merge(resources, only_target(patch, resources)?, patch, allowed)
-            }),
+            (None, patches) => patches
+                .iter()
+                .try_for_each(|patch| self.merge(resources, only_target(patch, resources)?, patch, allowed)),
             (Some(_), []) => Ok(()),
             (Some(target), [patch]) => {
                 self.stringify_metadata(patch);
@@ -155,7 +155,8 @@ fn only_target(patch: &Node, resources: &Resources) -> Result<usize> {
             Diagnostic::error("a patch without a `target` needs a `kind` and a `metadata.name`")
         }
         [] => {
-            let error = Diagnostic::error(format!("the patch is for {id} ({}), which is not there", id.gvk.api_version()));
+            let error =
+                Diagnostic::error(format!("the patch is for {id} ({}), which is not there", id.gvk.api_version()));
             let of_kind = resources.iter().filter(|(_, resource)| resource.id.gvk.kind == id.gvk.kind);
             match resources.named(&id.name).find(|(_, resource)| resource.id.gvk.kind == id.gvk.kind) {
                 Some((_, near)) => error.help(format!("there is {} ({})", near.id, near.id.gvk.api_version())),

@@ -58,7 +58,9 @@ impl Place {
     }
 
     fn fetch(&self, remote: Remote, host: &dyn Host) -> Result<Self> {
-        if self.repository.as_ref().is_some_and(|(from, _)| !from.url.starts_with("file:")) && remote.url.starts_with("file:") {
+        if self.repository.as_ref().is_some_and(|(from, _)| !from.url.starts_with("file:"))
+            && remote.url.starts_with("file:")
+        {
             return Err(Diagnostic::error("a remote base cannot name a repository on this machine"));
         }
         let root = host.checkout(&remote.url, &remote.reference)?;
@@ -85,7 +87,9 @@ impl Place {
 fn expect_folder(shown: &str, found: Option<Entry>) -> Result<Entry> {
     match found {
         Some(entry) if entry.is_folder => Ok(entry),
-        Some(_) => Err(Diagnostic::error(format!("`{shown}` is a file, where a folder with a kustomization is needed"))),
+        Some(_) => {
+            Err(Diagnostic::error(format!("`{shown}` is a file, where a folder with a kustomization is needed")))
+        }
         None => Err(Diagnostic::error(format!("`{shown}` does not exist"))),
     }
 }

@@ -16,7 +16,9 @@ const GENERATORS: [&str; 3] = ["ConfigMapGenerator", "SecretGenerator", "HelmCha
 type Transformer = fn(&mut Build<'_>, Fields<'_>, &Place, &mut Resources) -> Result<()>;
 
 const TRANSFORMERS: &[(&str, Transformer)] = &[
-    ("AnnotationsTransformer", |_, config, _, all| transform::set_pairs(all, &config.pairs("annotations")?, &specs(config)?)),
+    ("AnnotationsTransformer", |_, config, _, all| {
+        transform::set_pairs(all, &config.pairs("annotations")?, &specs(config)?)
+    }),
     ("HashTransformer", |_, _, _, all| {
         all.edit_all(|one| if std::mem::take(&mut one.needs_hash) { generate::add_hash(one) } else { Ok(()) })
     }),
@@ -32,7 +34,9 @@ const TRANSFORMERS: &[(&str, Transformer)] = &[
     ("PrefixSuffixTransformer", |_, config, _, all| affixes(config, all)),
     ("PrefixTransformer", |_, config, _, all| affixes(config, all)),
     ("ReplacementTransformer", |build, config, place, all| build.replacements(config, place, all)),
-    ("ReplicaCountTransformer", |_, config, _, all| transform::replicas(all, section(config, "replica")?, &specs(config)?)),
+    ("ReplicaCountTransformer", |_, config, _, all| {
+        transform::replicas(all, section(config, "replica")?, &specs(config)?)
+    }),
     ("SuffixTransformer", |_, config, _, all| affixes(config, all)),
     ("ValueAddTransformer", |_, config, place, all| transform::add_value(all, config, place)),
 ];
@@ -89,7 +93,12 @@ impl Build<'_> {
         Ok(layer.resources.into_vec())
     }
 
-    pub fn run_generator_plugins(&mut self, fields: Fields<'_>, place: &Place, resources: &mut Resources) -> Result<()> {
+    pub fn run_generator_plugins(
+        &mut self,
+        fields: Fields<'_>,
+        place: &Place,
+        resources: &mut Resources,
+    ) -> Result<()> {
         for configuration in self.configurations(fields, "generators", place)? {
             let config = Fields::lenient(&configuration.root);
             let behavior = Behavior::named(&config.text("behavior")?);
@@ -103,7 +112,11 @@ impl Build<'_> {
                 _ => return Err(unknown(&configuration, "generator", GENERATORS)),
             };
             for (resource, behavior) in generated {
-                generate::absorb(resources, Resource { source: Provenance::plugin(&configuration), ..resource }, behavior)?;
+                generate::absorb(
+                    resources,
+                    Resource { source: Provenance::plugin(&configuration), ..resource },
+                    behavior,
+                )?;
             }
         }
         Ok(())

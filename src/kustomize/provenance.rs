@@ -74,7 +74,8 @@ impl Provenance {
         }
         if self.manager {
             let keys = ["metadata", "labels", "app.kubernetes.io/managed-by"];
-            keys.iter().fold(&mut resource.root, |node, key| node.entry(key, &Origin::default())).value = MANAGER.into();
+            keys.iter().fold(&mut resource.root, |node, key| node.entry(key, &Origin::default())).value =
+                MANAGER.into();
         }
     }
 }
@@ -83,7 +84,8 @@ fn configured(mut source: Node, by: &Id) -> Node {
     let path = source.remove("path").unwrap_or_default();
     *source.entry("configuredIn", &Origin::default()) = path;
     let api_version = by.gvk.api_version();
-    let fields = [("apiVersion", &*api_version), ("kind", &by.gvk.kind), ("name", &by.name), ("namespace", &by.namespace)];
+    let fields =
+        [("apiVersion", &*api_version), ("kind", &by.gvk.kind), ("name", &by.name), ("namespace", &by.namespace)];
     *source.entry("configuredBy", &Origin::default()) = map(fields);
     source
 }

@@ -54,10 +54,12 @@ fn split_host(address: &str) -> Option<(String, &str)> {
         }
         let (host, path) = rest.split_once('/')?;
         // `ssh://git@github.com:owner/name` has a path where the port would be.
-        return Some(match host.rsplit_once(':').filter(|(_, port)| scheme == "ssh://" && port.parse::<u16>().is_err()) {
-            Some((host, _)) => (format!("{host}:"), &rest[host.len() + 1..]),
-            None => (format!("{scheme}{host}/"), path),
-        });
+        return Some(
+            match host.rsplit_once(':').filter(|(_, port)| scheme == "ssh://" && port.parse::<u16>().is_err()) {
+                Some((host, _)) => (format!("{host}:"), &rest[host.len() + 1..]),
+                None => (format!("{scheme}{host}/"), path),
+            },
+        );
     }
     let (host, path) = address.split_once([':', '/'])?;
     match host.split_once('@') {

@@ -34,7 +34,9 @@ fn parse(path: &str) -> Vec<Step> {
         }
         let inside = part.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
         steps.push(match inside.and_then(|inside| inside.split_once('=')) {
-            Some((key, text)) => Step::Where { key: key.into(), text: text.into(), pattern: select::regex(text, text).ok() },
+            Some((key, text)) => {
+                Step::Where { key: key.into(), text: text.into(), pattern: select::regex(text, text).ok() }
+            }
             None => Step::Key(inside.unwrap_or(&part).into()),
         });
     }
@@ -57,7 +59,11 @@ impl Options {
             return Ok(Self { delimiter: SmolStr::default(), index: 0, create: false });
         };
         options.only("delimiter index create encoding")?;
-        Ok(Self { delimiter: options.text("delimiter")?, index: options.number("index")?, create: options.flag("create")? })
+        Ok(Self {
+            delimiter: options.text("delimiter")?,
+            index: options.number("index")?,
+            create: options.flag("create")?,
+        })
     }
 }
 
@@ -75,7 +81,8 @@ pub fn apply(resources: &mut Resources, entry: Fields<'_>, unmatched: &mut Vec<D
         let select = Selector::read(target.get("select").ok_or_else(|| target.error("`select` is missing"))?)?;
         let rejects = target.list("reject")?.into_iter().map(Selector::read).collect::<Result<Vec<_>>>()?;
         let mut found = select.for_replacement(resources);
-        found.retain(|index| resources.get(*index).is_some_and(|one| !rejects.iter().any(|reject| reject.rejects(one))));
+        found
+            .retain(|index| resources.get(*index).is_some_and(|one| !rejects.iter().any(|reject| reject.rejects(one))));
         if found.is_empty() {
             unmatched.push(target.error("the replacement's target matches no object"));
         }
@@ -87,7 +94,9 @@ pub fn apply(resources: &mut Resources, entry: Fields<'_>, unmatched: &mut Vec<D
             for index in &found {
                 resources.edit(*index, |resource| match copy.descend(&steps, &mut resource.root) {
                     Ok(0) => Err(target.error(format!("there is no field `{path}` to replace"))),
-                    outcome => outcome.map(drop).map_err(|error| error.context(format!("`{path}`")).at(target.origin())),
+                    outcome => {
+                        outcome.map(drop).map_err(|error| error.context(format!("`{path}`")).at(target.origin()))
+                    }
                 })?;
             }
         }
@@ -98,7 +107,8 @@ pub fn apply(resources: &mut Resources, entry: Fields<'_>, unmatched: &mut Vec<D
 fn source_value(resources: &Resources, source: Fields<'_>) -> Result<Node> {
     source.only("group version kind name namespace fieldPath options")?;
     let (gvk, name, namespace) = (Gvk::read(source)?, source.text("name")?, source.text("namespace")?);
-    let candidates: Vec<_> = if name.is_empty() { resources.iter().collect() } else { resources.named(&name).collect() };
+    let candidates: Vec<_> =
+        if name.is_empty() { resources.iter().collect() } else { resources.named(&name).collect() };
     let mut found = candidates.into_iter().map(|(_, resource)| resource).filter(|resource| {
         resource.ids().any(|id| {
             let is_there = namespace.is_empty() || id.is_cluster_scoped || id.effective_namespace() == namespace;
@@ -118,7 +128,9 @@ fn source_value(resources: &Resources, source: Fields<'_>) -> Result<Node> {
         (Step::Key(key), Some(items)) if key == "-" => items.last(),
         (Step::Key(key), Some(items)) => items.get(key.parse::<usize>().ok()?),
         (Step::Key(key), None) => node.get(key),
-        (Step::Where { key, text, .. }, _) => node.items().iter().find(|item| field_text(item, key).as_ref() == Some(text)),
+        (Step::Where { key, text, .. }, _) => {
+            node.items().iter().find(|item| field_text(item, key).as_ref() == Some(text))
+        }
     });
     let value = value.filter(|value| !value.is_blank());
     let value = value.ok_or_else(|| source.error(format!("the source {} has no `{path}`", resource.id)))?;
@@ -201,7 +213,9 @@ impl Copy<'_> {
             (Value::Str(_), _) => text.into(),
             (Value::Null, value) | (Value::Float(_), value @ Value::Int(_)) => value,
             (old, new) if old.type_name() == new.type_name() => new,
-            (old, _) => return Err(Diagnostic::error(format!("the value does not fit the field's type, {}", old.type_name()))),
+            (old, _) => {
+                return Err(Diagnostic::error(format!("the value does not fit the field's type, {}", old.type_name())));
+            }
         };
         *field = Node::new(value, &self.value.origin);
         Ok(())

@@ -102,7 +102,8 @@ pub struct Resource {
 impl Resource {
     pub fn new(Document { identity, root }: Document) -> Result<Self> {
         let id = Id::of(&root);
-        let missing = [("kind", &id.gvk.kind), ("metadata.name", &id.name)].into_iter().find(|(_, text)| text.is_empty());
+        let missing =
+            [("kind", &id.gvk.kind), ("metadata.name", &id.name)].into_iter().find(|(_, text)| text.is_empty());
         if let Some((field, _)) = missing {
             return Err(Diagnostic::error(format!("the document has no `{field}`")).at(&root.origin));
         }

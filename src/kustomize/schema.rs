@@ -101,7 +101,11 @@ pub enum Schema {
     Unchosen,
     BuiltIn,
     /// An OpenAPI v2 document, which takes the built-in one's place.
-    Custom { definitions: Node, by_kind: HashMap<Gvk, Node>, is_namespaced: HashMap<Gvk, bool> },
+    Custom {
+        definitions: Node,
+        by_kind: HashMap<Gvk, Node>,
+        is_namespaced: HashMap<Gvk, bool>,
+    },
 }
 
 /// What is known about one node.
@@ -110,14 +114,18 @@ pub enum Shape<'a> {
     #[default]
     Unknown,
     BuiltIn(Option<&'static [&'static str]>, Type),
-    Custom { schema: &'a Node, definitions: &'a Node },
+    Custom {
+        schema: &'a Node,
+        definitions: &'a Node,
+    },
 }
 
 impl Schema {
     pub fn custom(document: &Node) -> Self {
         const KINDS: &str = "x-kubernetes-group-version-kind";
         let gvk = |node: &Node| {
-            let [group, version, kind] = ["group", "version", "kind"].map(|key| node.str_at(&[key]).unwrap_or("").into());
+            let [group, version, kind] =
+                ["group", "version", "kind"].map(|key| node.str_at(&[key]).unwrap_or("").into());
             Gvk { group, version, kind }
         };
         let definitions = document.get("definitions").cloned().unwrap_or_default();

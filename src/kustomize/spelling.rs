@@ -36,7 +36,8 @@ fn token_length(text: &str) -> usize {
         }
         return bytes.len();
     }
-    let ends = |at: &usize| matches!(bytes[*at..], [b',' | b']' | b'}', ..] | [b':'] | [b':', b' ', ..] | [b' ', b'#', ..]);
+    let ends =
+        |at: &usize| matches!(bytes[*at..], [b',' | b']' | b'}', ..] | [b':'] | [b':', b' ', ..] | [b' ', b'#', ..]);
     text[..(0..bytes.len()).find(ends).unwrap_or(bytes.len())].trim_end().len()
 }
 

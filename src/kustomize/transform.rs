@@ -4,10 +4,10 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::field_spec::FieldSpec;
 use super::fields::Fields;
+use super::place::Place;
 use super::resource::{Gvk, Resource, Resources};
 use super::schema::Schema;
 use super::select::Selector;
-use super::place::Place;
 use super::spelling;
 use crate::files;
 use crate::yaml::{Diagnostic, Node, Result};
@@ -56,7 +56,9 @@ pub fn affix(resources: &mut Resources, which: Affix, text: &SmolStr, specs: &[F
 pub fn set_pairs(resources: &mut Resources, pairs: &[(SmolStr, Node)], specs: &[FieldSpec]) -> Result<()> {
     let mut set = |field: &mut Node| {
         if !field.is_null() && field.as_map().is_none() {
-            return Err(Diagnostic::error(format!("expected a map, found the type {}", field.type_name())).at(&field.origin));
+            return Err(
+                Diagnostic::error(format!("expected a map, found the type {}", field.type_name())).at(&field.origin)
+            );
         }
         field.make_map().extend(pairs.iter().map(|(key, value)| (key.clone().into(), value.clone())));
         Ok(())

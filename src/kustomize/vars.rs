@@ -69,7 +69,8 @@ impl Vars {
             let fail = |cause: String| Diagnostic::error(format!("the var `{name}` {cause}")).at(origin);
             let object = object.and_then(|identity| by_identity.get(&identity));
             let object = object.ok_or_else(|| fail("names an object that is not there".into()))?;
-            let value = look_up(&object.root, field).ok_or_else(|| fail(format!("finds no `{field}` in {}", object.id)))?;
+            let value =
+                look_up(&object.root, field).ok_or_else(|| fail(format!("finds no `{field}` in {}", object.id)))?;
             values.by_name.insert(name.as_str(), value.value.clone());
         }
         resources.edit_all(|resource| {
@@ -83,7 +84,9 @@ impl Vars {
             })
         })?;
         let unused = self.0.iter().filter(|(name, _)| !values.used.contains(name.as_str()));
-        warnings.extend(unused.map(|(name, var)| Diagnostic::warning(format!("the var `{name}` is never used")).at(&var.origin)));
+        warnings.extend(
+            unused.map(|(name, var)| Diagnostic::warning(format!("the var `{name}` is never used")).at(&var.origin)),
+        );
         Ok(())
     }
 }
@@ -94,10 +97,12 @@ fn look_up<'a>(root: &'a Node, path: &str) -> Option<&'a Node> {
     for (index, part) in path.split(['[', ']']).enumerate() {
         if index % 2 == 1 { keys.push(part.trim_matches(['\'', '"'])) } else { keys.extend(part.split('.')) }
     }
-    keys.into_iter().filter(|key| !key.is_empty()).try_fold(root, |node, key| match (node.as_seq(), key.split_once('=')) {
-        (Some(items), Some((field, text))) => items.iter().find(|item| item.str_at(&[field]) == Some(text)),
-        (Some(items), None) => items.get(key.parse::<usize>().ok()?),
-        (None, _) => node.get(key),
+    keys.into_iter().filter(|key| !key.is_empty()).try_fold(root, |node, key| {
+        match (node.as_seq(), key.split_once('=')) {
+            (Some(items), Some((field, text))) => items.iter().find(|item| item.str_at(&[field]) == Some(text)),
+            (Some(items), None) => items.get(key.parse::<usize>().ok()?),
+            (None, _) => node.get(key),
+        }
     })
 }
 

@@ -20,7 +20,10 @@ pub enum Message {
     Locate(String),
     Read(String),
     Walk(String),
-    Checkout { url: String, reference: String },
+    Checkout {
+        url: String,
+        reference: String,
+    },
     Download(String),
     Template(Chart),
     Scope {
