@@ -107,19 +107,16 @@ impl<'a> Build<'a> {
         fields.list("vars")?.into_iter().try_for_each(|var| layer.vars.declare(var, &layer.resources))
     }
 
-    /// The first kustomization to choose a schema, from the top down, chooses for the whole build.
     fn choose_schema(&mut self, fields: Fields<'_>, place: &Place) -> Result<()> {
         let Some(openapi) = fields.get("openapi") else { return Ok(()) };
-        let schema = match (openapi.get("path"), openapi.text("version")?.as_str()) {
+        let document = match (openapi.get("path"), openapi.text("version")?.as_str()) {
             (None, "") => return Ok(()),
-            (None, schema::VERSION) => Schema::BuiltIn,
+            (None, schema::VERSION) => None,
             (None, _) => return Err(openapi.error(format!("the only built-in OpenAPI version is {}", schema::VERSION))),
-            (Some(path), "") => Schema::custom(&self.read_document(place, path)?),
+            (Some(path), "") => Some(self.read_document(place, path)?),
             (Some(_), _) => return Err(openapi.error("`openapi` takes a `path` or a `version`, not both")),
         };
-        if matches!(self.schema, Schema::Unchosen) {
-            self.schema = schema;
-        }
+        self.schema.choose(document);
         Ok(())
     }
 
@@ -136,9 +133,10 @@ impl<'a> Build<'a> {
         let found = place.locate(&path, self.host).map_err(|error| error.at(entry.origin()))?;
         if found.map_or_else(|| remote::is_web_file(&path), |found| !found.is_folder) {
             let source = self.provenance.file(place, &path);
-            let mut resources = Resource::read(self.read(place, entry)?)?.into_iter();
+            let resources = Resource::read(self.read(place, entry)?)?;
+            resources.iter().for_each(|resource| self.schema.notice(&resource.id.gvk));
             let add = |resource| layer.resources.add(Resource { source: source.clone(), ..resource });
-            return resources.try_for_each(add).map_err(included_here);
+            return resources.into_iter().try_for_each(add).map_err(included_here);
         }
         let (inner, base) = self.enter(entry, place)?;
         if base.is_component {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::defaults;
 use super::field_spec::{self, FieldSpec};
 use super::fields::Fields;
 use super::resource::Gvk;
+use super::{defaults, output};
 use crate::yaml::{Node, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,8 +58,13 @@ impl Config {
     pub fn specs(&self, section: Section) -> Result<Vec<FieldSpec>> {
         let mut specs: Vec<_> =
             SECTIONS.iter().filter(|(one, ..)| *one == section).flat_map(|(.., make)| make()).collect();
-        field_spec::extend(&mut specs, self.added.get(&section).into_iter().flatten().cloned())?;
-        Ok(specs)
+        let Some(added) = self.added.get(&section) else { return Ok(specs) };
+        // In this order a spec for one kind comes before, and so displaces, a spec of the same path for all kinds.
+        specs.extend(added.iter().cloned());
+        specs.sort_by_cached_key(|spec| output::legacy_rank(&spec.gvk));
+        let mut merged = Vec::new();
+        field_spec::extend(&mut merged, specs)?;
+        Ok(merged)
     }
 
     /// Each kind that is named, with a field that names it.

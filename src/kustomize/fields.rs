@@ -55,6 +55,11 @@ impl<'a> Fields<'a> {
         (!node.is_null()).then_some(Self { node, key, ..self })
     }
 
+    /// A field that must be set.
+    pub fn section(self, key: &'a str) -> Result<Self> {
+        self.get(key).ok_or_else(|| self.error(format!("`{key}` is missing")))
+    }
+
     pub fn as_text(self) -> Result<SmolStr> {
         match self.node.as_str() {
             None if self.node.is_null() => Ok(SmolStr::default()),

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use serde_json::json;
 use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
@@ -125,6 +126,23 @@ impl Build<'_> {
     }
 }
 
+/// The IAMPolicyGenerator: a ServiceAccount that acts as one of Google Cloud's.
+pub fn workload_identity(config: Fields<'_>) -> Result<Resource> {
+    if config.text("cloud")? != "gke" {
+        return Err(config.error("`cloud` must be gke"));
+    }
+    let (own, google) = (config.section("kubernetesService")?, config.section("serviceAccount")?);
+    let address = format!("{}@{}.iam.gserviceaccount.com", google.required("name")?, google.required("projectId")?);
+    let metadata = json!({"name": own.required("name")?, "annotations": {"iam.gke.io/gcp-service-account": address}});
+    let mut root =
+        Node::from_json(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}), config.origin());
+    if let Some(namespace) = own.get("namespace") {
+        root.entry("metadata", config.origin()).entry("namespace", namespace.origin()).value =
+            namespace.as_text()?.into();
+    }
+    Resource::new(Document::new(root))
+}
+
 fn base64(bytes: &[u8]) -> String {
     let encoded = BASE64_STANDARD.encode(bytes);
     if encoded.len() < BASE64_LINE {
@@ -160,6 +178,9 @@ pub fn absorb(resources: &mut Resources, new: Resource, behavior: Behavior) -> R
         old.root.get_mut("metadata").and_then(|metadata| metadata.remove("namespace"));
         for key in ["name", "namespace"] {
             earlier.at(&["metadata", key]).into_iter().for_each(|value| old.set_metadata(key, value.clone()));
+        }
+        if behavior == Behavior::Replace {
+            old.source = new.source;
         }
         old.needs_hash &= new.needs_hash;
         Ok(())

@@ -110,11 +110,21 @@ impl Merge<'_> {
         }
         let mut changes = IndexMap::new();
         for item in patch.items().iter().filter(|item| !is_for_list(item) && !item.is_null()) {
-            let key = key_of(item, keys).ok_or_else(|| {
-                let by = keys.first().unwrap_or(&"its text");
-                Diagnostic::error(format!("this list is merged by `{by}`, which the item lacks")).at(&item.origin)
-            })?;
-            changes.entry(key).or_insert(item);
+            match key_of(item, keys) {
+                Some(key) => _ = changes.entry(key).or_insert(item),
+                None if target.is_null() => {
+                    *target = Node::new(
+                        Vec::from_iter(patch.items().iter().filter(|item| !is_for_list(item)).cloned()),
+                        &patch.origin,
+                    );
+                    return Ok(true);
+                }
+                None => {
+                    let message =
+                        format!("this list is merged by `{}`, which the item lacks", keys.first().unwrap_or(&"value"));
+                    return Err(Diagnostic::error(message).at(&item.origin));
+                }
+            }
         }
 
         let mut items = index(target, keys);

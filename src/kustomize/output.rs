@@ -41,7 +41,7 @@ fn rank(Gvk { group, version, kind }: &Gvk, first: &[impl AsRef<str>], last: &[i
     let late = last.iter().rposition(|one| one.as_ref() == kind).map(|index| index as isize + 1);
     let early = first.iter().rposition(|one| one.as_ref() == kind).map(|index| index as isize - first.len() as isize);
     let is_core_namespace = kind == "Namespace" && group.is_empty();
-    (late.or(early).unwrap_or(0), !is_core_namespace, format!("{}_{}_{kind}", or_last(group), or_last(version)))
+    (late.or(early).unwrap_or(0), !is_core_namespace, [group, version, kind].map(|part| or_last(part)).join("_"))
 }
 
 /// What is empty sorts after everything else.

@@ -11,7 +11,8 @@ use super::transform::{self, Affix, Namespace, Subjects};
 use super::{FILE_NAMES, images, patch, replace};
 use crate::yaml::{Diagnostic, Node, Result};
 
-const GENERATORS: [&str; 3] = ["ConfigMapGenerator", "SecretGenerator", "HelmChartInflationGenerator"];
+const GENERATORS: [&str; 4] =
+    ["ConfigMapGenerator", "IAMPolicyGenerator", "SecretGenerator", "HelmChartInflationGenerator"];
 
 type Transformer = fn(&mut Build<'_>, Fields<'_>, &Place, &mut Resources) -> Result<()>;
 
@@ -22,7 +23,7 @@ const TRANSFORMERS: &[(&str, Transformer)] = &[
     ("HashTransformer", |_, _, _, all| {
         all.edit_all(|one| if std::mem::take(&mut one.needs_hash) { generate::add_hash(one) } else { Ok(()) })
     }),
-    ("ImageTagTransformer", |build, config, _, all| build.image(section(config, "imageTag")?, all, &specs(config)?)),
+    ("ImageTagTransformer", |build, config, _, all| build.image(config.section("imageTag")?, all, &specs(config)?)),
     ("LabelTransformer", |_, config, _, all| transform::set_pairs(all, &config.pairs("labels")?, &specs(config)?)),
     ("NamespaceTransformer", |build, config, _, all| namespace(config)?.apply(all, &build.schema)),
     ("PatchJson6902Transformer", |build, config, place, all| build.patch(config, place, all, true)),
@@ -35,7 +36,7 @@ const TRANSFORMERS: &[(&str, Transformer)] = &[
     ("PrefixTransformer", |_, config, _, all| affixes(config, all)),
     ("ReplacementTransformer", |build, config, place, all| build.replacements(config, place, all)),
     ("ReplicaCountTransformer", |_, config, _, all| {
-        transform::replicas(all, section(config, "replica")?, &specs(config)?)
+        transform::replicas(all, config.section("replica")?, &specs(config)?)
     }),
     ("SuffixTransformer", |_, config, _, all| affixes(config, all)),
     ("ValueAddTransformer", |_, config, place, all| transform::add_value(all, config, place)),
@@ -45,18 +46,14 @@ fn specs(config: Fields<'_>) -> Result<Vec<FieldSpec>> {
     FieldSpec::read_list(config, "fieldSpecs")
 }
 
-fn section<'a>(config: Fields<'a>, key: &'a str) -> Result<Fields<'a>> {
-    config.get(key).ok_or_else(|| config.error(format!("`{key}` is missing")))
-}
-
 fn affixes(config: Fields<'_>, resources: &mut Resources) -> Result<()> {
-    let specs = FieldSpec::read_list(section(config, "fieldSpecs").map(|_| config)?, "fieldSpecs")?;
+    let specs = config.section("fieldSpecs").and_then(|_| specs(config))?;
     transform::affix(resources, Affix::Prefix, &config.text("prefix")?, &specs)?;
     transform::affix(resources, Affix::Suffix, &config.text("suffix")?, &specs)
 }
 
 fn namespace(config: Fields<'_>) -> Result<Namespace> {
-    let metadata = section(config, "metadata")?;
+    let metadata = config.section("metadata")?;
     let subjects = match config.text("setRoleBindingSubjects")?.as_str() {
         "" | "defaultOnly" => Subjects::NamedDefault,
         "allServiceAccounts" => Subjects::ServiceAccounts,
@@ -106,6 +103,7 @@ impl Build<'_> {
                 _ if !is_built_in(&configuration) => self.run_generator(&configuration, place)?,
                 "ConfigMapGenerator" => vec![(self.generate("ConfigMap", config, None, place)?, behavior)],
                 "SecretGenerator" => vec![(self.generate("Secret", config, None, place)?, behavior)],
+                "IAMPolicyGenerator" => vec![(generate::workload_identity(config)?, Behavior::Create)],
                 "HelmChartInflationGenerator" => {
                     self.chart(config, Some(config), place)?.into_iter().map(|one| (one, Behavior::Create)).collect()
                 }

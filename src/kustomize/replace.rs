@@ -75,10 +75,10 @@ pub fn apply(resources: &mut Resources, entry: Fields<'_>, unmatched: &mut Vec<D
         (None, Some(value)) => Node::new(value.as_text()?, value.origin()),
         _ => return Err(entry.error("a replacement needs exactly one of `source` and `sourceValue`")),
     };
-    let targets = entry.get("targets").ok_or_else(|| entry.error("a replacement needs `targets`"))?;
+    let targets = entry.section("targets")?;
     for target in targets.as_list()? {
         target.only("select reject fieldPaths options")?;
-        let select = Selector::read(target.get("select").ok_or_else(|| target.error("`select` is missing"))?)?;
+        let select = Selector::read(target.section("select")?)?;
         let rejects = target.list("reject")?.into_iter().map(Selector::read).collect::<Result<Vec<_>>>()?;
         let mut found = select.for_replacement(resources);
         found

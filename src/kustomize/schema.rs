@@ -3,6 +3,7 @@
 //! kustomize knows the API of Kubernetes 1.21. It treats any later kind or version as a custom resource, which is
 //! namespaced and has its lists replaced, and so does this table.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use super::resource::Gvk;
@@ -94,78 +95,92 @@ pub fn is_cluster_scoped(gvk: &Gvk) -> bool {
     Scope::of_built_in(&gvk.group, &gvk.kind) == Some(Scope::Cluster) && is_known(gvk)
 }
 
+/// The built-in definitions that an OpenAPI document can refer to.
+const DEFINITIONS: [(&str, Type); 3] = [
+    ("io.k8s.api.core.v1.Container", CONTAINER),
+    ("io.k8s.api.core.v1.PodSpec", POD_SPEC),
+    ("io.k8s.api.core.v1.PodTemplateSpec", POD),
+];
+
+/// The built-in schema, and what a kustomization's OpenAPI v2 document says.
 #[derive(Default)]
-pub enum Schema {
-    /// The built-in one, until a kustomization chooses.
-    #[default]
-    Unchosen,
-    BuiltIn,
-    /// An OpenAPI v2 document, which takes the built-in one's place.
-    Custom {
-        definitions: Node,
-        by_kind: HashMap<Gvk, Node>,
-        is_namespaced: HashMap<Gvk, bool>,
-    },
+pub struct Schema {
+    /// The first kustomization to choose a schema, from the top down, chooses for the whole build.
+    is_chosen: bool,
+    /// A document takes the built-in schema's place, unless the build has already needed that. Then it adds to it.
+    was_needed: Cell<bool>,
+    is_displaced: bool,
+    definitions: Node,
+    by_kind: HashMap<Gvk, Node>,
+    is_namespaced: HashMap<Gvk, bool>,
 }
 
 /// What is known about one node.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub enum Shape<'a> {
-    #[default]
     Unknown,
     BuiltIn(Option<&'static [&'static str]>, Type),
-    Custom {
-        schema: &'a Node,
-        definitions: &'a Node,
-    },
+    Custom { node: &'a Node, schema: &'a Schema },
 }
 
 impl Schema {
-    pub fn custom(document: &Node) -> Self {
+    /// `None` chooses the built-in one.
+    pub fn choose(&mut self, document: Option<Node>) {
         const KINDS: &str = "x-kubernetes-group-version-kind";
+        let was_chosen = std::mem::replace(&mut self.is_chosen, true);
+        let Some(document) = document.filter(|_| !was_chosen) else { return };
         let gvk = |node: &Node| {
             let [group, version, kind] =
                 ["group", "version", "kind"].map(|key| node.str_at(&[key]).unwrap_or("").into());
             Gvk { group, version, kind }
         };
-        let definitions = document.get("definitions").cloned().unwrap_or_default();
-        let (mut by_kind, mut is_namespaced) = (HashMap::new(), HashMap::new());
-        for (_, definition) in definitions.entries() {
+        self.is_displaced = !self.was_needed.get();
+        self.definitions = document.get("definitions").cloned().unwrap_or_default();
+        for (_, definition) in self.definitions.entries() {
             let kinds = definition.get(KINDS).into_iter().flat_map(|kinds| kinds.items());
-            by_kind.extend(kinds.map(|kind| (gvk(kind), definition.clone())));
+            self.by_kind.extend(kinds.map(|kind| (gvk(kind), definition.clone())));
         }
         for (path, methods) in document.get("paths").into_iter().flat_map(|paths| paths.entries()) {
             if let Some(kind) = methods.at(&["get", KINDS]) {
-                *is_namespaced.entry(gvk(kind)).or_default() |= path.to_string().contains("namespaces/{namespace}");
+                *self.is_namespaced.entry(gvk(kind)).or_default() |=
+                    path.to_string().contains("namespaces/{namespace}");
             }
         }
-        Self::Custom { definitions, by_kind, is_namespaced }
+    }
+
+    /// Call it for each object that is read: kustomize looks up the scope of a custom kind in its schema.
+    pub fn notice(&self, gvk: &Gvk) {
+        self.was_needed.update(|was_needed| was_needed || !is_known(gvk));
     }
 
     pub fn declares_cluster_scoped(&self, gvk: &Gvk) -> bool {
-        matches!(self, Self::Custom { is_namespaced, .. } if is_namespaced.get(gvk) == Some(&false))
+        self.is_namespaced.get(gvk) == Some(&false)
     }
 
     pub fn shape(&self, gvk: &Gvk) -> Shape<'_> {
-        match self {
-            Self::Custom { definitions, by_kind, .. } => Shape::resolved(by_kind.get(gvk), definitions),
-            _ if is_known(gvk) => {
+        self.was_needed.set(true);
+        match self.by_kind.get(gvk) {
+            None if is_known(gvk) && !self.is_displaced => {
                 let own = TYPES.iter().find(|(kinds, _)| kinds.contains(&gvk.kind.as_str()));
                 Shape::BuiltIn(None, own.map_or(&[METADATA], |(_, fields)| fields))
             }
-            _ => Shape::Unknown,
+            found => self.resolve(found),
+        }
+    }
+
+    fn resolve<'a>(&'a self, node: Option<&'a Node>) -> Shape<'a> {
+        let name = |node: &'a Node| node.str_at(&["$ref"])?.strip_prefix("#/definitions/");
+        // The bound ends a circle of references.
+        let last = std::iter::successors(node, |node| self.definitions.get(name(node)?)).take(16).last();
+        let Some(node) = last else { return Shape::Unknown };
+        match DEFINITIONS.iter().find(|(known, _)| !self.is_displaced && Some(*known) == name(node)) {
+            Some((_, fields)) => Shape::BuiltIn(None, fields),
+            None => Shape::Custom { node, schema: self },
         }
     }
 }
 
 impl<'a> Shape<'a> {
-    fn resolved(schema: Option<&'a Node>, definitions: &'a Node) -> Self {
-        let target = |schema: &&'a Node| definitions.get(schema.str_at(&["$ref"])?.strip_prefix("#/definitions/")?);
-        // The bound ends a circle of references.
-        let last = std::iter::successors(schema, target).take(16).last();
-        last.map_or(Self::Unknown, |schema| Self::Custom { schema, definitions })
-    }
-
     pub fn field(self, key: &str) -> Self {
         match self {
             Self::Unknown => Self::Unknown,
@@ -173,8 +188,8 @@ impl<'a> Shape<'a> {
                 let found = fields.iter().find(|field| field.0 == key);
                 found.map_or(Self::Unknown, |Field(_, keys, fields)| Self::BuiltIn(*keys, fields))
             }
-            Self::Custom { schema, definitions } => {
-                Self::resolved(schema.at(&["properties", key]).or(schema.get("additionalProperties")), definitions)
+            Self::Custom { node, schema } => {
+                schema.resolve(node.at(&["properties", key]).or(node.get("additionalProperties")))
             }
         }
     }
@@ -183,7 +198,7 @@ impl<'a> Shape<'a> {
         match self {
             Self::Unknown => Self::Unknown,
             Self::BuiltIn(_, fields) => Self::BuiltIn(None, fields),
-            Self::Custom { schema, definitions } => Self::resolved(schema.get("items"), definitions),
+            Self::Custom { node, schema } => schema.resolve(node.get("items")),
         }
     }
 
@@ -192,11 +207,11 @@ impl<'a> Shape<'a> {
         match self {
             Self::Unknown => None,
             Self::BuiltIn(keys, _) => keys.map(<[_]>::to_vec),
-            Self::Custom { schema, .. } => {
-                schema.str_at(&["x-kubernetes-patch-strategy"])?.split(',').find(|strategy| *strategy == "merge")?;
-                Some(match schema.get("x-kubernetes-list-map-keys") {
+            Self::Custom { node, .. } => {
+                node.str_at(&["x-kubernetes-patch-strategy"])?.split(',').find(|strategy| *strategy == "merge")?;
+                Some(match node.get("x-kubernetes-list-map-keys") {
                     Some(keys) => keys.items().iter().filter_map(|key| key.as_str()).collect(),
-                    None => schema.str_at(&["x-kubernetes-patch-merge-key"]).into_iter().collect(),
+                    None => node.str_at(&["x-kubernetes-patch-merge-key"]).into_iter().collect(),
                 })
             }
         }

@@ -23,7 +23,7 @@ pub struct Vars(IndexMap<SmolStr, Var>);
 impl Vars {
     pub fn declare(&mut self, entry: Fields<'_>, resources: &Resources) -> Result<()> {
         let name = entry.only("name objref fieldref")?.required("name")?;
-        let object = entry.get("objref").ok_or_else(|| entry.error("`objref` is missing"))?;
+        let object = entry.section("objref")?;
         object.only("apiVersion group version kind name namespace")?;
         let gvk = match object.text("apiVersion")?.as_str() {
             "" => Gvk::read(object)?,
