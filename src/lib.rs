@@ -5,12 +5,18 @@
 #[cfg(feature = "operator")]
 mod api;
 mod cli;
+#[cfg(feature = "operator")]
+mod cluster;
 mod engine;
 mod fetch;
 mod files;
 mod k8s;
 mod kustomize;
+#[cfg(feature = "operator")]
+mod operator;
 mod sandbox;
+#[cfg(feature = "operator")]
+mod sync;
 mod yaml;
 mod ytt;
 

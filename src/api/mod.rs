@@ -2,19 +2,26 @@
 
 mod check;
 mod file;
+mod operation;
 mod release;
 mod source;
 mod status;
 mod values;
 
 pub use file::from_document;
-pub use release::{TemplateRelease, TemplateReleaseSpec};
-pub use source::{ConfigMapSource, GitSource, Source};
-pub use status::TemplateReleaseStatus;
+pub use operation::{
+    Approval, DeletionPolicy, Dependency, Drift, DriftMode, HealthChecks, HealthRule, OnFailure, Prune,
+};
+pub use release::{TemplateRelease, definitions};
+pub use source::{GitSource, Source};
+pub use status::{Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus};
 pub use values::{KeyRef, Values, ValuesFrom};
 
 /// A name as RFC 1123 allows it for one label, which is what namespaces and sources have.
 const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+
+/// What both Kubernetes and trel can read as a duration.
+const DURATION: &str = "^([0-9]{1,6}(s|m|h))+$";
 
 /// The name of most objects. It cannot hold a `/`, so it cannot redirect a request.
 const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";

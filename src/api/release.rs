@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use kube::CustomResource;
+use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DNS_LABEL, DNS_SUBDOMAIN, Source, TemplateReleaseStatus, Values, ValuesFrom};
+use super::{Approval, DeletionPolicy, Dependency, Drift, HealthChecks, OnFailure, Prune};
+use super::{DNS_LABEL, DNS_SUBDOMAIN, DURATION, Source, TemplateReleaseStatus, Values, ValuesFrom};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -19,6 +20,13 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
     shortname = "trel",
     namespaced,
     status = "TemplateReleaseStatus",
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name": "Revision", "type": "integer", "jsonPath": ".status.revision"}"#,
+    printcolumn = r#"{"name": "Objects", "type": "integer", "jsonPath": ".status.objects"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name": "Source", "type": "string", "priority": 1, "jsonPath": ".status.sources[0].revision"}"#,
+    printcolumn = r#"{"name": "Message", "type": "string", "priority": 1, "jsonPath": ".status.conditions[?(@.type==\"Ready\")].message"}"#,
     doc = "A TemplateRelease names sources and values. trel renders them, applies the result and keeps it applied."
 )]
 #[serde(rename_all = "camelCase")]
@@ -50,16 +58,70 @@ pub struct TemplateReleaseSpec {
 
     /// How often remote sources are checked for a new revision, such as "30s" or "1h30m". Defaults to "1m".
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 32), regex(pattern = "^([0-9]{1,6}(s|m|h))+$"))]
+    #[schemars(length(max = 32), regex(pattern = DURATION))]
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "duration(self) >= duration('1s')", "message": "must be at least 1s"},
     ]))]
     pub interval: Option<String>,
+
+    /// What happens to objects that leave the render.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prune: Prune,
+
+    /// What happens when someone else changes a managed object.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drift: Drift,
+
+    /// When a revision counts as healthy, and as failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub health: HealthChecks,
+
+    /// Releases that must be Ready, and other objects that must be healthy, before a change is applied. A release
+    /// is deleted only after those that depend on it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub depends_on: Vec<Dependency>,
+
+    /// With Manual, each change is published in `status.plan` and waits for the annotation trel.dev/approve.
+    /// Defaults to Automatic.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+
+    /// Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not
+    /// try the failed one again until its inputs change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<OnFailure>,
+
+    /// Whether deleting the release deletes its objects (Delete, the default) or leaves them (Orphan).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+
+    /// Stops rendering, applying, pruning and drift repair until it is set back. Deleting the release still works.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspend: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The CustomResourceDefinitions, as YAML.
+pub fn definitions() -> Result<String, serde_yaml::Error> {
+    let mut definition = serde_yaml::to_value(TemplateRelease::crd())?;
+    let status = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
+    // Without a status, kstatus would take a release that the operator has not seen yet for ready.
+    status["default"]["observedGeneration"] = (-1).into();
+    serde_yaml::to_string(&definition)
 }
 
 impl TemplateReleaseSpec {
     pub fn service_account(&self) -> &str {
         self.service_account_name.as_deref().unwrap_or("default")
+    }
+
+    /// Whether some source can change without any event in the cluster.
+    pub fn needs_polling(&self) -> bool {
+        self.sources.iter().any(|source| source.git.as_ref().is_some_and(|git| git.commit.is_none()))
     }
 
     pub fn interval(&self) -> Duration {

@@ -1,5 +1,6 @@
-//! What the operator reports about a release.
+//! What the operator reports about a release. Every list in it is bounded.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +8,95 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TemplateReleaseStatus {
-    /// The generation of the spec that this status describes.
+    /// The generation of the spec that this status describes. It is -1 until the operator has seen the release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+
+    /// Ready, Reconciling and Stalled, as kstatus defines them, and Drifted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+
+    /// The number of the revision that is being kept applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<i64>,
+
+    /// A keyed digest of that revision's objects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+
+    /// How many objects it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objects: Option<i64>,
+
+    /// The version of each source that it was rendered from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<SourceStatus>,
+
+    /// The revisions that are kept, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<RevisionStatus>,
+
+    /// A change that waits for the annotation trel.dev/approve.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
+
+    /// The value of the annotation trel.dev/reconcile that was last acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handled_reconcile: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SourceStatus {
+    /// The source's name in the spec.
+    pub name: String,
+
+    /// A commit, after its branch or tag, or a digest of the files.
+    pub revision: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RevisionStatus {
+    /// Its number.
+    pub revision: i64,
+
+    /// A keyed digest of its objects. A rollback has the digest of the revision that it returned to.
+    pub digest: String,
+
+    /// Why it was made: Install, Upgrade, Rollback or Recovery.
+    pub occasion: String,
+
+    /// Pending, Healthy, Failed, or Superseded if another came before that was decided.
+    pub outcome: String,
+
+    /// When it was made.
+    pub created: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    /// Set the annotation trel.dev/approve to this to let the change through. It works once.
+    pub id: String,
+
+    /// The counts, which are complete even where a list is cut short.
+    pub summary: String,
+
+    /// Objects that would be created, and hooks that would run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub creates: Vec<String>,
+
+    /// Objects that would change, with their fields. Values are masked if a Secret went into the render.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+
+    /// Objects that would be deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deletes: Vec<String>,
+
+    /// Workloads whose pods would be replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restarts: Vec<String>,
 }

@@ -1,6 +1,10 @@
 //! The command line: a file per command, and what they share about output and exit codes.
 
+#[cfg(feature = "operator")]
+mod crds;
 mod kustomize;
+#[cfg(feature = "operator")]
+mod operator;
 mod output;
 #[cfg(feature = "operator")]
 mod render;
@@ -21,6 +25,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[cfg(feature = "operator")]
+    Operator(operator::Args),
+    /// Print the CustomResourceDefinitions
+    #[cfg(feature = "operator")]
+    Crds,
+    #[cfg(feature = "operator")]
     Render(render::Args),
     Ytt(Box<ytt::Args>),
     #[command(subcommand)]
@@ -40,6 +49,10 @@ pub fn run() -> ExitCode {
         }
     };
     let result: Result<ExitCode, crate::yaml::Diagnostic> = match cli.command {
+        #[cfg(feature = "operator")]
+        Command::Operator(args) => operator::run(args),
+        #[cfg(feature = "operator")]
+        Command::Crds => crds::run(),
         #[cfg(feature = "operator")]
         Command::Render(args) => render::run(&args),
         Command::Ytt(args) => ytt::run(&args),

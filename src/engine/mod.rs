@@ -5,6 +5,7 @@
 
 mod checksum;
 mod digest;
+mod health;
 mod lint;
 mod object;
 mod references;
@@ -15,6 +16,7 @@ mod values;
 use std::collections::BTreeMap;
 
 pub use digest::{Digest, Key};
+pub use health::health;
 pub use object::Object;
 use serde::{Deserialize, Serialize};
 pub use source::{Renderer, Source};

@@ -56,6 +56,11 @@ impl Pool {
         })
     }
 
+    /// Blocks until a worker has judged an object by a health rule.
+    pub fn health(&self, rule: String, object: String) -> Result<(String, String)> {
+        self.run(&Job::Health(rule, object), &|_, _| Ok(()))
+    }
+
     fn run<T: DeserializeOwned>(&self, job: &Job, answer: &Answer<'_>) -> Result<T> {
         let mut place = self.take_place();
         let warm = place.worker.take().and_then(|mut worker| worker.is_alive().then_some(worker));

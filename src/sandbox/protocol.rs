@@ -13,6 +13,8 @@ use crate::files::Chart;
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     Render(Input),
+    /// A health rule's source, and the JSON of the object to judge.
+    Health(String, String),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -25,6 +25,7 @@ pub fn serve(memory: Size) -> Result<()> {
     while let Ok(job) = receive(&parent.0, u64::MAX) {
         match job {
             Job::Render(input) => parent.finish(child::on_big_stack(|| engine::render(&input, &parent, &parent)))?,
+            Job::Health(rule, object) => parent.finish(child::on_big_stack(|| engine::health(&rule, &object)))?,
         }
     }
     Ok(())

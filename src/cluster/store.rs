@@ -1,0 +1,300 @@
+//! Stored state, in Secrets in the operator's namespace.
+//!
+//! Each release has one head Secret, which is replaced under a resourceVersion precondition, and further Secrets
+//! for its renders. Those are written first, so the head never names one that is not there. Content is gzipped JSON.
+
+use std::collections::HashSet;
+use std::io::Read;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::read::GzEncoder;
+use http::Method;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::client::escaped;
+use super::{Client, Digest, Error, Live, ReleaseName, Render, Resource, State};
+use crate::engine::Key;
+
+const FORMAT: u32 = 1;
+const FORMAT_ANNOTATION: &str = "trel.dev/format";
+const RELEASE_LABEL: &str = "trel.dev/state-of";
+const UID_LABEL: &str = "trel.dev/release-uid";
+const KEY_SECRET: &str = "trel-key";
+
+/// A Secret holds 1 MiB.
+const PART_SIZE: usize = 900 << 10;
+
+/// Content that is stored in the Secrets `<name>-0` up to `<name>-<parts - 1>`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Blob {
+    name: String,
+    parts: usize,
+}
+
+impl Blob {
+    fn secrets(&self) -> impl Iterator<Item = String> {
+        (0..self.parts).map(|part| format!("{}-{part}", self.name))
+    }
+}
+
+/// Gzipped JSON. A release's current render is held in memory in this form.
+#[derive(Clone)]
+pub struct Packed(Vec<u8>);
+
+impl Packed {
+    pub fn new(content: &impl Serialize) -> Self {
+        let (json, mut packed) = (serde_json::to_vec(content).expect("stored types have only string keys"), Vec::new());
+        GzEncoder::new(&*json, Compression::fast()).read_to_end(&mut packed).expect("memory can be read and written");
+        packed.shrink_to_fit();
+        Self(packed)
+    }
+
+    fn unpack<T: DeserializeOwned>(&self) -> Option<T> {
+        let mut json = Vec::new();
+        GzDecoder::new(&*self.0).read_to_end(&mut json).ok()?;
+        serde_json::from_slice(&json).ok()
+    }
+
+    /// `None` if it is damaged.
+    pub fn render(&self) -> Option<Render> {
+        self.unpack()
+    }
+}
+
+pub enum Loaded {
+    Found(Box<State>, Option<Packed>),
+    Absent,
+    Damaged,
+    /// A later version of trel wrote it, in this format. It must be left as it is.
+    TooNew(u32),
+}
+
+/// The stored state of one release.
+pub struct Store {
+    client: Client,
+    key: Key,
+    release: ReleaseName,
+    release_uid: String,
+    /// The head's resourceVersion, if there is a head.
+    version: Option<String>,
+    /// Where the state is, if it is too large for the head.
+    overflow: Option<Blob>,
+}
+
+fn secrets() -> Resource {
+    Resource::new("v1", "secrets", true)
+}
+
+fn bytes(secret: &Live, key: &str) -> Option<Vec<u8>> {
+    BASE64.decode(secret.value["data"][key].as_str()?).ok()
+}
+
+pub fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes
+}
+
+/// The operator's key, made on first use. It has a Secret of its own, so losing a release's state restarts nothing.
+pub async fn load_key(client: &Client) -> Result<Key, String> {
+    let namespace = client.default_namespace();
+    let failed = |error: Error| format!("cannot get the Secret {namespace}/{KEY_SECRET}: {error}");
+    loop {
+        if let Some(secret) =
+            client.get_at(&secrets().path(namespace, KEY_SECRET).map_err(failed)?).await.map_err(failed)?
+        {
+            let key = bytes(&secret, "key").filter(|key| key.len() >= 16);
+            return key
+                .map(Key::new)
+                .ok_or(format!("the Secret {namespace}/{KEY_SECRET} needs a `key` of 16 bytes or more"));
+        }
+        let secret = json!({
+            "metadata": {"name": KEY_SECRET, "annotations": {FORMAT_ANNOTATION: FORMAT.to_string()}},
+            "type": "trel.dev/key",
+            "immutable": true,
+            "data": {"key": BASE64.encode(random_bytes::<32>())},
+        });
+        match client.create::<IgnoredAny>(&secrets(), namespace, &secret).await {
+            Err(error) if !error.is_conflict() => return Err(failed(error)),
+            _ => {}
+        }
+    }
+}
+
+impl Store {
+    pub fn new(client: &Client, key: &Key, release: &ReleaseName, release_uid: &str) -> Self {
+        let (client, key, release) = (client.as_operator(), key.clone(), release.clone());
+        Self { client, key, release, release_uid: release_uid.to_owned(), version: None, overflow: None }
+    }
+
+    fn head(&self) -> String {
+        format!("trel-{}", self.release.hash())
+    }
+
+    fn path(&self, name: &str) -> Result<String, Error> {
+        secrets().path(self.client.default_namespace(), name)
+    }
+
+    fn selection(&self, label: &str, value: &str) -> Result<String, Error> {
+        let selector = escaped(&format!("{label}={value}"));
+        Ok(format!("{}?labelSelector={selector}", secrets().collection(self.client.default_namespace())?))
+    }
+
+    fn secret(&self, name: &str, key: &str, content: &[u8]) -> Value {
+        json!({
+            "metadata": {
+                "name": name,
+                "labels": {RELEASE_LABEL: self.release.hash(), UID_LABEL: self.release_uid},
+                "annotations": {FORMAT_ANNOTATION: FORMAT.to_string(), "trel.dev/release": self.release.to_string()},
+            },
+            "type": "trel.dev/state",
+            "data": {key: BASE64.encode(content)},
+        })
+    }
+
+    /// Reads the state and its current render. A failed read is an error, never an absence.
+    pub async fn load(&mut self) -> Result<Loaded, Error> {
+        let head: Option<Live> = self.client.get_at(&self.path(&self.head())?).await?;
+        self.version = head.as_ref().map(|head| head.version().to_owned());
+        let Some(head) = head else { return Ok(Loaded::Absent) };
+        match head.annotation(FORMAT_ANNOTATION).and_then(|format| format.parse().ok()) {
+            Some(FORMAT) => {}
+            Some(format) if format > FORMAT => return Ok(Loaded::TooNew(format)),
+            _ => return Ok(Loaded::Damaged),
+        }
+        self.overflow = bytes(&head, "overflow").and_then(|json| serde_json::from_slice(&json).ok());
+        let packed = match &self.overflow {
+            Some(blob) => self.get(blob).await?,
+            None => bytes(&head, "state").map(Packed),
+        };
+        let Some(state) = packed.and_then(|packed| packed.unpack::<Box<State>>()) else { return Ok(Loaded::Damaged) };
+        let Some(current) = state.current() else { return Ok(Loaded::Found(state, None)) };
+        let render = self.get(&current.render).await?.filter(|packed| packed.unpack::<IgnoredAny>().is_some());
+        Ok(render.map_or(Loaded::Damaged, |render| Loaded::Found(state, Some(render))))
+    }
+
+    /// Fails with a conflict if someone else has written the state since it was loaded.
+    pub async fn save(&mut self, state: &State) -> Result<(), Error> {
+        let packed = Packed::new(state);
+        let overflow = if packed.0.len() > PART_SIZE { Some(self.put(&packed).await?) } else { None };
+        let mut head = match &overflow {
+            Some(blob) => self.secret(&self.head(), "overflow", json!(blob).to_string().as_bytes()),
+            None => self.secret(&self.head(), "state", &packed.0),
+        };
+        let written: Result<Live, Error> = match &self.version {
+            Some(version) => {
+                head["metadata"]["resourceVersion"] = version.as_str().into();
+                self.client.send_json(Method::PUT, &self.path(&self.head())?, &head).await
+            }
+            None => self.client.create(&secrets(), self.client.default_namespace(), &head).await,
+        };
+        if written.as_ref().is_err_and(Error::is_absent) {
+            self.version = None;
+        }
+        self.version = Some(written?.version().to_owned());
+        if std::mem::replace(&mut self.overflow, overflow).is_some() {
+            self.sweep(state).await;
+        }
+        Ok(())
+    }
+
+    /// Where `put` stores this content. Equal content has the same place.
+    pub fn place(&self, packed: &Packed) -> Blob {
+        let digest = Digest::of(&self.key, [self.release_uid.as_bytes(), &packed.0]);
+        Blob { name: format!("{}-{digest}", self.head()), parts: packed.0.len().div_ceil(PART_SIZE) }
+    }
+
+    pub async fn put(&self, packed: &Packed) -> Result<Blob, Error> {
+        let (blob, namespace) = (self.place(packed), self.client.default_namespace());
+        for (name, part) in blob.secrets().zip(packed.0.chunks(PART_SIZE)) {
+            let secret = self.secret(&name, "part", part);
+            // What is there under this name should be the same, but may be the very thing that was damaged.
+            match self.client.create::<IgnoredAny>(&secrets(), namespace, &secret).await {
+                Err(error) if error.is_conflict() => {
+                    self.client.send_json(Method::PUT, &self.path(&name)?, &secret).await?
+                }
+                other => other?,
+            };
+        }
+        Ok(blob)
+    }
+
+    /// `None` if a part is missing.
+    pub async fn get(&self, blob: &Blob) -> Result<Option<Packed>, Error> {
+        let mut content = Vec::new();
+        for name in blob.secrets() {
+            let secret: Option<Live> = self.client.get_at(&self.path(&name)?).await?;
+            let Some(part) = secret.and_then(|secret| bytes(&secret, "part")) else { return Ok(None) };
+            content.extend(part);
+        }
+        Ok(Some(Packed(content)))
+    }
+
+    /// Deletes the Secrets that the saved state does not name. What it misses, the next sweep gets.
+    pub async fn sweep(&self, state: &State) {
+        let blobs = state.revisions.iter().map(|revision| &revision.render).chain(&self.overflow);
+        let needed: HashSet<_> = blobs.flat_map(Blob::secrets).chain([self.head()]).collect();
+        let swept: Result<(), Error> = async {
+            let found = self.client.list_metadata(&self.selection(RELEASE_LABEL, &self.release.hash())?).await?;
+            for name in found.into_iter().filter_map(|secret| secret.name).filter(|name| !needed.contains(name)) {
+                self.client.send_json::<IgnoredAny>(Method::DELETE, &self.path(&name)?, &json!({})).await?;
+            }
+            Ok(())
+        }
+        .await;
+        if let Err(error) = swept {
+            tracing::warn!(%error, "cannot delete old stored renders");
+        }
+    }
+
+    /// Deletes all that is stored for this release, but not for a later one of the same name.
+    pub async fn erase(&self) -> Result<(), Error> {
+        let selection = self.selection(UID_LABEL, &self.release_uid)?;
+        self.client.send_json::<IgnoredAny>(Method::DELETE, &selection, &json!({})).await.map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::{Occasion, Outcome, Role};
+
+    /// These files are what the first release wrote. They must stay readable, and must never be regenerated.
+    const STATE_1: &str = include_str!("fixtures/state-1.json");
+    const RENDER_1: &str = include_str!("fixtures/render-1.json");
+
+    fn packed(json: &str) -> Packed {
+        Packed::new(&json.parse::<Value>().unwrap())
+    }
+
+    #[test]
+    fn format_1_is_read_and_written_back_unchanged() {
+        let state: State = packed(STATE_1).unpack().unwrap();
+        let current = state.current().unwrap();
+        assert_eq!((current.number, current.occasion, &current.outcome), (2, Occasion::Upgrade, &Outcome::Pending));
+        assert_eq!(
+            state.with_role(Role::Stale).map(|(id, _)| id.to_string()).collect::<Vec<_>>(),
+            ["ConfigMap shop/old"]
+        );
+        assert_eq!(json!(state), STATE_1.parse::<Value>().unwrap());
+
+        let render = packed(RENDER_1).render().unwrap();
+        assert_eq!(render.manifests[0].value()["data"]["greeting"], "hello");
+        assert_eq!(json!(render), RENDER_1.parse::<Value>().unwrap());
+    }
+
+    #[test]
+    fn damage_anywhere_is_noticed() {
+        let Packed(good) = packed(STATE_1);
+        let mut flipped = good.clone();
+        flipped[good.len() / 2] ^= 1;
+        for bytes in [flipped, good[..good.len() - 1].to_vec(), Vec::new(), packed("{}").0] {
+            assert!(Packed(bytes).unpack::<State>().is_none());
+        }
+    }
+}

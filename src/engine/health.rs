@@ -1,0 +1,30 @@
+//! Runs a release's own rule for the health of a kind.
+
+use crate::yaml::{Diagnostic, Node, Origin, Result};
+use crate::ytt::{Host, script};
+
+const VERDICTS: [&str; 3] = ["Healthy", "Progressing", "Failed"];
+
+/// A rule runs on every change to its objects, so what it prints goes nowhere.
+struct Silent;
+
+impl Host for Silent {
+    fn notify(&self, _: Diagnostic) {}
+}
+
+/// One of the verdicts, and a message, for an object given as JSON.
+pub fn health(rule: &str, object: &str) -> Result<(String, String)> {
+    let object = Node::parse_json(object, &Origin::default())?;
+    let (files, values) = (vec![script::inline("rule", rule)], Node::parse_json("{}", &Origin::default())?);
+    let result = script::with(files, "health", &values, &Silent, |script| script.call("health", &[&object]))?;
+    let words = match result.items() {
+        [verdict, message] => verdict.as_str().zip(message.as_str()),
+        _ => result.as_str().map(|verdict| (verdict, verdict)),
+    };
+    match words {
+        Some((verdict, message)) if VERDICTS.contains(&verdict) => Ok((verdict.to_owned(), message.to_owned())),
+        _ => {
+            Err(Diagnostic::error(format!("health must return one of {VERDICTS:?}, alone or in a pair with a message")))
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The controller: it keeps each TemplateRelease rendered, applied and reported on.
+//!
+//! Every release has a task of its own, which sleeps until a watch or a deadline wakes it. Only rendering and
+//! applying a new revision take one of a few shared turns, so drift repair never queues behind them.
+
+mod admit;
+mod cleanup;
+mod controller;
+mod depends;
+mod deployed;
+mod events;
+mod health;
+mod inspect;
+mod metrics;
+mod pass;
+mod plan;
+mod problem;
+mod prune;
+mod reads;
+mod reconcile;
+mod render;
+mod rollout;
+mod status;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
+
+use crate::cluster::{self, Client, Resource, Watches};
+use crate::engine::Key;
+use crate::fetch::Git;
+use crate::sandbox::{Limits, Pool};
+
+const API_VERSION: &str = "trel.dev/v1alpha1";
+const KIND: &str = "TemplateRelease";
+
+/// How many releases read their stored state at once, so that a start does not flood the API server.
+const CONCURRENT_LOADS: usize = 16;
+/// Each worker may use the whole memory limit, so more cores do not mean ever more of them.
+const MOST_WORKERS: usize = 4;
+
+/// Annotations that users put on a release.
+mod annotation {
+    pub const APPROVE: &str = "trel.dev/approve";
+    pub const RECONCILE: &str = "trel.dev/reconcile";
+    pub const PAUSE_DRIFT: &str = "trel.dev/pause-drift-until";
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Handle only the releases that match this label selector
+    #[arg(long, value_name = "SELECTOR")]
+    selector: Option<String>,
+
+    /// How many releases may render and apply a new revision at once
+    #[arg(long, value_name = "COUNT", default_value = "8", value_parser = clap::value_parser!(u16).range(1..))]
+    concurrency: u16,
+
+    /// How long a deleted release waits for a missing ServiceAccount or missing rights before it orphans its objects
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
+    orphan_after: Duration,
+
+    /// Serve Prometheus metrics at /metrics on this address, such as 0.0.0.0:8080
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_address: Option<SocketAddr>,
+
+    #[command(flatten)]
+    limits: Limits,
+}
+
+/// What all releases share.
+struct Context {
+    options: Options,
+    /// Has the operator's own rights.
+    client: Client,
+    key: Key,
+    watches: Watches,
+    git: Git,
+    pool: Pool,
+    turns: Arc<Semaphore>,
+    loads: Semaphore,
+    releases: controller::Releases,
+    metrics: Arc<metrics::Metrics>,
+}
+
+fn releases() -> Resource {
+    Resource::new(API_VERSION, "templatereleases", true)
+}
+
+/// Runs until SIGINT or SIGTERM.
+pub async fn run(options: Options) -> Result<(), String> {
+    let listen = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    tokio::select! {
+        result = serve(options) => result,
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+async fn serve(options: Options) -> Result<(), String> {
+    let client = Client::connect().await.map_err(|error| error.to_string())?;
+    client.resource(API_VERSION, KIND).await.map_err(|error| match error {
+        cluster::Error::UnknownKind { .. } => format!("{error}; run `trel crds | kubectl apply --server-side -f -`"),
+        error => error.to_string(),
+    })?;
+    let metrics = Arc::new(metrics::Metrics::new());
+    if let Some(address) = options.metrics_address {
+        metrics.serve(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
+    }
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_WORKERS);
+    let context = Context {
+        key: cluster::load_key(&client).await?,
+        watches: Watches::new(client.clone()),
+        git: Git::anonymous(),
+        pool: Pool::new(options.limits, workers),
+        turns: Arc::new(Semaphore::new(options.concurrency.into())),
+        loads: Semaphore::new(CONCURRENT_LOADS),
+        releases: controller::Releases::default(),
+        metrics,
+        client,
+        options,
+    };
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = context.client.default_namespace(), "started");
+    controller::run(Arc::new(context)).await
+}

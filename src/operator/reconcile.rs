@@ -1,0 +1,291 @@
+//! One release's task: it reconciles, then sleeps until something that concerns it happens.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::ResourceExt;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::controller::{Feed, name_of};
+use super::deployed::Deployed;
+use super::events::Events;
+use super::pass::{DriftPolicy, Pass};
+use super::problem::{Alarm, Problem, Reason, Retry};
+use super::reads::Reads;
+use super::render::Renderer;
+use super::status::{Report, Reporter};
+use super::{Context, annotation, releases};
+use crate::api::TemplateRelease;
+use crate::cluster::{ReleaseName, Resource, Store};
+use crate::k8s::ObjectId;
+
+const FINALIZER: &str = "trel.dev/cleanup";
+
+/// A render that is done sooner than this is not worth a status of its own.
+const SLOW_RENDER: Duration = Duration::from_secs(1);
+
+pub struct Reconciler {
+    context: Arc<Context>,
+    name: ReleaseName,
+    release: Arc<TemplateRelease>,
+    /// When this generation of the spec was first seen.
+    changed: Instant,
+    wake: Arc<Notify>,
+    alarm: Alarm,
+    events: Events,
+    reporter: Reporter,
+    renderer: Renderer,
+    deployed: Option<Deployed>,
+    policy: DriftPolicy,
+    /// The ServiceAccount.
+    account: Reads,
+    /// What `dependsOn` names, followed only while a change waits.
+    dependencies: Reads,
+    has_finalizer: bool,
+    refused_since: Option<Instant>,
+    setup_retry: Retry,
+    report_retry: Retry,
+}
+
+impl Reconciler {
+    pub async fn run(context: Arc<Context>, mut feed: Feed) {
+        let mut this = Self::new(context, feed.borrow_and_update().clone());
+        loop {
+            // Boxed, so that a sleeping release does not hold the memory of a working one.
+            Box::pin(this.reconcile()).await;
+            let alarm = this.alarm.0.take();
+            tokio::select! {
+                changed = feed.changed() => if changed.is_err() { break },
+                () = this.wake.notified() => {}
+                () = tokio::time::sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
+            }
+            let release = feed.borrow_and_update().clone();
+            if release.uid() == this.release.uid() {
+                this.update(release);
+            } else {
+                this = Self::new(this.context, release);
+            }
+        }
+        Box::pin(this.finish()).await;
+    }
+
+    fn new(context: Arc<Context>, release: Arc<TemplateRelease>) -> Self {
+        let (name, wake) = (name_of(&*release), Arc::new(Notify::new()));
+        Self {
+            changed: Instant::now(),
+            alarm: Alarm::default(),
+            events: Events::default(),
+            reporter: Reporter::new(&release),
+            renderer: Renderer::default(),
+            deployed: None,
+            policy: DriftPolicy::default(),
+            account: Reads::new(&context, &name, &wake),
+            dependencies: Reads::new(&context, &name, &wake),
+            has_finalizer: release.finalizers().iter().any(|finalizer| finalizer == FINALIZER),
+            refused_since: None,
+            setup_retry: Retry::default(),
+            report_retry: Retry::default(),
+            context,
+            name,
+            release,
+            wake,
+        }
+    }
+
+    /// Takes a newer version of the release. Whatever a person changed in it is a reason to try again at once.
+    fn update(&mut self, release: Arc<TemplateRelease>) {
+        let old = std::mem::replace(&mut self.release, release);
+        let new = &self.release;
+        if old.finalizers() != new.finalizers() {
+            self.has_finalizer = new.finalizers().iter().any(|finalizer| finalizer == FINALIZER);
+        }
+        if old.resource_version() != new.resource_version() {
+            self.setup_retry.hurry();
+        }
+        if old.metadata.generation == new.metadata.generation && old.annotations() == new.annotations() {
+            return;
+        }
+        self.changed = Instant::now();
+        if old.spec.on_failure != new.spec.on_failure {
+            self.renderer.render_again();
+        }
+        let Some(deployed) = &mut self.deployed else { return };
+        (deployed.admit_retry, deployed.write_retry, deployed.prune_retry, deployed.rollback_retry) =
+            Default::default();
+        if old.spec.suspend && !new.spec.suspend {
+            deployed.started = Instant::now();
+        }
+        let is_requested = old.annotations().get(annotation::RECONCILE) != new.annotations().get(annotation::RECONCILE);
+        if is_requested
+            || old.spec.health.rules != new.spec.health.rules
+            || old.spec.drift.ignore != new.spec.drift.ignore
+        {
+            deployed.doubt_all();
+        }
+    }
+
+    async fn reconcile(&mut self) {
+        let is_deleted = self.release.metadata.deletion_timestamp.is_some();
+        if is_deleted && !self.has_finalizer {
+            return;
+        }
+        let mut verdict = match self.set_up(is_deleted).await {
+            Err(problem) => Some(Err(problem)),
+            Ok(account) if is_deleted => match self.clean_up(account).await {
+                Ok(()) => return,
+                waiting => Some(waiting),
+            },
+            Ok(_) if self.release.spec.suspend => self.stand_by(Problem::new(Reason::Suspended, "spec.suspend is set")),
+            Ok(Err(problem)) => self.stand_by(problem),
+            Ok(Ok(())) => self.keep_applied().await,
+        };
+        self.renderer.turn = None;
+        let saved = match &mut self.deployed {
+            Some(deployed) => deployed.save().await,
+            None => Ok(()),
+        };
+        if let Err(problem) = &saved {
+            verdict = Some(Err(problem.clone()));
+        }
+        if self.deployed.take_if(|deployed| deployed.is_outdated).is_some() {
+            self.renderer = Renderer::default();
+        }
+
+        let handled_request = self.renderer.handled_request(&self.release);
+        let report = Report { verdict, deployed: self.deployed.as_ref(), policy: &self.policy, handled_request };
+        let reported = self.reporter.report(&self.context, &self.release, report, &mut self.events).await;
+        self.events.publish(&self.context.client, &self.release).await;
+        if let Err(problem) = self.report_retry.record(saved.and(reported.map_err(Problem::from)), &mut self.alarm) {
+            tracing::warn!("{}", problem.message);
+        }
+    }
+
+    /// Adds the finalizer and loads the state. The inner result says whether the ServiceAccount exists.
+    async fn set_up(&mut self, is_deleted: bool) -> Result<Result<(), Problem>, Problem> {
+        self.setup_retry.wait(&mut self.alarm)?;
+        let context = self.context.clone();
+        let result = async {
+            let _turn = if self.deployed.is_none() { context.loads.acquire().await.ok() } else { None };
+            if !self.has_finalizer && !is_deleted {
+                self.set_finalizer(true).await?;
+            }
+            if self.deployed.is_none() {
+                let deployed = Deployed::load(&context, &self.release, &self.wake).await?;
+                deployed.loss.iter().for_each(|loss| self.events.add(Reason::StateLost, loss.message.clone()));
+                self.deployed = Some(deployed);
+            }
+            // RBAC would honour bindings to a ServiceAccount that is gone.
+            self.account.forget_changed();
+            let id = ObjectId::new("", "ServiceAccount", &self.name.namespace, self.release.spec.service_account());
+            let exists =
+                self.account.exists(&context.client, &Resource::new("v1", "serviceaccounts", true), &id).await?;
+            Ok(if exists {
+                Ok(())
+            } else {
+                Err(Problem::new(Reason::ServiceAccountMissing, format!("{id} does not exist")))
+            })
+        };
+        let result = result.await;
+        self.setup_retry.record(result, &mut self.alarm)
+    }
+
+    /// Does nothing until the problem has passed, and then starts from the inputs.
+    fn stand_by(&mut self, problem: Problem) -> Option<Result<(), Problem>> {
+        self.renderer = Renderer::default();
+        self.deployed.iter_mut().for_each(|deployed| deployed.started = Instant::now());
+        Some(Err(problem))
+    }
+
+    async fn keep_applied(&mut self) -> Option<Result<(), Problem>> {
+        let policy = match DriftPolicy::of(&self.release, &mut self.alarm) {
+            Ok(policy) => policy,
+            // Repairing with a mistyped pause or ignore rule would undo what it was meant to protect.
+            Err(problem) => return self.stand_by(problem),
+        };
+        if std::mem::replace(&mut self.policy, policy).mode != self.policy.mode {
+            let observed = self.deployed.iter_mut().flat_map(|deployed| deployed.observed.values_mut());
+            observed.for_each(|observed| observed.needs_reading |= observed.is_doubted);
+        }
+        self.renderer.advance(&self.context, &self.release, &self.wake, &mut self.alarm);
+
+        let (mut pass, renderer, dependencies, _) = self.pass()?;
+        let result = pass.run(renderer, dependencies).await;
+        if self.renderer.candidate.is_none() {
+            self.dependencies = Reads::new(&self.context, &self.name, &self.wake);
+        }
+        match self.renderer.verdict() {
+            Some(rendered) => Some(rendered.and(result)),
+            None if self.reporter.has_observed(&self.release) || !self.alarm.has_come(self.changed + SLOW_RENDER) => {
+                None
+            }
+            None => Some(Err(Problem::new(Reason::Progressing, "fetching and rendering"))),
+        }
+    }
+
+    async fn clean_up(&mut self, account: Result<(), Problem>) -> Result<(), Problem> {
+        self.renderer = Renderer::default();
+        if let Some((mut pass, _, _, refused_since)) = self.pass() {
+            pass.clean_up(account, refused_since).await?;
+        }
+        self.events.publish(&self.context.client, &self.release).await;
+        let result = async {
+            if let Some(deployed) = &mut self.deployed {
+                deployed.erase().await?;
+            }
+            self.set_finalizer(false).await
+        };
+        let result = result.await;
+        self.setup_retry.record(result, &mut self.alarm)?;
+        self.deployed = None;
+        tracing::info!("deleted");
+        Ok(())
+    }
+
+    fn pass(&mut self) -> Option<(Pass<'_>, &mut Renderer, &Reads, &mut Option<Instant>)> {
+        let pass = Pass {
+            context: &self.context,
+            release: &self.release,
+            deployed: self.deployed.as_mut()?,
+            events: &mut self.events,
+            alarm: &mut self.alarm,
+            reporter: &mut self.reporter,
+            client: self.context.client.acting_as(&self.name.namespace, self.release.spec.service_account()),
+            policy: &self.policy,
+            render: None,
+            checked: Default::default(),
+        };
+        Some((pass, &mut self.renderer, &self.dependencies, &mut self.refused_since))
+    }
+
+    async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), Problem> {
+        let others = self.release.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
+        let patch = json!([
+            {"op": "test", "path": "/metadata/uid", "value": self.release.uid()},
+            {"op": "test", "path": "/metadata/finalizers", "value": self.release.metadata.finalizers},
+            {"op": "add", "path": "/metadata/finalizers", "value": others.chain(is_wanted.then_some(FINALIZER)).collect::<Vec<_>>()},
+        ]);
+        let path = releases().path(&self.name.namespace, &self.name.name)?;
+        let result = self.context.client.json_patch::<IgnoredAny>(&path, &patch).await;
+        result.map_err(|error| {
+            Problem::new(Reason::ApiUnavailable, format!("cannot change the release's finalizers: {error}"))
+        })?;
+        self.has_finalizer = is_wanted;
+        Ok(())
+    }
+
+    /// The release has left the watch. If its finalizer was stripped, its objects stay, but its stored secrets go.
+    async fn finish(self) {
+        self.context.metrics.set_drifted(&self.name, 0);
+        let (client, ReleaseName { namespace, name }) = (&self.context.client, &self.name);
+        if self.deployed.is_some() && matches!(client.metadata(&releases(), namespace, name).await, Ok(None)) {
+            tracing::warn!("the release was deleted without its finalizer; its objects are left in the cluster");
+            let store = Store::new(client, &self.context.key, &self.name, &self.release.uid().unwrap_or_default());
+            if let Err(error) = store.erase().await {
+                tracing::warn!(%error, "cannot delete the stored state");
+            }
+        }
+    }
+}

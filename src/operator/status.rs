@@ -1,0 +1,221 @@
+//! Builds a release's status, and writes it when it has changed. Nothing else writes it.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::controller::name_of;
+use super::deployed::Deployed;
+use super::events::Events;
+use super::pass::{DriftPolicy, MOST_NAMED};
+use super::problem::{Problem, Reason};
+use super::{Context, releases};
+use crate::api::{DriftMode, RevisionStatus, SourceStatus, TemplateRelease, TemplateReleaseStatus};
+use crate::cluster::{Error, Outcome, Revision, abridged};
+
+/// In bytes.
+const LONGEST_MESSAGE: usize = 8192;
+
+pub fn shortened(text: &str, most_bytes: usize) -> String {
+    if text.len() <= most_bytes {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(most_bytes - '…'.len_utf8())])
+}
+
+/// What one pass found.
+pub struct Report<'a> {
+    /// `None` leaves Ready as it is, for the generation that it was about.
+    pub verdict: Option<Result<(), Problem>>,
+    pub deployed: Option<&'a Deployed>,
+    pub policy: &'a DriftPolicy,
+    pub handled_request: Option<String>,
+}
+
+/// Remembers what was written, since the watch takes a moment to bring it back.
+pub struct Reporter {
+    published: TemplateReleaseStatus,
+}
+
+impl Reporter {
+    pub fn new(release: &TemplateRelease) -> Self {
+        Self { published: release.status.clone().unwrap_or_default() }
+    }
+
+    pub fn has_observed(&self, release: &TemplateRelease) -> bool {
+        self.published.observed_generation == release.metadata.generation
+    }
+
+    pub async fn report(
+        &mut self,
+        context: &Context,
+        release: &TemplateRelease,
+        report: Report<'_>,
+        events: &mut Events,
+    ) -> Result<(), Error> {
+        let mut status = self.published.clone();
+        if let Some(deployed) = report.deployed {
+            describe_revisions(&mut status, deployed);
+            let (count, reason, message) = describe_drift(deployed, report.policy);
+            context.metrics.set_drifted(&name_of(release), count);
+            set(&mut status, release, "Drifted", Some(count > 0), reason, &message);
+        }
+        if let Some(verdict) = report.verdict {
+            let (reason, message) = match verdict {
+                Ok(()) => describe_success(release, report.deployed.and_then(|deployed| deployed.state.current())),
+                Err(problem) => (problem.reason, problem.message),
+            };
+            let before = self.published.conditions.iter().find(|condition| condition.type_ == "Ready");
+            let is_news = before.is_none_or(|before| before.reason != reason.to_string())
+                || status.revision != self.published.revision
+                || (reason.is_stall() && !self.has_observed(release));
+            if is_news && !matches!(reason, Reason::Progressing | Reason::Pruning) {
+                events.add(reason, message.clone());
+            }
+            set_readiness(&mut status, release, reason, &message);
+            status.last_handled_reconcile = report.handled_request;
+        }
+        self.publish(context, release, status).await
+    }
+
+    /// Says that a long piece of work has begun. If that fails, the report at its end makes up for it.
+    pub async fn report_progress(&mut self, context: &Context, release: &TemplateRelease, progress: Problem) {
+        let is_ready =
+            self.published.conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True");
+        if is_ready || !self.has_observed(release) {
+            let mut status = self.published.clone();
+            set_readiness(&mut status, release, progress.reason, &progress.message);
+            let _ = self.publish(context, release, status).await;
+        }
+    }
+
+    async fn publish(
+        &mut self,
+        context: &Context,
+        release: &TemplateRelease,
+        status: TemplateReleaseStatus,
+    ) -> Result<(), Error> {
+        if status == self.published {
+            return Ok(());
+        }
+        let name = name_of(release);
+        let path = format!("{}/status", releases().path(&name.namespace, &name.name)?);
+        let patch = json!([
+            {"op": "test", "path": "/metadata/uid", "value": release.uid()},
+            {"op": "add", "path": "/status", "value": status},
+        ]);
+        context.client.json_patch::<IgnoredAny>(&path, &patch).await?;
+        self.published = status;
+        Ok(())
+    }
+}
+
+fn set_readiness(status: &mut TemplateReleaseStatus, release: &TemplateRelease, reason: Reason, message: &str) {
+    let is_ready = (reason != Reason::Suspended).then_some(matches!(reason, Reason::Healthy | Reason::Applied));
+    status.observed_generation = release.metadata.generation;
+    set(status, release, "Ready", is_ready, reason, message);
+    for (kind, is_true) in
+        [("Reconciling", is_ready == Some(false) && !reason.is_stall()), ("Stalled", reason.is_stall())]
+    {
+        set(status, release, kind, Some(is_true), reason, if is_true { message } else { "" });
+    }
+}
+
+fn set(
+    status: &mut TemplateReleaseStatus,
+    release: &TemplateRelease,
+    kind: &str,
+    value: Option<bool>,
+    reason: Reason,
+    message: &str,
+) {
+    let value = value.map_or("Unknown", |value| if value { "True" } else { "False" });
+    let mut condition = Condition {
+        type_: kind.to_owned(),
+        status: value.to_owned(),
+        reason: reason.to_string(),
+        message: shortened(message, LONGEST_MESSAGE),
+        observed_generation: release.metadata.generation,
+        last_transition_time: time(Timestamp::now().as_second()),
+    };
+    match status.conditions.iter_mut().find(|old| old.type_ == kind) {
+        Some(old) => {
+            if old.status == condition.status {
+                condition.last_transition_time = old.last_transition_time.clone();
+            }
+            *old = condition;
+        }
+        None => status.conditions.insert(if kind == "Ready" { 0 } else { status.conditions.len() }, condition),
+    }
+}
+
+fn time(seconds: i64) -> Time {
+    Time(Timestamp::from_second(seconds).unwrap_or_default())
+}
+
+fn describe_success(release: &TemplateRelease, revision: Option<&Revision>) -> (Reason, String) {
+    let (reason, state) = if release.spec.health.waits() {
+        (Reason::Healthy, "applied and healthy")
+    } else {
+        (Reason::Applied, "applied")
+    };
+    let summary = revision.map(|Revision { number, size, .. }| {
+        format!("revision {number} is {state} ({size} {})", if *size == 1 { "object" } else { "objects" })
+    });
+    let notes = revision.into_iter().flat_map(|revision| revision.notes.iter().cloned());
+    (reason, summary.into_iter().chain(notes).collect::<Vec<_>>().join("; "))
+}
+
+fn describe_revisions(status: &mut TemplateReleaseStatus, deployed: &Deployed) {
+    status.plan.clone_from(&deployed.plan);
+    // After a loss of state, the old figures are the only record of what is deployed.
+    let Some(current) = deployed.state.current() else { return };
+    status.revision = Some(current.number as i64);
+    status.digest = Some(current.digest.to_string());
+    status.objects = Some(current.size as i64);
+    status.sources = current.sources.iter().cloned().map(|(name, revision)| SourceStatus { name, revision }).collect();
+    let describe = |revision: &Revision| RevisionStatus {
+        revision: revision.number as i64,
+        digest: revision.digest.to_string(),
+        occasion: format!("{:?}", revision.occasion),
+        outcome: String::from(match revision.outcome {
+            Outcome::Pending if revision.number < current.number => "Superseded",
+            Outcome::Pending => "Pending",
+            Outcome::Healthy => "Healthy",
+            Outcome::Failed(_) => "Failed",
+        }),
+        created: time(revision.created),
+    };
+    status.history = deployed.state.revisions.iter().rev().map(describe).collect();
+}
+
+/// How many objects have drifted, and the reason and message of the Drifted condition.
+fn describe_drift(deployed: &Deployed, policy: &DriftPolicy) -> (usize, Reason, String) {
+    if policy.mode == DriftMode::Disabled {
+        return (0, Reason::NotChecked, String::new());
+    }
+    let is_active = |id| deployed.state.inventory.get(id).is_some_and(|entry| entry.is_active());
+    let drifted = deployed.observed.iter().filter(|(id, observed)| observed.drift.is_some() && is_active(id));
+    let mut drifted: Vec<_> = drifted.collect();
+    drifted.sort_by_key(|(id, _)| *id);
+    let reason = match policy.mode {
+        _ if drifted.is_empty() => Reason::InSync,
+        DriftMode::Correct if drifted.iter().any(|(_, observed)| observed.failure.is_some()) => Reason::RepairFailed,
+        DriftMode::Correct => Reason::DriftContested,
+        _ => Reason::DriftDetected,
+    };
+    let lines = drifted.iter().filter_map(|(id, observed)| {
+        let drift = observed.drift.as_ref()?;
+        Some(match &observed.failure {
+            Some((why, ..)) => format!("{id}: {drift}, and cannot be repaired: {why}"),
+            None if policy.mode == DriftMode::Correct => format!(
+                "{id}: {drift} again and again, so trel is backing off; add it to spec.drift.ignore to give way"
+            ),
+            None => format!("{id}: {drift}"),
+        })
+    });
+    let pause = policy.paused_until.map(|until| format!("repair is paused until {until}"));
+    (drifted.len(), reason, abridged(pause.into_iter().chain(lines), MOST_NAMED, "; "))
+}
