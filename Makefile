@@ -1,0 +1,23 @@
+CARGO ?= cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+
+.PHONY: demo test chaos crds
+
+## Shows trel at work on a throwaway control plane. KEEP=1 leaves it running to explore.
+demo:
+	$(CARGO) build --locked --bin trel --example demo
+	$(TARGET)/debug/examples/demo $(TARGET)/debug/trel $(if $(KEEP),--keep)
+
+## Runs the unit and cluster tests.
+test:
+	$(CARGO) test --locked
+
+## Runs the chaos test at full length. SEED picks another sequence of events.
+chaos:
+	TREL_CHAOS_STEPS=$(or $(STEPS),200) TREL_CHAOS_SEED=$(or $(SEED),1) \
+		$(CARGO) test --locked --test cluster chaos -- --nocapture
+
+## Regenerates crds/ from src/api.
+crds:
+	$(CARGO) build --locked --bin trel
+	$(TARGET)/debug/trel crds > crds/templatereleases.yaml

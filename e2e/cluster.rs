@@ -1,0 +1,24 @@
+//! The cluster tests: the real `trel operator` against a real kube-apiserver.
+//!
+//! Tests share one control plane unless they break it. Each has its own namespace and its own operator, which runs
+//! with only the rights that the design needs. There is no node: a stand-in reports pods as ready or failed.
+
+mod control_plane;
+mod support;
+
+mod tests {
+    mod apply;
+    mod approval;
+    mod chaos;
+    mod deletion;
+    mod depends;
+    mod drift;
+    mod health;
+    mod hooks;
+    mod inputs;
+    mod outages;
+    mod prune;
+    mod release;
+    mod rights;
+    mod state;
+}

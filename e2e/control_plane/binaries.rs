@@ -1,0 +1,141 @@
+//! Finds the pinned control plane programs: on PATH, else from conda-forge, else from the official releases.
+
+use std::env;
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use sha2::{Digest, Sha256};
+
+pub const KUBERNETES: &str = "1.34.3";
+const ETCD: &str = "3.4.16";
+
+/// Each program, the arguments that make it print its version, and the version it must print.
+const PROGRAMS: [(&str, &[&str], &str); 4] = [
+    ("etcd", &["--version"], ETCD),
+    ("kube-apiserver", &["--version"], KUBERNETES),
+    ("kube-controller-manager", &["--version"], KUBERNETES),
+    ("kubectl", &["version", "--client"], KUBERNETES),
+];
+
+pub struct Binaries {
+    pub etcd: PathBuf,
+    pub api_server: PathBuf,
+    pub controller_manager: PathBuf,
+    pub kubectl: PathBuf,
+}
+
+impl Binaries {
+    pub fn find() -> Result<Self> {
+        let cache = cache_folder()?;
+        fs::create_dir_all(&cache)?;
+        // Several test runs may start at once.
+        let lock = File::create(cache.join("lock"))?;
+        lock.lock()?;
+
+        let prefix = cache.join(format!("kubernetes-{KUBERNETES}-etcd-{ETCD}"));
+        let folders: Vec<_> = path_folders().chain([prefix.join("bin")]).collect();
+        if let Some(found) = Self::in_folders(&folders) {
+            return Ok(found);
+        }
+        if let Err(error) = install_with_conda(&prefix) {
+            eprintln!("not using conda-forge: {error:#}");
+            download(&prefix.join("bin"))?;
+        }
+        Self::in_folders(&folders).with_context(|| format!("the programs in {} do not run", prefix.display()))
+    }
+
+    fn in_folders(folders: &[PathBuf]) -> Option<Self> {
+        let [etcd, api_server, controller_manager, kubectl] = PROGRAMS.map(|(name, arguments, version)| {
+            folders.iter().map(|folder| folder.join(name)).find(|path| has_version(path, arguments, version))
+        });
+        Some(Self { etcd: etcd?, api_server: api_server?, controller_manager: controller_manager?, kubectl: kubectl? })
+    }
+}
+
+fn path_folders() -> impl Iterator<Item = PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>().into_iter()
+}
+
+fn cache_folder() -> Result<PathBuf> {
+    let home = || env::home_dir().map(|home| home.join(".cache"));
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(home);
+    Ok(cache.context("set XDG_CACHE_HOME or HOME, for a place to keep the control plane")?.join("trel-e2e"))
+}
+
+fn has_version(program: &Path, arguments: &[&str], version: &str) -> bool {
+    // Some kubectl wrappers ask the current context's server which version to be.
+    let output = Command::new(program).args(arguments).env("KUBECONFIG", "/dev/null").output();
+    output.is_ok_and(|output| {
+        String::from_utf8_lossy(&output.stdout).split_whitespace().any(|word| word.trim_start_matches('v') == version)
+    })
+}
+
+fn install_with_conda(prefix: &Path) -> Result<()> {
+    let on_path = |name| path_folders().map(|folder| folder.join(name)).find(|path| path.is_file());
+    let conda =
+        ["micromamba", "conda"].into_iter().find_map(on_path).context("neither micromamba nor conda is on PATH")?;
+    eprintln!("installing Kubernetes {KUBERNETES} and etcd {ETCD} from conda-forge into {}", prefix.display());
+    if prefix.exists() {
+        fs::remove_dir_all(prefix)?;
+    }
+    run(Command::new(conda)
+        .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix)
+        .args(["server", "client"].map(|part| format!("kubernetes-{part}={KUBERNETES}")))
+        .arg(format!("etcd={ETCD}")))
+}
+
+fn download(bin: &Path) -> Result<()> {
+    let architecture = match (env::consts::OS, env::consts::ARCH) {
+        ("linux", "x86_64") => "amd64",
+        ("linux", "aarch64") => "arm64",
+        (os, architecture) => bail!("there is no official kube-apiserver for {os} on {architecture}"),
+    };
+    eprintln!("downloading Kubernetes {KUBERNETES} and etcd {ETCD} into {}", bin.display());
+    fs::create_dir_all(bin)?;
+    // Nothing is put where it would be run before its checksum has matched.
+    let staging = tempfile::tempdir_in(bin)?;
+
+    for (name, ..) in &PROGRAMS[1..] {
+        let url = format!("https://dl.k8s.io/release/v{KUBERNETES}/bin/linux/{architecture}/{name}");
+        let file = fetch_verified(&url, &format!("{url}.sha256"), name, staging.path())?;
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o755))?;
+        fs::rename(file, bin.join(name))?;
+    }
+
+    let release = format!("https://github.com/etcd-io/etcd/releases/download/v{ETCD}");
+    let folder = format!("etcd-v{ETCD}-linux-{architecture}");
+    let name = format!("{folder}.tar.gz");
+    let archive =
+        fetch_verified(&format!("{release}/{name}"), &format!("{release}/SHA256SUMS"), &name, staging.path())?;
+    run(Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(staging.path()).arg(format!("{folder}/etcd")))?;
+    Ok(fs::rename(staging.path().join(folder).join("etcd"), bin.join("etcd"))?)
+}
+
+/// Downloads `name` into `folder`. The sums are one bare checksum, or lines of a checksum and a name.
+fn fetch_verified(url: &str, sums_url: &str, name: &str, folder: &Path) -> Result<PathBuf> {
+    let (file, sums) = (folder.join(name), folder.join("sums"));
+    for (url, path) in [(url, &file), (sums_url, &sums)] {
+        run(Command::new("curl")
+            .args(["--fail", "--silent", "--show-error", "--location", "--output"])
+            .arg(path)
+            .arg(url))?;
+    }
+    let actual = hex::encode(Sha256::digest(fs::read(&file)?));
+    let listed = fs::read_to_string(sums)?.lines().any(|line| {
+        let mut words = line.split_whitespace();
+        words.next() == Some(&actual) && words.next().is_none_or(|listed| listed == name)
+    });
+    ensure!(listed, "{url} has the checksum {actual}, which {sums_url} does not list");
+    Ok(file)
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("cannot run {program}"))?;
+    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(())
+}

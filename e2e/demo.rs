@@ -1,0 +1,126 @@
+//! `make demo`: trel on a throwaway control plane, driven with kubectl. `--keep` leaves it running to explore.
+
+mod control_plane;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+use control_plane::process::Process;
+use control_plane::{ControlPlane, binaries, wait_for};
+
+#[derive(Parser)]
+struct Options {
+    /// The trel program to run.
+    trel: PathBuf,
+    /// Leaves the cluster and the operator running until Ctrl-C.
+    #[arg(long)]
+    keep: bool,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let trel = std::path::absolute(&options.trel)?;
+    std::env::set_current_dir(env!("CARGO_MANIFEST_DIR"))?;
+
+    heading(&format!("Start a throwaway control plane (Kubernetes {})", binaries::KUBERNETES));
+    println!("etcd, kube-apiserver and kube-controller-manager are real, and listen on loopback only.");
+    println!("There is no node: a stand-in reports pods as ready, and no container runs.");
+    let plane = ControlPlane::start()?;
+    let demo = Demo(&plane);
+
+    heading("Install the resource type and start the operator");
+    demo.show(&["apply", "--server-side", "-f", "crds/"])?;
+    plane.kubectl(&["wait", "--for=condition=Established", "crd", "--all"])?;
+    println!("$ trel operator &");
+    let kubeconfig = plane.kubeconfig();
+    let log = plane.folder.join("operator.log");
+    let operator = Process::start(&trel, ["operator"], &[("KUBECONFIG", kubeconfig.as_os_str())], log.clone())?;
+
+    demo.run().with_context(|| format!("the operator's log ends:\n{}", operator.last_lines(20)))?;
+
+    if options.keep {
+        heading("The cluster is yours until you press Ctrl-C. In another terminal:");
+        println!("export KUBECONFIG={}", kubeconfig.display());
+        println!("{} -n shop get trel,deploy,configmap,service", plane.binaries.kubectl.display());
+        println!("tail -f {}", log.display());
+        loop {
+            std::thread::park();
+        }
+    }
+    heading("Done, and cleaned up. `make demo KEEP=1` leaves the cluster running.");
+    Ok(())
+}
+
+fn heading(text: &str) {
+    println!("\n== {text}");
+}
+
+struct Demo<'a>(&'a ControlPlane);
+
+impl Demo<'_> {
+    fn run(&self) -> Result<()> {
+        heading("Apply a release");
+        self.show(&["apply", "-f", "examples/demo/shop.yaml"])?;
+        self.until_ready()?;
+        self.show(&["-n", "shop", "get", "trel"])?;
+        self.show(&["-n", "shop", "get", "deploy,service,configmap"])?;
+
+        heading("A manual edit is undone");
+        let image = || self.field("deploy/web", ".spec.template.spec.containers[0].image");
+        let before = image()?;
+        self.show(&["-n", "shop", "set", "image", "deploy/web", "web=registry.example.com/shop/web:by-hand"])?;
+        let edited = Instant::now();
+        wait_for("the edit to be undone", || Ok(ensure!(image()? == before, "the edit is still there")))?;
+        println!("{} ms later, kubectl finds the image is {before} again.", edited.elapsed().as_millis());
+        self.show_events("DriftRepaired")?;
+
+        heading("A changed value rolls the workload that uses it");
+        let checksum = || self.field("deploy/web", r".spec.template.metadata.annotations.trel\.dev/config-checksum");
+        let before = checksum()?;
+        self.set_values(r#"{"greeting":"Good evening"}"#)?;
+        let after = checksum()?;
+        ensure!(before != after, "the pod template did not change");
+        println!("The ConfigMap now says \"{}\".", self.field("configmap/web", ".data.GREETING")?);
+        println!(
+            "The pod template's trel.dev/config-checksum went from {before} to {after}, so its pods were replaced:"
+        );
+        self.show(&["-n", "shop", "get", "replicaset", "-l", "app=web"])?;
+
+        heading("What leaves the render is pruned");
+        self.set_values(r#"{"cache":false}"#)?;
+        self.show_events("Pruned")?;
+        ensure!(self.field("deploy/cache", ".metadata.name").is_err(), "the cache is still there");
+        self.show(&["-n", "shop", "get", "trel,deploy,service"])
+    }
+
+    fn show(&self, arguments: &[&str]) -> Result<()> {
+        let quoted = arguments.iter().map(|word| if word.contains('{') { format!("'{word}'") } else { (*word).into() });
+        println!("$ kubectl {}", quoted.collect::<Vec<_>>().join(" "));
+        print!("{}", self.0.kubectl(arguments)?);
+        Ok(())
+    }
+
+    fn show_events(&self, reason: &str) -> Result<()> {
+        let selector = format!("--field-selector=reason={reason}");
+        let arguments = ["-n", "shop", "get", "events", &selector, "-o=custom-columns=REASON:reason,MESSAGE:message"];
+        wait_for("an Event", || Ok(ensure!(self.0.kubectl(&arguments)?.contains(reason), "there is none")))?;
+        self.show(&arguments)
+    }
+
+    fn field(&self, object: &str, path: &str) -> Result<String> {
+        self.0.kubectl(&["-n", "shop", "get", object, &format!("-o=jsonpath={{{path}}}")])
+    }
+
+    fn set_values(&self, values: &str) -> Result<()> {
+        let patch = format!(r#"{{"spec":{{"values":{values}}}}}"#);
+        self.show(&["-n", "shop", "patch", "trel/shop", "--type=merge", "-p", &patch])?;
+        self.until_ready()
+    }
+
+    fn until_ready(&self) -> Result<()> {
+        self.show(&["-n", "shop", "wait", "--for=condition=Ready", "--timeout=2m", "trel/shop"])
+    }
+}

@@ -1,0 +1,65 @@
+//! What the operator asked of the API server, from the server's own audit log.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+
+use super::{Value, World};
+
+#[derive(Debug)]
+pub struct Request {
+    pub verb: String,
+    /// `resource/name`.
+    pub target: String,
+    pub uri: String,
+    /// Whether it was made as a release's ServiceAccount.
+    pub is_impersonated: bool,
+    pub code: u64,
+    pub is_finished: bool,
+}
+
+impl Request {
+    pub fn is_write(&self) -> bool {
+        !["get", "list", "watch"].contains(&&*self.verb) && !self.uri.contains("dryRun")
+    }
+}
+
+/// A place in the log.
+#[derive(Clone, Copy, Default)]
+pub struct Mark(u64);
+
+impl World {
+    fn audit_log(&self) -> File {
+        File::open(self.plane().folder.join("audit.log")).unwrap()
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.audit_log().metadata().unwrap().len())
+    }
+
+    /// A watch is listed twice: when it starts and when it has finished.
+    pub fn requests(&self, since: Mark) -> Vec<Request> {
+        let mut log = self.audit_log();
+        log.seek(SeekFrom::Start(since.0)).unwrap();
+        let user = self.text(r#""username":"system:serviceaccount:$NS-operator:trel""#);
+        let lines = BufReader::new(log).lines().map(Result::unwrap).filter(|line| line.contains(&user));
+        let request = |event: Value| {
+            let text = |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
+            Request {
+                verb: text("/verb"),
+                target: format!("{}/{}", text("/objectRef/resource"), text("/objectRef/name")),
+                uri: text("/requestURI"),
+                is_impersonated: !event["impersonatedUser"].is_null(),
+                code: event["responseStatus"]["code"].as_u64().unwrap_or(0),
+                is_finished: event["stage"] == "ResponseComplete",
+            }
+        };
+        // The first and the last line may be cut.
+        lines.filter_map(|line| line.parse().ok()).map(request).collect()
+    }
+
+    /// Each write to a managed object, in order, as `verb resource/name`. A dry-run delete counts too.
+    pub fn writes(&self, since: Mark) -> Vec<String> {
+        let writes = self.requests(since).into_iter().filter(|request| request.is_impersonated && request.is_write());
+        writes.map(|request| format!("{} {}", request.verb, request.target)).collect()
+    }
+}

@@ -1,0 +1,178 @@
+//! What the tests are written in. Every wait is for a condition, and every failure panics.
+
+pub mod audit;
+pub mod git;
+pub mod manifests;
+mod objects;
+mod releases;
+pub mod webhook;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, RwLock, RwLockReadGuard};
+
+use anyhow::Result;
+pub use anyhow::ensure;
+use http::Method;
+use kube::Client;
+pub use serde_json::{Value, json};
+
+use crate::control_plane::process::Process;
+use crate::control_plane::{ControlPlane, wait_for};
+pub use manifests::*;
+
+const OPERATOR_RIGHTS: &str = include_str!("operator-rights.yaml");
+
+static SHARED: LazyLock<Arc<RwLock<ControlPlane>>> = LazyLock::new(|| {
+    // Written past the test runner's capture, so that it is always seen.
+    let _ =
+        writeln!(std::io::stderr(), "(a real control plane with no node: a stand-in reports pods as ready or failed)");
+    start_control_plane()
+});
+
+fn start_control_plane() -> Arc<RwLock<ControlPlane>> {
+    let plane = ControlPlane::start().unwrap();
+    plane.kubectl(&["apply", "--server-side", "-f", concat!(env!("CARGO_MANIFEST_DIR"), "/crds")]).unwrap();
+    let is_served = || plane.kubectl(&["get", "--raw", "/apis/trel.dev/v1alpha1/templatereleases"]);
+    wait_for("the definitions", is_served).unwrap();
+    Arc::new(RwLock::new(plane))
+}
+
+#[track_caller]
+pub fn until<T>(what: &str, probe: impl FnMut() -> Result<T>) -> T {
+    match wait_for(what, probe) {
+        Ok(value) => value,
+        Err(error) => panic!("{error:#}"),
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "expected `{part}` in: {text}");
+    }
+}
+
+/// One test's part of a cluster. In any YAML that it is given, `$NS` stands for its namespace.
+pub struct World {
+    operator: Option<Process>,
+    /// Further arguments for the operator's next start.
+    pub arguments: Vec<String>,
+    pub namespace: String,
+    kubeconfig: PathBuf,
+    client: Client,
+    plane: Arc<RwLock<ControlPlane>>,
+}
+
+impl World {
+    /// A namespace whose ServiceAccount `deployer` may do anything, and a running operator.
+    pub fn new() -> Self {
+        Self::with_arguments(&[])
+    }
+
+    pub fn with_arguments(arguments: &[&str]) -> Self {
+        Self::in_plane(SHARED.clone(), arguments)
+    }
+
+    /// For a test that breaks things which others rely on.
+    pub fn alone() -> Self {
+        Self::in_plane(start_control_plane(), &[])
+    }
+
+    fn in_plane(plane: Arc<RwLock<ControlPlane>>, arguments: &[&str]) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let namespace = format!("t{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let client = plane.read().unwrap().client().unwrap();
+        let arguments = arguments.iter().map(|argument| argument.to_string()).collect();
+        let mut world = Self { operator: None, arguments, namespace, kubeconfig: PathBuf::new(), client, plane };
+        world.apply(OPERATOR_RIGHTS);
+
+        let home = world.operator_namespace();
+        let path = format!("/api/v1/namespaces/{home}/serviceaccounts/trel/token");
+        let token = world.request(Method::POST, &path, "application/json", &json!({"spec": {}})).unwrap();
+        let kubeconfig =
+            world.plane().write_kubeconfig(&home, token["status"]["token"].as_str().unwrap(), &home).unwrap();
+        world.kubeconfig = kubeconfig;
+        // Bindings take a moment to reach the authorizer, which sees them in the order in which they were made.
+        world.until_allowed(
+            &format!("{home}:trel"),
+            json!({"namespace": home, "verb": "create", "resource": "secrets"}),
+            true,
+        );
+        world.until_allowed(&world.text("$NS:deployer"), json!({"verb": "delete", "resource": "nodes"}), true);
+        world.start_operator();
+        world
+    }
+
+    pub fn plane(&self) -> RwLockReadGuard<'_, ControlPlane> {
+        self.plane.read().unwrap()
+    }
+
+    pub fn operator_namespace(&self) -> String {
+        self.text("$NS-operator")
+    }
+
+    pub fn text(&self, template: &str) -> String {
+        template.replace("$NS", &self.namespace)
+    }
+
+    pub fn start_operator(&mut self) {
+        let selector = self.text("--selector=test=$NS");
+        let arguments = ["operator", &selector].into_iter().chain(self.arguments.iter().map(String::as_str));
+        let log = self.plane().folder.join(&self.text("$NS.log"));
+        let environment = [("KUBECONFIG", self.kubeconfig.as_os_str())];
+        self.operator =
+            Some(Process::start(Path::new(env!("CARGO_BIN_EXE_trel")), arguments, &environment, log).unwrap());
+    }
+
+    /// With SIGKILL.
+    pub fn kill_operator(&mut self) {
+        self.operator = None;
+    }
+
+    pub fn restart_operator(&mut self) {
+        self.kill_operator();
+        self.start_operator();
+    }
+
+    pub fn operator_log(&self) -> String {
+        self.operator.as_ref().map(|operator| operator.last_lines(usize::MAX)).unwrap_or_default()
+    }
+
+    /// Kills the API server, and returns once a new one is ready.
+    pub fn restart_api_server(&self) {
+        let mut plane = self.plane.write().unwrap();
+        plane.api_server = None;
+        plane.api_server = Some(plane.start_api_server().unwrap());
+    }
+
+    /// Runs kubectl in the test's namespace. Arguments are separated by single spaces.
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &str) -> String {
+        let arguments = self.text(&format!("--namespace=$NS {arguments}"));
+        self.plane().kubectl(&arguments.split(' ').collect::<Vec<_>>()).unwrap()
+    }
+
+    /// Waits until RBAC gives this answer about a ServiceAccount, written as `namespace:name`.
+    pub fn until_allowed(&self, account: &str, attributes: Value, is_allowed: bool) {
+        let review =
+            json!({"spec": {"user": format!("system:serviceaccount:{account}"), "resourceAttributes": attributes}});
+        until("RBAC", || {
+            let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+            let answer = self.request(Method::POST, path, "application/json", &review)?;
+            Ok(ensure!(answer["status"]["allowed"] == is_allowed, "{answer}"))
+        });
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            println!(
+                "the operator's log ends:\n{}",
+                self.operator.as_ref().map(|log| log.last_lines(40)).unwrap_or_default()
+            );
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! An API server that is partly down, restarting or overloaded.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::support::webhook::{Answer, Webhook};
+use crate::support::*;
+
+/// An aggregated API whose Service does not exist.
+fn broken_api(group: &str) -> String {
+    let service = json!({"name": "nothing", "namespace": "$NS"});
+    let spec =
+        json!({"group": group, "version": "v1", "service": service, "groupPriorityMinimum": 1, "versionPriority": 1});
+    json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": format!("v1.{group}")}, "spec": spec})
+        .to_string()
+}
+
+#[test]
+fn an_unrelated_api_that_is_down_stops_nothing_and_a_needed_one_deletes_nothing() {
+    let mut world = World::alone();
+    world.apply(&broken_api("unrelated.example.com"));
+    world.until_field("APIService/v1.unrelated.example.com", "/status/conditions/0/status", "False");
+    world.restart_operator();
+    world.apply(&widget_definition(&["v1"]));
+    world.deploy(&[&config("a", "1"), &config("b", "1"), &widget("w")]);
+    world.deploy(&[&config("a", "2"), &widget("w")]);
+    assert_eq!(world.names("ConfigMap"), ["a"]);
+
+    // Discovery now omits the kind, and its objects cannot be read. That does not mean that they are gone.
+    let mut unserved: Value = widget_definition(&["v1"]).parse().unwrap();
+    unserved["spec"]["versions"][0]["served"] = false.into();
+    world.apply(&unserved.to_string());
+    world.until_gone("Widget/w");
+    world.release("app", &[&config("c", "1")]);
+    world.until_blocked("app", "PruneFailed", &["Widget $NS/w"]);
+    assert_eq!(world.names("ConfigMap"), ["a", "c"]);
+
+    world.apply(&widget_definition(&["v1"]));
+    world.until_ready("app");
+    assert_eq!((world.names("ConfigMap"), world.names("Widget")), (vec!["c".to_owned()], vec![]));
+}
+
+#[test]
+fn drift_during_a_restart_of_the_api_server_is_repaired() {
+    let world = World::alone();
+    world.deploy(&[&config("a", "1"), &config("b", "1")]);
+    // Without its rights the operator cannot watch, so these changes fall into the gap however fast it reconnects.
+    let binding = world.get("ClusterRoleBinding/$NS-operator").unwrap();
+    world.edit("ClusterRoleBinding/$NS-operator", json!({"subjects": null}));
+    world.restart_api_server();
+    world.edit("ConfigMap/a", json!({"data": {"key": "edited"}}));
+    world.delete("ConfigMap/b");
+    world.edit("ClusterRoleBinding/$NS-operator", json!({"subjects": binding["subjects"]}));
+
+    world.until_field("ConfigMap/a", "/data/key", "1");
+    world.until_exists("ConfigMap/b");
+    world.deploy(&[&config("a", "2")]);
+    assert_eq!(world.names("ConfigMap"), ["a"]);
+}
+
+#[test]
+fn too_many_requests_is_answered_by_backing_off() {
+    let (world, refusals) = (World::new(), AtomicUsize::new(0));
+    let _webhook = Webhook::install(&world, move |request| {
+        let is_refused = request["dryRun"] == false && refusals.fetch_add(1, Ordering::SeqCst) < 4;
+        if is_refused { Answer::Deny(429) } else { Answer::Allow }
+    });
+    let mark = world.mark();
+    world.deploy(&[&config("a", "1")]);
+    let writes = world.requests(mark).into_iter().filter(|request| request.is_impersonated && request.is_write());
+    assert_eq!(writes.map(|request| request.code).collect::<Vec<_>>(), [429, 429, 429, 429, 201]);
+    world.until_event("ApiUnavailable", &["ConfigMap $NS/a"]);
+}
