@@ -49,8 +49,13 @@ pub fn cannot_start(error: io::Error) -> Diagnostic {
 }
 
 pub fn this_program() -> io::Result<Command> {
-    // On Linux this stays the running version, even after an upgrade has replaced the file.
-    let path = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
+    let path = match env::current_exe() {
+        // Unit tests run from `deps`, one folder below the program.
+        path if cfg!(test) => path?.with_file_name("../trel"),
+        // This stays the running version, even after an upgrade has replaced the file.
+        _ if cfg!(target_os = "linux") => "/proc/self/exe".into(),
+        path => path?,
+    };
     let mut command = Command::new(path);
     command.arg0(env::args_os().next().unwrap_or_else(|| "trel".into()));
     Ok(command)

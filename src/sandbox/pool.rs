@@ -151,3 +151,6 @@ impl Drop for Worker {
         let _ = self.stop();
     }
 }
+
+#[cfg(test)]
+mod tests;

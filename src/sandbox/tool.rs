@@ -94,3 +94,25 @@ impl Tool {
         Err(ErrorKind::TimedOut.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(time: Duration, script: &str) -> Result<Vec<u8>> {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        Tool { time, memory: Size::mebibytes(64), output: Size(4 << 10), is_interactive: false }
+            .output(command, b"input")
+    }
+
+    #[test]
+    fn a_program_gives_its_output_or_the_reason_why_not() {
+        let patient = |script| shell(Duration::from_secs(60), script).map_err(|error| error.to_string());
+        assert_eq!(patient("cat").unwrap(), b"input");
+        assert_eq!(patient("echo no >&2; exit 3").unwrap_err(), "sh failed: no");
+        assert_eq!(patient("exec yes").unwrap_err(), "sh exceeded its size limit of 4 KiB");
+        let endless = shell(Duration::from_millis(50), "sleep 600");
+        assert_eq!(endless.unwrap_err().message(), "sh exceeded its time limit of 50ms");
+    }
+}

@@ -15,8 +15,8 @@ use crate::files::{Chart, Entry, Files, Host};
 use crate::k8s::Scope;
 use crate::yaml::{Diagnostic, Result};
 
-/// A worker that still holds this much after a job is replaced, since an allocator rarely gives memory back.
-const FAT: Size = Size::mebibytes(24);
+/// A worker is replaced once it holds this much after a job, or has held that much, and so has a fragmented heap.
+const FAT: [(&str, Size); 2] = [("RssAnon:", Size::mebibytes(24)), ("VmHWM:", Size::mebibytes(96))];
 
 pub fn serve(memory: Size) -> Result<()> {
     let parent = Parent(io::stdin().as_fd().try_clone_to_owned().map_err(child::cannot_start)?.into());
@@ -44,8 +44,12 @@ fn exit_with(parent: UnixStream) -> io::Result<()> {
 /// Where the system does not say, every worker counts as fat.
 fn is_fat() -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let field = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
-    field.and_then(|kibibytes| kibibytes.trim().parse::<u64>().ok()).is_none_or(|kibibytes| kibibytes << 10 > FAT.0)
+    FAT.iter().any(|(name, limit)| {
+        let field = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
+        field
+            .and_then(|kibibytes| kibibytes.trim().parse::<u64>().ok())
+            .is_none_or(|kibibytes| kibibytes << 10 > limit.0)
+    })
 }
 
 struct Parent(UnixStream);
