@@ -66,6 +66,21 @@ fn a_wave_starts_once_the_one_before_it_is_healthy() {
 }
 
 #[test]
+fn a_kind_that_an_earlier_wave_installs_is_waited_for_whatever_its_scope() {
+    let world = World::new();
+    world.release("app", &[&deployment("installer", "installer:1"), &annotated(&widget("w"), "trel.dev/wave", "1")]);
+    world.until_blocked("app", "ApplyFailed", &["Widget $NS/w", "does not serve"]);
+    assert!(world.exists("Deployment/installer"));
+
+    world.apply(&with(&widget_definition(&["v1"]), json!({"spec": {"scope": "Cluster"}})));
+    world.until_condition("app", "Ready", "Healthy", &["revision 2"]);
+    let path = "/apis/$NS.example.com/v1/widgets/w";
+    let size = || world.try_patch("test", path, &json!({})).map(|widget| widget["spec"]["size"].clone());
+    world.try_patch("kubectl-edit", path, &json!({"spec": {"size": 2}})).unwrap();
+    until("the edit to be undone", || Ok(ensure!(size()? == 1, "it is there")));
+}
+
+#[test]
 fn a_webhook_is_applied_after_its_backend_and_retried_until_it_is_ready() {
     let (world, ready) = (World::new(), Flag::default());
     let flag = ready.clone();
@@ -228,7 +243,9 @@ fn managed_fields_in_a_version_that_is_no_longer_served_are_migrated() {
     world.apply(&widget_definition(&["v1"]));
     until("the version to go", || Ok(ensure!(world.try_patch("test", &old, &json!({})).is_err(), "it is served")));
 
+    let mark = world.mark();
     world.deploy(&[&with(&widget("w"), json!({"spec": {"size": 2}}))]);
+    assert!(world.requests(mark).iter().any(|request| request.code == 500), "the server no longer minds");
     assert_eq!(world.field("Widget/w", "/spec"), json!({"size": 2}));
     assert_eq!(world.field("Widget/w", "/status/seen"), true);
 }

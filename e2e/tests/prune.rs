@@ -289,7 +289,7 @@ fn a_clash_with_its_old_self_names_the_setting_that_prunes_first() {
     world.until_blocked(
         "app",
         "Clash",
-        &["Service $NS/new", "already allocated", "Service $NS/old", "spec.prune.order to BeforeApply"],
+        &["Service $NS/new", "30012", "Service $NS/old", "spec.prune.order to BeforeApply"],
     );
     assert_eq!(world.names("Service"), ["old"]);
     world.deploy_with(&[&exposed("new")], json!({"prune": {"order": "BeforeApply"}}));

@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 
 use super::client::escaped;
 use super::manifest::scale_target;
-use super::ownership::Ownership;
-use super::prune::{self, Propagation};
+use super::ownership::{Ownership, RELEASED};
+use super::prune::{self, Deletion};
 use super::{Cause, Client, Error, Fingerprint, IgnoreRule, Live, Manifest, Refusal, ReleaseName, Resource};
 use super::{annotation, hook, ignore};
 use crate::k8s::ObjectId;
 use crate::yaml::Path;
 
 /// A write that rests on a read is retried when the object changes in between.
-const ATTEMPTS: usize = 6;
+pub(super) const ATTEMPTS: usize = 6;
 
 /// A kind, its strategy field, and the strategy that forbids the `rollingUpdate` block which the server defaulted.
 const STRATEGIES: &[(&str, &str, &str)] =
@@ -131,7 +131,7 @@ impl Applier {
 
     async fn check_replacement(&self, manifest: &Manifest, live: &Live) -> Result<Action, Refusal> {
         self.check_as_new(manifest).await?;
-        self.delete(&manifest.api_version, &manifest.id, live, Propagation::DryRun).await?;
+        self.delete(&manifest.api_version, &manifest.id, live, Deletion::DryRun).await?;
         Ok(Action::Replace)
     }
 
@@ -183,9 +183,8 @@ impl Applier {
         let mut live = self.client.get(&manifest.api_version, &manifest.id).await?;
         if let Some(old) = live.as_ref().filter(|old| action == Action::Replace && !old.is_terminating()) {
             // The new StatefulSet adopts the pods of the old, so they and their data stay up.
-            let propagation =
-                if manifest.id.kind == "StatefulSet" { Propagation::Orphan } else { Propagation::Background };
-            self.delete(&manifest.api_version, &manifest.id, old, propagation).await?;
+            let how = if manifest.id.kind == "StatefulSet" { Deletion::LeavingDependents } else { Deletion::Plain };
+            self.delete(&manifest.api_version, &manifest.id, old, how).await?;
             live = self.client.get(&manifest.api_version, &manifest.id).await?;
         }
         match live {
@@ -224,11 +223,12 @@ impl Applier {
         let Manifest { id, api_version, .. } = manifest;
         let Desired { mut body, spared, ignored } = self.desired(manifest, live).await?;
         let mut prepared = None;
-        if let Some(entries) = Ownership::new(live, &self.release).claimed(api_version, &spared) {
-            prepared = Some(self.set_managers(api_version, id, live, &entries, json!({})).await?);
-        }
         if let Some(patch) = strategy_patch(id, &body, live) {
-            prepared = Some(self.patch(api_version, id, prepared.as_ref().unwrap_or(live), patch).await?);
+            prepared = Some(self.patch(api_version, id, live, patch).await?);
+        }
+        let latest = prepared.as_ref().unwrap_or(live);
+        if let Some(entries) = Ownership::new(latest, &self.release).claimed(api_version, &spared) {
+            prepared = Some(self.set_managers(api_version, id, latest, &entries, json!({})).await?);
         }
         let live = prepared.as_ref().unwrap_or(live);
         body["metadata"]["uid"] = live.uid().into();
@@ -317,7 +317,7 @@ impl Applier {
     async fn send_apply(&self, manifest: &Manifest, body: &Value, options: &str) -> Result<Live, Error> {
         let path = format!(
             "{}&force=true&fieldValidation=Strict{options}",
-            self.path(&manifest.api_version, &manifest.id).await?
+            self.path(&manifest.api_version, &manifest.id, &self.release.manager()).await?
         );
         let result =
             self.client.send(Method::PATCH, &path, "application/apply-patch+yaml", body.to_string().into()).await;
@@ -337,15 +337,15 @@ impl Applier {
         self.patch(api_version, id, live, json!({"metadata": metadata})).await
     }
 
-    /// Patches the object only if it is still as it was read.
+    /// Patches the object only if it is still as it was read. What the patch sets is left free to be claimed.
     async fn patch(&self, api_version: &str, id: &ObjectId, live: &Live, mut patch: Value) -> Result<Live, Error> {
         patch["metadata"]["resourceVersion"] = live.version().into();
-        self.client.merge_patch(&self.path(api_version, id).await?, &patch).await
+        self.client.merge_patch(&self.path(api_version, id, RELEASED).await?, &patch).await
     }
 
-    async fn path(&self, api_version: &str, id: &ObjectId) -> Result<String, Error> {
+    async fn path(&self, api_version: &str, id: &ObjectId, manager: &str) -> Result<String, Error> {
         let path = self.client.resource(api_version, &id.kind).await?.path(&id.namespace, &id.name)?;
-        Ok(format!("{path}?fieldManager={}", escaped(&self.release.manager())))
+        Ok(format!("{path}?fieldManager={}", escaped(manager)))
     }
 }
 
@@ -358,6 +358,6 @@ fn strategy_patch(id: &ObjectId, desired: &Value, live: &Live) -> Option<Value> 
 }
 
 /// Whether the server failed to convert the object to the version of one of its `managedFields` entries.
-fn names_dead_version(error: &Error) -> bool {
+pub(super) fn names_dead_version(error: &Error) -> bool {
     matches!(error, Error::Api(status) if status.message.contains("invalid group/version"))
 }

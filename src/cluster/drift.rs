@@ -3,6 +3,7 @@
 //! Whoever changes a field takes it from its manager, so drift is a difference in ownership: fields that an apply
 //! would win back, and fields that it would remove. Defaults and webhooks' edits have no owner, and never count.
 
+use super::apply::names_dead_version;
 use super::fields::FieldSet;
 use super::ownership::{Ownership, is_person};
 use super::{Applier, Cause, Live, Manifest, Refusal, ReleaseName, abridged};
@@ -57,7 +58,11 @@ impl Applier {
         let ownership = Ownership::new(live, &self.release);
         let (owned, by_hand) = (ownership.own_fields(), ownership.claimable(&desired.spared));
 
-        let preview = match self.dry_run(manifest, &desired.body).await.map_err(Refusal::from) {
+        let preview = self.dry_run(manifest, &desired.body).await;
+        if preview.as_ref().is_err_and(names_dead_version) {
+            return Ok(Finding::Disowned);
+        }
+        let preview = match preview.map_err(Refusal::from) {
             Ok(preview) => preview,
             // What was added can contradict the render, as a second port of the same name does.
             Err(refusal) if refusal.cause == Cause::Invalid && !by_hand.is_empty() => {

@@ -14,6 +14,9 @@ use crate::k8s::{ObjectId, split_api_version};
 /// What one release may hold. Its stored state and one pass over it stay cheap up to here.
 const MOST_OBJECTS: usize = 20_000;
 
+/// In seconds. A hook that expired before its result was read would have to count as failed.
+const SHORTEST_HOOK_TTL: u64 = 60;
+
 /// It has no `Debug`, since it may be a Secret.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -81,6 +84,9 @@ impl Manifest {
     pub fn for_run(&self, run: Digest) -> Self {
         let mut value = self.value();
         value["metadata"]["annotations"][hook::RUN] = run.to_string().into();
+        if let Some(ttl) = value.pointer_mut("/spec/ttlSecondsAfterFinished").filter(|ttl| ttl.is_u64()) {
+            *ttl = ttl.as_u64().max(Some(SHORTEST_HOOK_TTL)).into();
+        }
         Self { json: value.to_string(), digest: run, ..self.clone() }
     }
 }

@@ -19,7 +19,7 @@ const LONGEST_MANAGER: usize = 128;
 /// No release name has this character.
 const SHORTENED: char = '~';
 /// Holds the fields of a release that has let an object go.
-const RELEASED: &str = "trel-released";
+pub(super) const RELEASED: &str = "trel-released";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ReleaseName {

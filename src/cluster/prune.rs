@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use http::Method;
 use serde_json::{Value, json};
 
+use super::apply::ATTEMPTS;
 use super::ownership::Ownership;
 use super::{Applier, Entry, Error, Live, MANAGED_LABEL, ReleaseName, Resource, annotation};
 use crate::k8s::ObjectId;
@@ -43,9 +44,11 @@ enum Verdict {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Propagation {
-    Background,
-    Orphan,
+pub(super) enum Deletion {
+    Plain,
+    /// Only if it has not changed since it was judged: someone may just have marked it to be kept, or taken it over.
+    IfUnchanged,
+    LeavingDependents,
     DryRun,
 }
 
@@ -101,6 +104,24 @@ impl Applier {
         wanted: &HashSet<String>,
         keep_because: Option<&str>,
     ) -> Result<Removal, Error> {
+        for _ in 1..ATTEMPTS {
+            match self.remove_once(id, entry, wanted, keep_because, Deletion::IfUnchanged).await {
+                Err(error) if error.is_conflict() => {}
+                other => return other,
+            }
+        }
+        // An object whose status never rests would otherwise never go.
+        self.remove_once(id, entry, wanted, keep_because, Deletion::Plain).await
+    }
+
+    async fn remove_once(
+        &self,
+        id: &ObjectId,
+        entry: &Entry,
+        wanted: &HashSet<String>,
+        keep_because: Option<&str>,
+        how: Deletion,
+    ) -> Result<Removal, Error> {
         let Some((api_version, live)) = self.find(id, entry).await? else { return Ok(Removal::Absent) };
         let verdict = match (judge(id, entry, &live, &self.release, wanted), keep_because) {
             (Verdict::Delete, Some(reason)) => Verdict::LetGo(reason.to_owned()),
@@ -115,7 +136,7 @@ impl Applier {
                 Ok(Removal::Kept(reason))
             }
             Verdict::Delete => {
-                let remains = self.delete(&api_version, id, &live, Propagation::Background).await?;
+                let remains = self.delete(&api_version, id, &live, how).await?;
                 Ok(remains.map_or(Removal::Deleted, |live| terminating(&live)))
             }
         }
@@ -125,7 +146,7 @@ impl Applier {
     pub async fn clear_hook(&self, id: &ObjectId, entry: &Entry) -> Result<(), Error> {
         match self.find(id, entry).await? {
             Some((api_version, live)) if self.deletes(id, entry, &live) => {
-                self.delete(&api_version, id, &live, Propagation::Background).await.map(drop)
+                self.delete(&api_version, id, &live, Deletion::Plain).await.map(drop)
             }
             _ => Ok(()),
         }
@@ -167,12 +188,12 @@ impl Applier {
         api_version: &str,
         id: &ObjectId,
         live: &Live,
-        propagation: Propagation,
+        how: Deletion,
     ) -> Result<Option<Live>, Error> {
         let options = json!({
-            "preconditions": {"uid": live.uid()},
-            "propagationPolicy": if propagation == Propagation::Orphan { "Orphan" } else { "Background" },
-            "dryRun": (propagation == Propagation::DryRun).then_some(["All"]),
+            "preconditions": {"uid": live.uid(), "resourceVersion": (how == Deletion::IfUnchanged).then(|| live.version())},
+            "propagationPolicy": if how == Deletion::LeavingDependents { "Orphan" } else { "Background" },
+            "dryRun": (how == Deletion::DryRun).then_some(["All"]),
         });
         let path = self.client.resource(api_version, &id.kind).await?.path(&id.namespace, &id.name)?;
         match self.client.send_json::<Value>(Method::DELETE, &path, &options).await {

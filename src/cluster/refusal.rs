@@ -69,10 +69,14 @@ impl fmt::Display for Refusal {
 
 fn classify(status: &Status) -> Cause {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| status.message.contains(phrase));
+    let explains = |phrase| match status.code {
+        422 => causes(status).all(|(_, message)| without_value(message).contains(phrase)) && says(&[phrase]),
+        _ => says(&[phrase]),
+    };
     match status.code {
         429 => Cause::Transient,
         _ if says(&["failed calling webhook"]) => Cause::WebhookDown,
-        400..500 if says(CLASH) => Cause::Clash,
+        400..500 if CLASH.iter().any(|phrase| explains(phrase)) => Cause::Clash,
         _ if says(&["denied the request", "denied request"]) => Cause::Denied,
         403 if says(UNAUTHORISED) => Cause::Forbidden,
         403 if says(&["not found", "was found"]) => Cause::Missing,
@@ -114,7 +118,9 @@ fn without_value(message: &str) -> String {
 }
 
 fn describe(status: &Status) -> String {
-    let problems = causes(status).filter(|(field, _)| status.code == 422 && !field.is_empty());
+    // The value that clashes is a port or an address, and is the point of the message.
+    let quotes_values = status.code == 422 && classify(status) != Cause::Clash;
+    let problems = causes(status).filter(|(field, _)| quotes_values && !field.is_empty());
     let problems: Vec<_> = problems.map(|(field, message)| format!("{field}: {}", without_value(message))).collect();
     if !problems.is_empty() {
         return problems.join(", ");

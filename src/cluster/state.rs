@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::store::Blob;
-use super::{Digest, Fingerprint, Health, Occasion, Phase, Render, Step};
+use super::{Client, Digest, Fingerprint, Health, Occasion, Phase, Render, Step};
 use crate::engine::Key;
 use crate::k8s::ObjectId;
 
@@ -26,8 +26,6 @@ pub struct State {
     pub revisions: Vec<Revision>,
     #[serde(with = "as_pairs")]
     pub inventory: BTreeMap<ObjectId, Entry>,
-    /// How many objects were rendered when nothing was last left to prune.
-    pub settled_size: usize,
     pub rejected: Option<Rejection>,
 }
 
@@ -55,7 +53,8 @@ pub struct Revision {
     pub created: i64,
     pub occasion: Occasion,
     pub outcome: Outcome,
-    pub is_prune_approved: bool,
+    /// The largest size since a prune last ended or was approved. A suspicious shrink is measured from it.
+    pub peak_size: usize,
     /// What users should know about it for as long as it is current.
     pub notes: Vec<String>,
 }
@@ -124,6 +123,12 @@ impl Entry {
         (self.wanted, self.pending, self.writing, self.finished) = (wanted, true, true, None);
     }
 
+    pub fn learn_plural(&mut self, id: &ObjectId, client: &Client) {
+        if let Some(resource) = client.known_resource(&self.api_version, &id.kind) {
+            self.plural = Some(resource.plural);
+        }
+    }
+
     /// Ends a hook's run, and starts its second if it has one.
     pub fn end_run(&mut self) {
         match self.post_run.take() {
@@ -159,11 +164,16 @@ impl State {
         self.inventory.iter().filter(move |(_, entry)| entry.role == role)
     }
 
+    pub fn pending(&self) -> impl Iterator<Item = (&ObjectId, &Entry)> {
+        self.inventory.iter().filter(|(_, entry)| entry.pending)
+    }
+
     /// The state that intends `render` as the next revision. No entry leaves the inventory here.
     pub fn intending(&self, mut revision: Revision, render: &Render, key: &Key) -> Self {
         let mut next = self.clone();
         next.serial += 1;
         (revision.number, revision.size) = (next.serial, render.manifests.len());
+        revision.peak_size = revision.peak_size.max(revision.size);
         for (_, entry) in next.inventory.iter_mut().filter(|(id, _)| render.get(id).is_none()) {
             (entry.role, entry.pending) = (Role::Stale, false);
         }

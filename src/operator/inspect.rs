@@ -166,10 +166,9 @@ impl Pass<'_> {
     /// Notes that an object is gone, and returns whether that is drift to repair.
     fn is_missed(&mut self, id: &ObjectId) -> bool {
         let Some(entry) = self.deployed.state.inventory.get(id) else { return false };
-        let ending = match (entry.expires, entry.role) {
-            (true, _) => Some(Finished::Succeeded),
-            (false, Role::Hook) => Some(Finished::Failed("it was deleted before it finished".to_owned())),
-            (false, _) => None,
+        let ending = match entry.role {
+            Role::Hook => Some(Finished::Failed("it was deleted before trel saw it finish".to_owned())),
+            _ => entry.expires.then_some(Finished::Succeeded),
         };
         let observed = self.deployed.observed(id);
         observed.version.clear();
@@ -303,7 +302,7 @@ impl Pass<'_> {
                 if observed.failure.is_none() {
                     self.events.add(Reason::RepairFailed, format!("{id}: {refusal}"));
                 }
-                self.fail(id, refusal.message);
+                self.fail(id, format!("cannot repair it: {refusal}"));
             }
             Verdict::Moved(owner) => {
                 self.events.add(Reason::Moved, format!("{id} now belongs to the release {owner}"));

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::job::Candidate;
 use super::pass::{Pass, in_parallel};
 use super::problem::Problem;
-use super::render::Candidate;
 use crate::api::Plan;
 use crate::cluster::{self, Action, Change, Manifest, Role, State, abridged};
 use crate::k8s::{ObjectId, Workload};
@@ -27,7 +27,7 @@ pub async fn describe(
     let is_sensitive =
         candidate.is_sensitive || pass.deployed.state.current().is_some_and(|current| current.is_sensitive);
     let mut plan = Plan { id, ..Plan::default() };
-    for (id, entry) in next.inventory.iter().filter(|(_, entry)| entry.pending) {
+    for (id, entry) in next.pending() {
         let Some(new) = candidate.render.get(id) else { continue };
         match (checked.get(id), before.get(id)) {
             _ if entry.role == Role::Hook => plan.creates.push(format!("{id} (hook)")),

@@ -7,7 +7,7 @@ use super::pass::{MOST_NAMED, Pass, in_parallel};
 use super::plan::summarised;
 use super::problem::{Problem, Reason};
 use crate::api::Plan;
-use crate::cluster::{self, Cause, Digest, Refusal, Removal, Role, Step, abridged};
+use crate::cluster::{self, Cause, Digest, Refusal, Removal, Revision, Role, Step, abridged};
 use crate::k8s::ObjectId;
 
 /// How many notes on kept objects a revision holds.
@@ -18,8 +18,7 @@ impl Pass<'_> {
         let state = &self.deployed.state;
         let Some(size) = state.current().map(|current| current.size) else { return Ok(()) };
         // An object that moves to another group may be the very one that has yet to be written under its new name.
-        let arriving = state.inventory.iter().filter(|(_, entry)| entry.pending);
-        let arriving: HashSet<_> = arriving.map(|(id, _)| (&id.kind, &id.namespace, &id.name)).collect();
+        let arriving: HashSet<_> = state.pending().map(|(id, _)| (&id.kind, &id.namespace, &id.name)).collect();
         let stale = state.with_role(Role::Stale).map(|(id, _)| id);
         let stale: Vec<_> =
             stale.filter(|id| !arriving.contains(&(&id.kind, &id.namespace, &id.name))).cloned().collect();
@@ -27,40 +26,29 @@ impl Pass<'_> {
         if !stale.is_empty() {
             let is_enabled = self.release.spec.prune.is_enabled();
             if is_enabled {
-                self.hold_if_suspicious(&stale, size)?;
+                self.hold_if_suspicious(&stale)?;
             }
             self.deployed.prune_retry.wait(self.alarm)?;
             let result = self.remove(stale, (!is_enabled).then_some("pruning is disabled"), Reason::Pruning).await;
             self.deployed.prune_retry.record(result, self.alarm)?;
         }
-        if self.deployed.state.settled_size != size {
-            self.deployed.change_state(|state| state.settled_size = size);
-        }
+        self.deployed.change_revision(|revision| revision.peak_size = size);
         Ok(())
     }
 
-    fn hold_if_suspicious(&mut self, stale: &[ObjectId], size: usize) -> Result<(), Problem> {
+    fn hold_if_suspicious(&mut self, stale: &[ObjectId]) -> Result<(), Problem> {
         let state = &self.deployed.state;
-        let Some(current) = state.current() else { return Ok(()) };
-        // A revision that never settled still deployed objects, but a rollback is meant to take those away.
-        let is_rollback = current.occasion == cluster::Occasion::Rollback;
-        let applied = |id: &&ObjectId| state.inventory.get(id).is_some_and(|entry| entry.uid.is_some());
-        let before = if state.settled_size == 0 && !is_rollback {
-            size + stale.iter().filter(applied).count()
-        } else {
-            state.settled_size
-        };
-        if current.is_prune_approved || !cluster::shrinks_suspiciously(before, size) {
-            return Ok(());
-        }
-        let id = Digest::of(&self.context.key, [format!("prune {} {}", state.epoch, current.number)]).to_string();
+        let suspicious =
+            state.current().filter(|current| cluster::shrinks_suspiciously(current.peak_size, current.size));
+        let Some(&Revision { number, size, peak_size, .. }) = suspicious else { return Ok(()) };
+        let id = Digest::of(&self.context.key, [format!("prune {} {number}", state.epoch)]).to_string();
         if self.is_approved(&id) {
-            self.deployed.change_revision(|revision| revision.is_prune_approved = true);
+            self.deployed.change_revision(|revision| revision.peak_size = size);
             self.deployed.plan = None;
             return Ok(());
         }
         let message = format!(
-            "the render shrank from {before} objects to {size}; to prune {}, annotate the release with {}={id}",
+            "the render shrank from {peak_size} objects to {size}; to prune {}, annotate the release with {}={id}",
             abridged(stale, MOST_NAMED, ", "),
             annotation::APPROVE,
         );

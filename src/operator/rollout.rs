@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::admit::{label, to_write, with_clash_hint};
 use super::pass::{Pass, in_parallel, refuse};
+use super::preflight::{label, to_write, with_clash_hint};
 use super::problem::{Problem, Reason};
 use crate::api::OnFailure;
-use crate::cluster::{self, Action, Health, Hook, Next, Occasion, Outcome, Rejection, Revision, Role, abridged};
+use crate::cluster::{self, Action, Cause, Health, Hook, Next, Occasion, Outcome, Rejection, Revision, Role, abridged};
 use crate::k8s::{ObjectId, Workload};
 
 const MOST_UNHEALTHY_NAMED: usize = 5;
@@ -100,16 +100,19 @@ impl Pass<'_> {
                 Ok(Some(applied)) => Ok(Some(judge.sight(&manifest.id, &applied.live, applied.fingerprint).await)),
                 other => other.map(|_| None),
             };
-            (manifest, result)
+            (manifest, action, result)
         });
         let mut lingering = Vec::new();
-        for (manifest, result) in results.await {
+        for (manifest, action, result) in results.await {
+            // Where the old object may be gone or changed already, drift repair must not bring it back.
+            if action == Action::Replace || result.as_ref().is_err_and(|refusal| refusal.cause == Cause::Transient) {
+                self.deployed.change_entry(&manifest.id, |entry| entry.applied = None);
+            }
             match result {
                 Ok(Some(sighting)) => {
-                    let resource = self.client.known_resource(&manifest.api_version, &manifest.id.kind);
                     self.deployed.change_entry(&manifest.id, |entry| {
                         (entry.applied, entry.pending) = (Some(entry.wanted), false);
-                        entry.plural = resource.map(|resource| resource.plural).or(entry.plural.take());
+                        entry.learn_plural(&manifest.id, &self.client);
                     });
                     self.deployed.confirmed(&manifest.id, &sighting);
                     self.deployed.observed(&manifest.id).pod_trouble = None;
@@ -271,13 +274,7 @@ impl Pass<'_> {
             Problem::new(Reason::HealthCheckFailed, format!("the stored render of revision {} is lost", good.number))
         };
         let (render, packed) = found.ok_or_else(lost)?;
-        let revision = Revision {
-            occasion: Occasion::Rollback,
-            outcome: Outcome::Pending,
-            is_prune_approved: false,
-            notes: Vec::new(),
-            ..good
-        };
+        let revision = Revision { occasion: Occasion::Rollback, outcome: Outcome::Pending, notes: Vec::new(), ..good };
         let mut next = self.prepare(revision, &render).await?;
         next.rejected = Some(rejection);
         self.begin(next, packed, render).await

@@ -7,13 +7,13 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::controller::name_of;
-use super::deployed::Deployed;
+use super::deployed::{Deployed, Observed};
 use super::events::Events;
 use super::pass::{DriftPolicy, MOST_NAMED};
 use super::problem::{Problem, Reason};
 use super::{Context, releases};
 use crate::api::{DriftMode, RevisionStatus, SourceStatus, TemplateRelease, TemplateReleaseStatus};
-use crate::cluster::{Error, Outcome, Revision, abridged};
+use crate::cluster::{Drift, Error, Outcome, Revision, abridged};
 
 /// In bytes.
 const LONGEST_MESSAGE: usize = 8192;
@@ -75,6 +75,7 @@ impl Reporter {
                 events.add(reason, message.clone());
             }
             set_readiness(&mut status, release, reason, &message);
+            status.plan = report.deployed.and_then(|deployed| deployed.plan.clone());
             status.last_handled_reconcile = report.handled_request;
         }
         self.publish(context, release, status).await
@@ -169,7 +170,6 @@ fn describe_success(release: &TemplateRelease, revision: Option<&Revision>) -> (
 }
 
 fn describe_revisions(status: &mut TemplateReleaseStatus, deployed: &Deployed) {
-    status.plan.clone_from(&deployed.plan);
     // After a loss of state, the old figures are the only record of what is deployed.
     let Some(current) = deployed.state.current() else { return };
     status.revision = Some(current.number as i64);
@@ -197,25 +197,23 @@ fn describe_drift(deployed: &Deployed, policy: &DriftPolicy) -> (usize, Reason, 
         return (0, Reason::NotChecked, String::new());
     }
     let is_active = |id| deployed.state.inventory.get(id).is_some_and(|entry| entry.is_active());
-    let drifted = deployed.observed.iter().filter(|(id, observed)| observed.drift.is_some() && is_active(id));
-    let mut drifted: Vec<_> = drifted.collect();
-    drifted.sort_by_key(|(id, _)| *id);
+    let is_off = |observed: &Observed| observed.drift.is_some() || observed.failure.is_some();
+    let mut off: Vec<_> = deployed.observed.iter().filter(|(id, observed)| is_off(observed) && is_active(id)).collect();
+    off.sort_by_key(|(id, _)| *id);
     let reason = match policy.mode {
-        _ if drifted.is_empty() => Reason::InSync,
-        DriftMode::Correct if drifted.iter().any(|(_, observed)| observed.failure.is_some()) => Reason::RepairFailed,
+        _ if off.is_empty() => Reason::InSync,
+        _ if off.iter().any(|(_, observed)| observed.failure.is_some()) => Reason::RepairFailed,
         DriftMode::Correct => Reason::DriftContested,
         _ => Reason::DriftDetected,
     };
-    let lines = drifted.iter().filter_map(|(id, observed)| {
-        let drift = observed.drift.as_ref()?;
-        Some(match &observed.failure {
-            Some((why, ..)) => format!("{id}: {drift}, and cannot be repaired: {why}"),
-            None if policy.mode == DriftMode::Correct => format!(
-                "{id}: {drift} again and again, so trel is backing off; add it to spec.drift.ignore to give way"
-            ),
-            None => format!("{id}: {drift}"),
-        })
+    let lines = off.iter().map(|(id, observed)| {
+        let drift = observed.drift.as_ref().map_or("may have drifted".to_owned(), Drift::to_string);
+        match &observed.failure {
+            Some((why, ..)) => format!("{id}: {drift}; {why}"),
+            None if policy.mode != DriftMode::Correct => format!("{id}: {drift}"),
+            None => format!("{id}: {drift} again and again, so trel backs off; spec.drift.ignore would give way"),
+        }
     });
     let pause = policy.paused_until.map(|until| format!("repair is paused until {until}"));
-    (drifted.len(), reason, abridged(pause.into_iter().chain(lines), MOST_NAMED, "; "))
+    (off.len(), reason, abridged(pause.into_iter().chain(lines), MOST_NAMED, "; "))
 }

@@ -1,0 +1,182 @@
+//! One attempt to resolve, fetch and render a release, with the rights of its ServiceAccount.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, OwnedSemaphorePermit};
+
+use super::Context;
+use super::controller::name_of;
+use super::host::Host;
+use super::problem::{Problem, Reason};
+use super::reads::Reads;
+use crate::api::TemplateRelease;
+use crate::cluster::{Client, Digest, Manifest, Render};
+use crate::engine;
+use crate::fetch::{self, RemoteBase, Resolved};
+use crate::k8s::ObjectId;
+use crate::yaml::{self, Diagnostic};
+
+/// A render that has yet to become a revision.
+pub struct Candidate {
+    pub render: Arc<Render>,
+    pub digest: Digest,
+    pub inputs: Digest,
+    pub sources: Vec<(String, String)>,
+    pub is_sensitive: bool,
+    pub warnings: Vec<String>,
+    /// The apiVersion and kind of objects that were taken to be namespaced because nobody knew.
+    pub unknown_kinds: Vec<(String, String)>,
+    /// A person asked for it, which also gives a failed revision another try.
+    pub is_requested: bool,
+}
+
+pub enum Outcome {
+    Unchanged,
+    /// A poll found a new version. The render reads everything again, with today's rights.
+    Moved,
+    Rendered(Box<Rendered>),
+}
+
+pub struct Rendered {
+    pub basis: Basis,
+    pub result: Result<Candidate, Problem>,
+    pub questions: Reads,
+    pub turn: OwnedSemaphorePermit,
+}
+
+/// What a render was made from. While that stays the same, so does its result.
+#[derive(Clone)]
+pub struct Basis {
+    inputs: engine::Digest,
+    /// The repositories that kustomizations named, which only a render finds.
+    pub bases: Vec<RemoteBase>,
+}
+
+/// Whether a kind that was unknown, and taken to be namespaced, has turned out not to be.
+pub fn guessed_wrong(client: &Client, guesses: &[(String, String)]) -> bool {
+    guesses
+        .iter()
+        .any(|(api_version, kind)| client.known_resource(api_version, kind).is_some_and(|found| !found.namespaced))
+}
+
+pub fn interrupted() -> Problem {
+    Problem::new(Reason::SourceFailed, "the render was interrupted")
+}
+
+pub struct Work {
+    pub context: Arc<Context>,
+    pub release: Arc<TemplateRelease>,
+    /// Acts as the release's ServiceAccount.
+    pub client: Client,
+    pub reads: Arc<Reads>,
+    pub wake: Arc<Notify>,
+}
+
+impl Work {
+    pub async fn run(self, last: Option<Basis>, is_poll: bool, is_requested: bool) -> Result<Outcome, Problem> {
+        let resolved = fetch::resolve(&self.release, &self, &self.context.git, &self.context.key).await;
+        let resolved = resolved.map_err(|error| match error {
+            fetch::Error::Source(error) => Problem::new(Reason::SourceFailed, error),
+            fetch::Error::Values(error) => Problem::new(Reason::ValuesFailed, error),
+        })?;
+        if let Some(last) = last.filter(|last| last.inputs == resolved.digest)
+            && !self.has_moved(last.bases).await?
+        {
+            return Ok(Outcome::Unchanged);
+        }
+        if is_poll {
+            return Ok(Outcome::Moved);
+        }
+        let (git, limits) = (self.context.git.clone(), self.context.pool.limits());
+        let fetched =
+            tokio::task::spawn_blocking(move || (resolved.files(&git, limits, &BTreeMap::new()), resolved)).await;
+        let (files, resolved) = fetched.map_err(|_| interrupted())?;
+        let files = files.map_err(|error| Problem::new(Reason::SourceFailed, error))?;
+
+        // The turn is taken only now, so that a slow server holds none.
+        let turn = self.context.turns.clone().acquire_owned().await.map_err(|_| interrupted())?;
+        let runtime = Handle::current();
+        let render = move || {
+            let questions = Reads::new(&self.context, &name_of(&*self.release), &self.wake);
+            let host = Host::new(&self.client, &self.context.key, &runtime, &questions);
+            let rendered = self.context.pool.render(&resolved.input, &files, &host);
+            let basis = Basis { inputs: resolved.digest, bases: files.remote_bases() };
+            let result = match rendered {
+                Ok(rendered) => {
+                    let bases = json!(basis.bases).to_string();
+                    let (given, learned) = (resolved.digest, host.digest());
+                    let inputs = Digest::of(&self.context.key, [given.as_ref(), learned.as_ref(), bases.as_bytes()]);
+                    self.candidate(&resolved, rendered, inputs, is_requested)
+                }
+                Err(error) => match host.blame(&error) {
+                    Some(reason) => return Err(Problem::new(reason, error)),
+                    None => Err(error.to_string()),
+                },
+            };
+            let result = result.map_err(|error| Problem::new(Reason::RenderFailed, error));
+            Ok(Outcome::Rendered(Box::new(Rendered { basis, result, questions, turn })))
+        };
+        tokio::task::spawn_blocking(render).await.map_err(|_| interrupted())?
+    }
+
+    async fn has_moved(&self, bases: Vec<RemoteBase>) -> Result<bool, Problem> {
+        let git = self.context.git.clone();
+        let ask =
+            move || bases.iter().try_fold(false, |moved, base| Ok::<_, Diagnostic>(moved || base.has_moved(&git)?));
+        let answer = tokio::task::spawn_blocking(ask).await.map_err(|_| interrupted())?;
+        answer.map_err(|error| Problem::new(Reason::SourceFailed, error))
+    }
+
+    fn candidate(
+        &self,
+        resolved: &Resolved,
+        rendered: engine::Rendered,
+        inputs: Digest,
+        is_requested: bool,
+    ) -> Result<Candidate, String> {
+        let key = &self.context.key;
+        let manifests =
+            rendered.objects.into_iter().map(|object| Manifest::new(object.id, object.origin, &object.json, key));
+        let render = Render::new(manifests.collect::<Result<_, _>>()?)?;
+
+        let mut warnings: Vec<_> = rendered.warnings.iter().map(Diagnostic::to_string).collect();
+        let unsupported =
+            render.manifests.iter().filter(|manifest| manifest.hook().is_some_and(|hook| hook.is_for_deletion()));
+        warnings.extend(unsupported.map(|hook| format!("{}: {}: delete hooks are not run", hook.origin, hook.id)));
+
+        Ok(Candidate {
+            digest: render.digest(key),
+            inputs,
+            sources: resolved.revisions.iter().map(|found| (found.source.clone(), found.revision.clone())).collect(),
+            is_sensitive: self.reads.has_read("Secret"),
+            unknown_kinds: rendered.unknown_kinds,
+            render: Arc::new(render),
+            warnings,
+            is_requested,
+        })
+    }
+
+    async fn read<T: DeserializeOwned>(&self, kind: &str, namespace: &str, name: &str) -> yaml::Result<Option<T>> {
+        let id = ObjectId::new("", kind, namespace, name);
+        let found = self.reads.get(&self.client, "v1", &id).await;
+        let found = found.map_err(|error| Diagnostic::error(format!("cannot read {id}: {error}")))?;
+        found
+            .map(|live| T::deserialize(&live.value).map_err(|_| Diagnostic::error(format!("{id} is malformed"))))
+            .transpose()
+    }
+}
+
+impl fetch::Objects for Work {
+    async fn config_map(&self, namespace: &str, name: &str) -> yaml::Result<Option<ConfigMap>> {
+        self.read("ConfigMap", namespace, name).await
+    }
+
+    async fn secret(&self, namespace: &str, name: &str) -> yaml::Result<Option<Secret>> {
+        self.read("Secret", namespace, name).await
+    }
+}
