@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fmt};
+use std::{env, fmt, fs};
 
 use super::cache::Cache;
 use super::snapshot::{Blob, Snapshot};
@@ -121,7 +121,18 @@ impl Git {
             command.args(arguments);
             command
         };
-        let run = |arguments: &[&str]| self.tool(LARGEST_SOURCE).run(git(arguments), &[]).map(drop);
+        let run = |arguments: &[&str]| {
+            self.tool(LARGEST_SOURCE).run(git(arguments), &[]).map(drop).map_err(|error| {
+                // git does not say why the child that stores the download died.
+                let mut packs = fs::read_dir(folder.path().join("objects/pack")).into_iter().flatten().flatten();
+                let is_full = packs.any(|pack| pack.metadata().is_ok_and(|pack| pack.len() >= LARGEST_SOURCE.0));
+                if is_full {
+                    Diagnostic::error(format!("the download is past the limit of {LARGEST_SOURCE}"))
+                } else {
+                    error
+                }
+            })
+        };
         run(&["init", "--quiet", "--bare", "--template="])?;
         // What arrives stays one pack, so the limit on a file's size stops a large download as it streams.
         let fetch = ["fetch", "--quiet", "--keep", "--no-tags", "--no-recurse-submodules"];

@@ -12,7 +12,7 @@ use super::resource::{Resource, Resources};
 use super::schema::{self, Schema};
 use super::transform::{self, Affix, Namespace};
 use super::vars::Vars;
-use super::{Options, Output, defaults, field_spec, names, output, remote, spelling};
+use super::{Options, Output, defaults, field_spec, images, names, output, remote, spelling};
 use crate::files::Host;
 use crate::yaml::{Diagnostic, Document, Node, Result};
 
@@ -222,9 +222,10 @@ impl<'a> Build<'a> {
             transform::replicas(resources, entry, &config.specs(Section::Replicas)?)?;
             ran("ReplicaCountTransformer", resources)?;
         }
-        for entry in [fields.list("images")?, fields.list("imageTags")?].concat() {
-            self.image(entry, resources, &config.specs(Section::Images)?)?;
-            ran("ImageTagTransformer", resources)?;
+        let entries = [fields.list("images")?, fields.list("imageTags")?].concat();
+        if !entries.is_empty() {
+            images::apply(resources, &entries, &config.specs(Section::Images)?, &mut self.unmatched)?;
+            entries.iter().try_for_each(|_| ran("ImageTagTransformer", resources))?;
         }
         if !fields.list("replacements")?.is_empty() {
             self.replacements(fields, place, resources)?;

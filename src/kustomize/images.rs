@@ -1,13 +1,15 @@
 //! Changes the name, tag or digest of container images.
 
+use std::collections::{BTreeSet, HashMap};
+
 use regex::Regex;
 use smol_str::SmolStr;
 
 use super::field_spec::FieldSpec;
 use super::fields::Fields;
-use super::resource::Resources;
+use super::resource::{Resource, Resources};
 use super::{select, transform};
-use crate::yaml::{Node, Origin, Result, Value};
+use crate::yaml::{Diagnostic, Node, Origin, Result, Value};
 
 struct Change<'a> {
     /// The entry's name, which is a regular expression, with any tag and digest.
@@ -20,48 +22,77 @@ struct Change<'a> {
     has_matched: bool,
 }
 
-/// Applies an entry of `images`, and says whether any image matched.
-pub fn apply(resources: &mut Resources, entry: Fields<'_>, specs: &[FieldSpec]) -> Result<bool> {
-    let name = entry.only("name newName newTag digest tagSuffix")?.text("name")?;
-    let pattern = format!("^{name}(:[a-zA-Z0-9_.{{}}-]*)?(@sha256:[a-zA-Z0-9_.{{}}-]*)?$");
-    let mut change = Change {
-        pattern: select::regex(&pattern, &name).map_err(|error| error.at(entry.origin()))?,
-        name: entry.text("newName")?,
-        tag: entry.text("newTag")?,
-        digest: entry.text("digest")?,
-        tag_suffix: entry.text("tagSuffix")?,
-        origin: entry.origin(),
-        has_matched: false,
-    };
-    resources.edit_all(|resource| {
-        if resource.id.gvk.kind == "CustomResourceDefinition" {
-            return Ok(());
+/// Applies the entries of `images` in order. Those that match nothing go to `unmatched`.
+pub fn apply(
+    resources: &mut Resources,
+    entries: &[Fields<'_>],
+    specs: &[FieldSpec],
+    unmatched: &mut Vec<Diagnostic>,
+) -> Result<()> {
+    let mut users: HashMap<String, BTreeSet<usize>> = HashMap::new();
+    for index in resources.iter().map(|(index, _)| index).collect::<Vec<_>>() {
+        resources.edit(index, |resource| {
+            visit(resource, specs, &mut |image| {
+                users.entry(split(&transform::scalar(image)?).0.to_owned()).or_default().insert(index);
+                Ok(())
+            })
+        })?;
+    }
+    for entry in entries {
+        let name = entry.only("name newName newTag digest tagSuffix")?.text("name")?;
+        let mut change = Change::read(*entry, &name)?;
+        // Only a name that no image has can be meant as a pattern.
+        let found = users.get(name.as_str()).cloned().unwrap_or_else(|| users.values().flatten().copied().collect());
+        for index in &found {
+            resources.edit(*index, |resource| visit(resource, specs, &mut |image| change.image(image)))?;
         }
-        // An image that both passes reach is changed twice, which shows in a `tagSuffix`.
-        change.in_containers(&mut resource.root)?;
-        for spec in specs {
-            FieldSpec::visit(spec, resource, &mut |image| change.image(image))?;
+        if !change.has_matched {
+            unmatched.push(entry.error("no container has this image"));
+        } else if !change.name.is_empty() {
+            users.entry(split(&change.name).0.to_owned()).or_default().extend(found);
         }
-        Ok(())
-    })?;
-    Ok(change.has_matched)
+    }
+    Ok(())
 }
 
-impl Change<'_> {
-    /// Finds lists of containers at any depth, so custom resources need no configuration.
-    fn in_containers(&mut self, node: &mut Node) -> Result<()> {
-        if let Some(items) = node.as_seq_mut() {
-            return items.iter_mut().try_for_each(|item| self.in_containers(item));
+type Visitor<'a> = dyn FnMut(&mut Node) -> Result<()> + 'a;
+
+/// An image that is both in a list of containers and at a field spec is visited twice, which shows in a `tagSuffix`.
+fn visit(resource: &mut Resource, specs: &[FieldSpec], visitor: &mut Visitor<'_>) -> Result<()> {
+    if resource.id.gvk.kind == "CustomResourceDefinition" {
+        return Ok(());
+    }
+    visit_containers(&mut resource.root, visitor)?;
+    specs.iter().try_for_each(|spec| spec.visit(resource, visitor))
+}
+
+/// Finds lists of containers at any depth, so custom resources need no configuration.
+fn visit_containers(node: &mut Node, visitor: &mut Visitor<'_>) -> Result<()> {
+    if let Some(items) = node.as_seq_mut() {
+        return items.iter_mut().try_for_each(|item| visit_containers(item, visitor));
+    }
+    for (key, child) in node.as_map_mut().into_iter().flatten() {
+        visit_containers(child, visitor)?;
+        if matches!(key.as_str(), Some("containers" | "initContainers")) {
+            let images = child.as_seq_mut().into_iter().flatten().filter_map(|container| container.get_mut("image"));
+            images.filter(|image| image.is_scalar()).try_for_each(&mut *visitor)?;
         }
-        for (key, child) in node.as_map_mut().into_iter().flatten() {
-            self.in_containers(child)?;
-            if matches!(key.as_str(), Some("containers" | "initContainers")) {
-                let images =
-                    child.as_seq_mut().into_iter().flatten().filter_map(|container| container.get_mut("image"));
-                images.filter(|image| image.is_scalar()).try_for_each(|image| self.image(image))?;
-            }
-        }
-        Ok(())
+    }
+    Ok(())
+}
+
+impl<'a> Change<'a> {
+    fn read(entry: Fields<'a>, name: &str) -> Result<Self> {
+        let pattern = format!("^{name}(:[a-zA-Z0-9_.{{}}-]*)?(@sha256:[a-zA-Z0-9_.{{}}-]*)?$");
+        Ok(Self {
+            pattern: select::regex(&pattern, name).map_err(|error| error.at(entry.origin()))?,
+            name: entry.text("newName")?,
+            tag: entry.text("newTag")?,
+            digest: entry.text("digest")?,
+            tag_suffix: entry.text("tagSuffix")?,
+            origin: entry.origin(),
+            has_matched: false,
+        })
     }
 
     fn image(&mut self, field: &mut Node) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::yaml::{Diagnostic, Node, Result, Value};
 
 /// Resources that were renamed or moved, without their content.
 struct Targets {
-    /// Under each earlier name, once with their present namespace and once with `None`.
+    /// Under each earlier name, once with their present namespace and once with `None`, in the order of their affixes.
     by_name: HashMap<(SmolStr, Option<SmolStr>), Vec<usize>>,
     all: Vec<Resource>,
 }
@@ -29,9 +29,14 @@ fn outline(resource: &Resource) -> Resource {
     Resource { root: Node::new(Value::Null, &resource.root.origin), ..resource.clone() }
 }
 
+fn affixes(resource: &Resource) -> (&[SmolStr], &[SmolStr]) {
+    (&resource.prefixes, &resource.suffixes)
+}
+
 pub fn follow(resources: &mut Resources, mut references: Vec<(Gvk, FieldSpec)>) -> Result<()> {
     let changed = resources.iter().filter(|(_, resource)| !resource.earlier_ids.is_empty());
     let mut targets = Targets { by_name: HashMap::new(), all: changed.map(|(_, one)| outline(one)).collect() };
+    targets.all.sort_by(|a, b| affixes(a).cmp(&affixes(b)));
     for (index, target) in targets.all.iter().enumerate() {
         for id in &target.earlier_ids {
             for namespace in [None, Some(target.id.effective_namespace().into())] {
@@ -106,21 +111,32 @@ impl<'a> Referrer<'a> {
 
     fn find(&self, name: &SmolStr, namespace: Option<&str>, kind: &Gvk, spec: &FieldSpec) -> Result<Option<&'a Id>> {
         let Targets { by_name, all } = self.targets;
-        let indexes = self.namespaces.iter().filter_map(|namespace| by_name.get(&(name.clone(), namespace.clone())));
+        let lists = self.namespaces.iter().filter_map(|namespace| by_name.get(&(name.clone(), namespace.clone())));
         let role = self.role.as_ref().filter(|_| spec.path.ends_with(&["roleRef".into(), "name".into()]));
         let own = &self.resource.id;
-        let mut found: Vec<&Resource> = indexes.flatten().map(|index| &all[*index]).collect();
-        found.retain(|target| {
+        let fits = |target: &&Resource| {
             let was = |kind: &Gvk| target.earlier_ids.iter().any(|id| kind.selects(&id.gvk));
             let is_in_reach = own.is_cluster_scoped
                 || target.id.is_cluster_scoped
                 || target.id.gvk.kind == "ServiceAccount"
                 || target.id.effective_namespace() == own.effective_namespace();
             was(kind) && role.is_none_or(was) && is_in_reach
+        };
+        let was_there =
+            |target: &&Resource| namespace.is_none_or(|there| target.first_id().effective_namespace() == there);
+
+        // One that has exactly the referrer's affixes is found without a look at every other user of the same base.
+        let twins = lists.clone().flat_map(|list| {
+            let start = list.partition_point(|index| affixes(&all[*index]) < affixes(&self.resource));
+            list[start..].iter().map(|index| &all[*index]).take_while(|one| affixes(one) == affixes(&self.resource))
         });
+        if let [twin] = twins.filter(fits).filter(was_there).take(2).collect::<Vec<_>>()[..] {
+            return Ok(Some(&twin.id));
+        }
+
+        let mut found: Vec<_> = lists.flatten().map(|index| &all[*index]).filter(fits).collect();
         if let Some(namespace) = namespace {
             // The namespace is taken as the one that objects were written in, and failing that as their present one.
-            let was_there = |target: &&Resource| target.first_id().effective_namespace() == namespace;
             if found.iter().any(was_there) {
                 found.retain(was_there);
             } else {

@@ -8,7 +8,7 @@ use super::place::Place;
 use super::resource::{self, Id, Resource, Resources};
 use super::select::Selector;
 use super::{json_patch, merge, spelling};
-use crate::yaml::{self, Diagnostic, Node, Origin, Result, SourceFile, Value};
+use crate::yaml::{self, Diagnostic, Node, Origin, Result, Value};
 
 /// What a strategic merge patch may change of its target's id.
 #[derive(Clone, Copy, Default)]
@@ -167,15 +167,4 @@ fn only_target(patch: &Node, resources: &Resources) -> Result<usize> {
             .help("name one of them by its present name"),
     };
     Err(error.at(&patch.origin))
-}
-
-impl Build<'_> {
-    /// Text inside a kustomization as a file. Its lines are counted as in the kustomization.
-    pub fn inline(&self, field: Fields<'_>) -> Result<SourceFile> {
-        let origin = field.origin();
-        let is_block = spelling::is_block(field.node);
-        let lines_before = (origin.line() as usize).saturating_sub(usize::from(!is_block));
-        let name = origin.file().map_or("the inline text", |file| &file.name);
-        Ok(SourceFile::new(name, "\n".repeat(lines_before) + &field.as_text()?).in_step(&self.options.step))
-    }
 }

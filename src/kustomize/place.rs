@@ -3,6 +3,7 @@
 use super::build::Build;
 use super::fields::Fields;
 use super::remote::{self, Remote};
+use super::spelling;
 use crate::files::{self, Entry, Host};
 use crate::yaml::{self, Diagnostic, Node, Result, SourceFile};
 
@@ -123,6 +124,14 @@ impl Build<'_> {
 
     pub fn read_path(&self, place: &Place, path: &str) -> Result<SourceFile> {
         Ok(SourceFile::decode(place.show(path), &self.bytes(place, path)?)?.in_step(&self.options.step))
+    }
+
+    /// Text inside a kustomization as a file. Its lines are counted as in the kustomization.
+    pub fn inline(&self, field: Fields<'_>) -> Result<SourceFile> {
+        let origin = field.origin();
+        let lines_before = origin.line().saturating_sub(u32::from(!spelling::is_block(field.node)));
+        let name = origin.file().map_or("the inline text", |file| &file.name);
+        Ok(SourceFile { lines_before, ..SourceFile::new(name, field.as_text()?).in_step(&self.options.step) })
     }
 
     /// The one document of the file that a field names.

@@ -23,7 +23,9 @@ const TRANSFORMERS: &[(&str, Transformer)] = &[
     ("HashTransformer", |_, _, _, all| {
         all.edit_all(|one| if std::mem::take(&mut one.needs_hash) { generate::add_hash(one) } else { Ok(()) })
     }),
-    ("ImageTagTransformer", |build, config, _, all| build.image(config.section("imageTag")?, all, &specs(config)?)),
+    ("ImageTagTransformer", |build, config, _, all| {
+        images::apply(all, &[config.section("imageTag")?], &specs(config)?, &mut build.unmatched)
+    }),
     ("LabelTransformer", |_, config, _, all| transform::set_pairs(all, &config.pairs("labels")?, &specs(config)?)),
     ("NamespaceTransformer", |build, config, _, all| namespace(config)?.apply(all, &build.schema)),
     ("PatchJson6902Transformer", |build, config, place, all| build.patch(config, place, all, true)),
@@ -152,13 +154,6 @@ impl Build<'_> {
             Some((_, run)) => run(self, Fields::lenient(&configuration.root), place, resources),
             None => Err(unknown(configuration, "transformer", TRANSFORMERS.iter().map(|(kind, _)| *kind))),
         }
-    }
-
-    pub fn image(&mut self, entry: Fields<'_>, resources: &mut Resources, specs: &[FieldSpec]) -> Result<()> {
-        if !images::apply(resources, entry, specs)? {
-            self.unmatched.push(entry.error("no container has this image"));
-        }
-        Ok(())
     }
 
     /// Each entry of the owner's `replacements` is a replacement, or the `path` of a file with one or a list.

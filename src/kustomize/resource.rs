@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -71,6 +72,14 @@ impl Id {
 impl PartialEq for Id {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name && self.effective_namespace() == other.effective_namespace() && self.gvk == other.gvk
+    }
+}
+
+impl Eq for Id {}
+
+impl Hash for Id {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.name, self.effective_namespace(), &self.gvk.kind).hash(state);
     }
 }
 
@@ -193,14 +202,17 @@ pub struct Resources {
     slots: Vec<Option<Resource>>,
     /// Under each name that it has had.
     by_name: HashMap<SmolStr, Vec<usize>>,
+    /// The last to take each id, which may since have left it.
+    by_id: HashMap<Id, usize>,
 }
 
 impl Resources {
     pub fn add(&mut self, resource: Resource) -> Result<()> {
-        if let Some((_, first)) = self.named(&resource.id.name).find(|(_, other)| other.id == resource.id) {
+        let index = self.slots.len();
+        let earlier = self.by_id.insert(resource.id.clone(), index).and_then(|earlier| self.get(earlier));
+        if let Some(first) = earlier.filter(|earlier| earlier.id == resource.id) {
             return Err(defined_twice(first, &resource));
         }
-        let index = self.slots.len();
         resource.ids().for_each(|id| Self::index(&mut self.by_name, &id.name, index));
         self.slots.push(Some(resource));
         Ok(())
@@ -241,7 +253,8 @@ impl Resources {
             return Ok(());
         }
         let id = Id::of(&resource.root);
-        if id.name != resource.id.name {
+        if id != resource.id {
+            self.by_id.insert(id.clone(), index);
             Self::index(&mut self.by_name, &id.name, index);
         }
         resource.id = id;
@@ -256,7 +269,7 @@ impl Resources {
     pub fn check_unique(&self) -> Result<()> {
         let mut by_id = HashMap::with_capacity(self.slots.len());
         for (_, resource @ Resource { id, .. }) in self.iter() {
-            if let Some(first) = by_id.insert((&id.gvk, id.effective_namespace(), &id.name), resource) {
+            if let Some(first) = by_id.insert(id, resource) {
                 return Err(defined_twice(first, resource));
             }
         }

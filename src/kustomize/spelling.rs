@@ -10,10 +10,14 @@ use smol_str::{SmolStr, ToSmolStr};
 
 use crate::yaml::{Flavor, Node, Value, resolve};
 
+/// How far to look for a value. Minified JSON is one line, which must not be scanned once for each.
+const LONGEST_ENTRY: usize = 1024;
+
 /// Where a scalar that is on its key's or dash's line is in its file. Block text gives the range of its `|`.
 pub fn range(node: &Node) -> Option<Range<usize>> {
     let text = &node.origin.file()?.text;
-    let line = text.get(node.origin.offset()..)?.split(['\n', '\r']).next()?;
+    let ahead = text.get(node.origin.offset()..)?;
+    let line = ahead[..ahead.floor_char_boundary(LONGEST_ENTRY)].split(['\n', '\r']).next()?;
     let after_first = &line[token_length(line)..];
     let rest = match line.strip_prefix("- ") {
         Some(item) => item,

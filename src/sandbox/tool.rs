@@ -33,10 +33,7 @@ impl Tool {
         let fail = |cause: String| Diagnostic::error(format!("{program} {cause}"));
         match self.execute(&mut command, input) {
             Ok((status, output, _)) if status.success() => Ok(output),
-            // A program reports the fate of its own children only in words.
-            Ok((status, _, complaint))
-                if status.signal() == Some(Signal::XFSZ.as_raw()) || complaint.contains("died of signal 25") =>
-            {
+            Ok((status, ..)) if status.signal() == Some(Signal::XFSZ.as_raw()) => {
                 Err(fail(format!("exceeded its size limit of {}", self.output)))
             }
             Ok((status, _, complaint)) if complaint.is_empty() => Err(fail(format!("failed ({status})"))),

@@ -15,11 +15,13 @@ pub struct SourceFile {
     pub step: String,
     /// The text of a secret file is never quoted.
     pub secret: bool,
+    /// For text that is embedded in the named file, the number of lines above it there.
+    pub lines_before: u32,
 }
 
 impl SourceFile {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), step: String::new(), secret: false }
+        Self { name: name.into(), text: text.into(), step: String::new(), secret: false, lines_before: 0 }
     }
 
     /// Decodes UTF-8, or UTF-16 that starts with a byte order mark.
@@ -56,7 +58,7 @@ pub struct Origin {
 impl Origin {
     /// `line` counts from 1, and `offset` in bytes from the start of the file.
     pub fn new(file: &Arc<SourceFile>, line: u32, offset: u32) -> Self {
-        Self { file: Some(file.clone()), line, offset }
+        Self { file: Some(file.clone()), line: line + file.lines_before, offset }
     }
 
     /// Counts lines to find the position, so it is for errors and not for every node.

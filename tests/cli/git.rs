@@ -38,6 +38,14 @@ fn a_source_follows_a_branch_a_tag_or_a_commit() {
 }
 
 #[test]
+fn a_static_web_server_that_cannot_do_shallow_fetches_works() {
+    let repository = Project::new(&[("deploy/a.yaml", &config_map("a", "{}"))]);
+    repository.commit();
+    repository.git("update-server-info");
+    assert_eq!(names(&from(json!({"branch": "main"}), &format!("{}/.git", repository.serve_files())).objects()), ["a"]);
+}
+
+#[test]
 fn links_work_inside_a_source_and_never_lead_out_of_it() {
     let outside = Project::new(&[("secret.yaml", &config_map("secret", "{}"))]);
     let absolute = outside.path("secret.yaml");

@@ -1,8 +1,5 @@
 //! What a kustomization has other programs do: git, curl, helm, and its own plugins.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-
 use crate::support::{Project, Run, assert_contains, config_map};
 
 fn building(kustomization: &str) -> Project {
@@ -37,26 +34,9 @@ fn a_remote_base_is_taken_at_its_reference_and_stays_in_its_repository() {
     build("//../elsewhere").fails(&["leads out of the repository"]);
 }
 
-/// Answers every request with the file at its path.
-fn serve_files(files: Project) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for mut connection in listener.incoming().flatten() {
-            let head: Vec<_> =
-                BufReader::new(&connection).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let found = std::fs::read(files.path(&head[0].split(' ').nth(1).unwrap()[1..]));
-            let status = if found.is_ok() { "200 OK" } else { "404 Not Found" };
-            let head = format!("HTTP/1.0 {status}\r\n\r\n").into_bytes();
-            connection.write_all(&[head, found.unwrap_or_default()].concat()).unwrap();
-        }
-    });
-    url
-}
-
 #[test]
 fn a_resource_can_be_a_file_on_a_web_server() {
-    let url = serve_files(Project::new(&[("a.yaml", &config_map("a", "{}"))]));
+    let url = Project::new(&[("a.yaml", &config_map("a", "{}"))]).serve_files();
     assert_contains(
         &building(&format!("resources: ['{url}/a.yaml']\nnamePrefix: my-")).trel("kustomize build").ok(),
         &["my-a"],
@@ -102,7 +82,7 @@ fn a_chart_is_pulled_from_its_repository() {
         Run::of(std::process::Command::new("helm").args(arguments).current_dir(repository.path(""))).ok();
     }
     let project =
-        building(&format!("helmCharts: [{{name: app, version: 1.0.0, repo: '{}'}}]", serve_files(repository)));
+        building(&format!("helmCharts: [{{name: app, version: 1.0.0, repo: '{}'}}]", repository.serve_files()));
     let run = Run::of(project.command("kustomize build --enable-helm").env("HELM_CACHE_HOME", project.path("cache")));
     assert_contains(&run.ok(), &["name: release-name", "chart chart in default"]);
 }

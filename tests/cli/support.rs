@@ -1,6 +1,7 @@
 //! A folder of files to run trel in, and a git server on loopback.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
@@ -59,6 +60,22 @@ impl Project {
         let mut command = Command::new("git");
         command.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(arguments.split(' '));
         Run::of(command.current_dir(self.0.path()).env("GIT_CONFIG_GLOBAL", "/dev/null")).ok()
+    }
+
+    /// Serves these files over HTTP for as long as the tests run, and returns their address.
+    pub fn serve_files(self) -> String {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for mut connection in listener.incoming().flatten() {
+                let lines = BufReader::new(&connection).lines().map_while(Result::ok);
+                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+                let found = fs::read(self.path(&head[0].split([' ', '?']).nth(1).unwrap()[1..]));
+                let head = format!("HTTP/1.0 {}\r\n\r\n", if found.is_ok() { "200 OK" } else { "404 Not Found" });
+                connection.write_all(&[head.into_bytes(), found.unwrap_or_default()].concat()).unwrap();
+            }
+        });
+        url
     }
 
     /// Serves this repository for as long as the tests run, and returns its address.
