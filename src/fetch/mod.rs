@@ -17,7 +17,7 @@ pub use folder::Folder;
 pub use git::{Git, Reference};
 pub use host::{Fetching, RemoteBase};
 #[cfg(feature = "operator")]
-pub use release::{Error, Objects, Resolved, Revision, resolve};
+pub use release::{Error, Objects, Resolved, resolve};
 
 use crate::sandbox::Size;
 
