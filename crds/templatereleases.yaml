@@ -54,6 +54,41 @@ spec:
                 - null
                 nullable: true
                 type: string
+              checksums:
+                description: Which workloads restart when the config that they read changes.
+                nullable: true
+                properties:
+                  enabled:
+                    description: Whether workloads get the annotation trel.dev/config-checksum. Defaults to true.
+                    nullable: true
+                    type: boolean
+                  external:
+                    description: Whether ConfigMaps and Secrets outside the release count too, and are watched. Defaults to true.
+                    nullable: true
+                    type: boolean
+                  workloads:
+                    description: |-
+                      Custom kinds that hold a pod template, and its path, such as "spec.template". Their references are
+                      followed and policies check them too.
+                    items:
+                      description: A field of every object of a kind.
+                      properties:
+                        group:
+                          description: The API group. Defaults to the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        path:
+                          description: The path, such as "spec.targets[].secret".
+                          type: string
+                      required:
+                      - kind
+                      - path
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
               deletionPolicy:
                 description: Whether deleting the release deletes its objects (Delete, the default) or leaves them (Orphan).
                 enum:
@@ -214,6 +249,172 @@ spec:
                 - null
                 nullable: true
                 type: string
+              overlays:
+                description: Changes to the objects of all sources, applied in order.
+                items:
+                  description: One change to the rendered objects, in one dialect.
+                  properties:
+                    file:
+                      description: Takes the overlay from a file of a source.
+                      nullable: true
+                      properties:
+                        dialect:
+                          description: |-
+                            The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and
+                            Ytt otherwise. A policy is always Starlark.
+                          enum:
+                          - Ytt
+                          - Snipper
+                          - Kustomize
+                          - Starlark
+                          - null
+                          nullable: true
+                          type: string
+                        path:
+                          description: The path from the source's root.
+                          type: string
+                        source:
+                          description: The source's name.
+                          type: string
+                      required:
+                      - path
+                      - source
+                      type: object
+                    kustomize:
+                      description: The transformer and generator fields of a kustomization.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: What errors call this overlay.
+                      maxLength: 63
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    optional:
+                      description: Lets the overlay match nothing, which is otherwise an error.
+                      nullable: true
+                      type: boolean
+                    snipper:
+                      description: 'A Snipper transformer: a map from selectors to values.'
+                      nullable: true
+                      type: string
+                    starlark:
+                      description: Starlark that defines transform(objects, values), which takes a list of dicts and returns one.
+                      nullable: true
+                      type: string
+                    target:
+                      description: Shows the overlay only these objects. Without it, it sees all.
+                      nullable: true
+                      properties:
+                        group:
+                          description: The API group, which is "" for the core group.
+                          nullable: true
+                          type: string
+                        kind:
+                          description: The kind.
+                          nullable: true
+                          type: string
+                        labelSelector:
+                          description: A selector as kubectl takes it, such as "app=web,tier in (a, b)".
+                          nullable: true
+                          type: string
+                        name:
+                          description: The name, as the overlays before this one left it.
+                          nullable: true
+                          type: string
+                        namespace:
+                          description: The namespace. An object that names none is in the target namespace.
+                          nullable: true
+                          type: string
+                      type: object
+                    when:
+                      description: 'Skips the overlay unless this Starlark expression of `values` is true, such as: values.env == "prod"'
+                      nullable: true
+                      type: string
+                    ytt:
+                      description: A ytt template. Its overlay documents change the objects, and its other documents are added.
+                      nullable: true
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of ytt, snipper, kustomize, starlark and file
+                    rule: '[has(self.ytt), has(self.snipper), has(self.kustomize), has(self.starlark), has(self.file)].exists_one(set, set)'
+                maxItems: 128
+                type: array
+              policies:
+                description: Rules that every object must pass before anything is applied.
+                items:
+                  description: A rule that every object must pass.
+                  properties:
+                    action:
+                      description: Whether a violation stops the release. Defaults to Deny.
+                      enum:
+                      - Deny
+                      - Warn
+                      - null
+                      nullable: true
+                      type: string
+                    builtin:
+                      description: One of trel's own policies.
+                      enum:
+                      - resources-set
+                      - cpu-limit-at-least-request
+                      - memory-limit-equals-request
+                      - allowed-registries
+                      - no-privileged
+                      - pinned-image-tag
+                      nullable: true
+                      type: string
+                    file:
+                      description: Takes the Starlark from a file of a source.
+                      nullable: true
+                      properties:
+                        dialect:
+                          description: |-
+                            The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and
+                            Ytt otherwise. A policy is always Starlark.
+                          enum:
+                          - Ytt
+                          - Snipper
+                          - Kustomize
+                          - Starlark
+                          - null
+                          nullable: true
+                          type: string
+                        path:
+                          description: The path from the source's root.
+                          type: string
+                        source:
+                          description: The source's name.
+                          type: string
+                      required:
+                      - path
+                      - source
+                      type: object
+                    name:
+                      description: What violations call this policy.
+                      maxLength: 63
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    starlark:
+                      description: |-
+                        Starlark that defines check(object), which returns a list of violations. Each is a message, or a dict
+                        with "message" and "path".
+                      nullable: true
+                      type: string
+                    with:
+                      description: The policy's settings. allowed-registries takes `registries`; Starlark reads them as data.values.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of builtin, starlark and file
+                    rule: '[has(self.builtin), has(self.starlark), has(self.file)].exists_one(set, set)'
+                maxItems: 128
+                type: array
               prune:
                 description: What happens to objects that leave the render.
                 properties:
@@ -234,6 +435,65 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              references:
+                description: How references between objects are treated.
+                nullable: true
+                properties:
+                  dangling:
+                    description: What a reference to something that is neither in the release nor in the cluster does. Defaults to Warn.
+                    enum:
+                    - Warn
+                    - Fail
+                    - null
+                    nullable: true
+                    type: string
+                  follow:
+                    description: |-
+                      Whether references and selectors are updated when their target is renamed, moved or relabelled.
+                      Defaults to true.
+                    nullable: true
+                    type: boolean
+                  rules:
+                    description: The references of custom resources that trel does not know.
+                    items:
+                      description: A field of one kind that names an object of another.
+                      properties:
+                        from:
+                          description: The field that holds the reference.
+                          properties:
+                            group:
+                              description: The API group. Defaults to the core group.
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                            path:
+                              description: The path, such as "spec.targets[].secret".
+                              type: string
+                          required:
+                          - kind
+                          - path
+                          type: object
+                        to:
+                          description: The kind that it names.
+                          properties:
+                            group:
+                              description: The API group. Without it, a kind of this name in any group.
+                              nullable: true
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                          required:
+                          - kind
+                          type: object
+                      required:
+                      - from
+                      - to
+                      type: object
+                    maxItems: 256
+                    type: array
+                type: object
               serviceAccountName:
                 description: |-
                   The ServiceAccount, in the release's namespace, as which inputs are read and objects are written.
@@ -243,7 +503,9 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               sources:
-                description: Where the files come from. Each source is rendered by itself, and the release is the objects of all of them.
+                description: |-
+                  Where the files come from. Each source is rendered by itself, and the release is the objects of all of them.
+                  It can be empty if an overlay makes the objects.
                 items:
                   description: A folder of files, and how to render it.
                   properties:
@@ -316,15 +578,23 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a relative path without '..'
                         rule: '!self.startsWith(''/'') && !(''/'' + self + ''/'').contains(''/../'')'
+                    releaseName:
+                      description: What a chart sees as .Release.Name. Defaults to the release's name.
+                      maxLength: 53
+                      nullable: true
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
                     renderer:
                       description: |-
                         How the files become objects. Auto, the default, picks Kustomize if there is a kustomization file at `path`,
-                        and Ytt otherwise. Plain reads YAML and JSON and ignores template annotations. None renders nothing: the
-                        files are there for other sources to use.
+                        Helm if there is a Chart.yaml, and Ytt otherwise. OpenShift processes OpenShift Templates. Plain reads YAML
+                        and JSON and ignores template annotations. None renders nothing: the files are there for others to use.
                       enum:
                       - Auto
                       - Ytt
                       - Kustomize
+                      - Helm
+                      - OpenShift
                       - Plain
                       - None
                       - null
@@ -412,6 +682,10 @@ spec:
                       minLength: 1
                       nullable: true
                       type: string
+                    when:
+                      description: 'Skips the source unless this Starlark expression of the release''s `values` is true, such as: values.cache'
+                      nullable: true
+                      type: string
                   required:
                   - name
                   type: object
@@ -421,7 +695,6 @@ spec:
                   - message: set only one of git and configMap
                     rule: '!(has(self.git) && has(self.configMap))'
                 maxItems: 64
-                minItems: 1
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
@@ -510,6 +783,9 @@ spec:
             required:
             - sources
             type: object
+            x-kubernetes-validations:
+            - message: set at least one source, or an overlay that makes objects
+              rule: size(self.sources) > 0 || has(self.overlays)
           status:
             description: What the operator last saw and did.
             nullable: true

@@ -12,9 +12,11 @@ mod fetch;
 mod files;
 mod k8s;
 mod kustomize;
+mod openshift;
 #[cfg(feature = "operator")]
 mod operator;
 mod sandbox;
+mod snipper;
 #[cfg(feature = "operator")]
 mod sync;
 mod yaml;

@@ -15,7 +15,9 @@ pub use operation::{
 pub use release::{TemplateRelease, definitions};
 pub use source::{GitSource, Source};
 pub use status::{Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus};
-pub use values::{KeyRef, Values, ValuesFrom};
+pub use values::{KeyRef, ValuesFrom};
+
+use crate::engine::spec::AnyMap as Values;
 
 /// A name as RFC 1123 allows it for one label, which is what namespaces and sources have.
 const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{Approval, DeletionPolicy, Dependency, Drift, HealthChecks, OnFailure, Prune};
 use super::{DNS_LABEL, DNS_SUBDOMAIN, DURATION, Source, TemplateReleaseStatus, Values, ValuesFrom};
 
+use crate::engine::spec::Pipeline;
+
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 
 /// What to render, with which values, and as whom to apply it.
@@ -30,6 +32,9 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
     doc = "A TemplateRelease names sources and values. trel renders them, applies the result and keeps it applied."
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "size(self.sources) > 0 || has(self.overlays)", "message": "set at least one source, or an overlay that makes objects"},
+]))]
 pub struct TemplateReleaseSpec {
     /// The ServiceAccount, in the release's namespace, as which inputs are read and objects are written.
     /// It must exist. Defaults to "default".
@@ -43,7 +48,8 @@ pub struct TemplateReleaseSpec {
     pub target_namespace: Option<String>,
 
     /// Where the files come from. Each source is rendered by itself, and the release is the objects of all of them.
-    #[schemars(length(min = 1, max = 64))]
+    /// It can be empty if an overlay makes the objects.
+    #[schemars(length(max = 64))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub sources: Vec<Source>,
 
@@ -55,6 +61,9 @@ pub struct TemplateReleaseSpec {
     /// Values for the templates, merged over those of `valuesFrom`. Maps are merged; anything else is replaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub values: Option<Values>,
+
+    #[serde(flatten)]
+    pub pipeline: Pipeline,
 
     /// How often remote sources are checked for a new revision, such as "30s" or "1h30m". Defaults to "1m".
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -44,10 +44,19 @@ pub struct Source {
     pub path: Option<String>,
 
     /// How the files become objects. Auto, the default, picks Kustomize if there is a kustomization file at `path`,
-    /// and Ytt otherwise. Plain reads YAML and JSON and ignores template annotations. None renders nothing: the
-    /// files are there for other sources to use.
+    /// Helm if there is a Chart.yaml, and Ytt otherwise. OpenShift processes OpenShift Templates. Plain reads YAML
+    /// and JSON and ignores template annotations. None renders nothing: the files are there for others to use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renderer: Option<Renderer>,
+
+    /// Skips the source unless this Starlark expression of the release's `values` is true, such as: values.cache
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<String>,
+
+    /// What a chart sees as .Release.Name. Defaults to the release's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 53), regex(pattern = DNS_SUBDOMAIN))]
+    pub release_name: Option<String>,
 
     /// Gives this source only the part of the release's values at this path, such as "cache" or "apps.shop".
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -2,12 +2,18 @@
 
 #[cfg(feature = "operator")]
 mod crds;
+mod input;
 mod kustomize;
+#[cfg(feature = "operator")]
+mod offline;
 #[cfg(feature = "operator")]
 mod operator;
 mod output;
 #[cfg(feature = "operator")]
 mod render;
+mod snipper;
+#[cfg(feature = "operator")]
+mod test;
 mod worker;
 mod ytt;
 
@@ -31,9 +37,12 @@ enum Command {
     Crds,
     #[cfg(feature = "operator")]
     Render(render::Args),
+    #[cfg(feature = "operator")]
+    Test(test::Args),
     Ytt(Box<ytt::Args>),
     #[command(subcommand)]
     Kustomize(kustomize::Args),
+    Snipper(snipper::Args),
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -55,8 +64,11 @@ pub fn run() -> ExitCode {
         Command::Crds => crds::run(),
         #[cfg(feature = "operator")]
         Command::Render(args) => render::run(&args),
+        #[cfg(feature = "operator")]
+        Command::Test(args) => test::run(&args),
         Command::Ytt(args) => ytt::run(&args),
         Command::Kustomize(args) => kustomize::run(&args),
+        Command::Snipper(args) => snipper::run(&args),
         Command::Worker(args) => worker::run(&args),
     };
     result.unwrap_or_else(|error| {

@@ -25,3 +25,9 @@ pub fn report(diagnostic: &Diagnostic) {
 pub fn notice(diagnostic: &Diagnostic) {
     let _ = writeln!(io::stderr(), "{diagnostic}");
 }
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Yaml,
+    Json,
+}

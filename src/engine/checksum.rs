@@ -4,14 +4,16 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use base64::Engine;
 
+use super::context::Context;
 use super::object::Draft;
-use super::{Digest, Key};
-use crate::k8s::{POD_REFERENCES, Reads, Workload};
-use crate::yaml::{Node, Origin, text};
+use super::workloads::Workloads;
+use super::{Digest, Found, Key};
+use crate::k8s::{ObjectId, POD_REFERENCES, PodReference, Reads};
+use crate::yaml::{Diagnostic, Node, Origin, Result, text};
 
 const ANNOTATION: &str = "trel.dev/config-checksum";
 
@@ -29,45 +31,86 @@ struct Config<'a> {
 /// By kind, namespace and name.
 type Configs<'a> = HashMap<(&'a str, &'a str, &'a str), Config<'a>>;
 
-pub fn annotate(objects: &mut [Draft], key: &Key) {
-    let configs: Configs<'_> = objects.iter().filter_map(Config::of).collect();
-    let checksums: Vec<_> = objects.iter().map(|object| checksum(object, &configs, key)).collect();
-    for (object, found) in objects.iter_mut().zip(checksums) {
-        if let Some((workload, checksum)) = found
-            && let Some(template) = workload.template_mut(&mut object.root)
+/// With `is_external`, config outside the release counts too.
+pub fn annotate(context: &Context<'_>, objects: &mut [Draft], workloads: &Workloads, is_external: bool) -> Result<()> {
+    let outside = if is_external { outside(context, objects, workloads)? } else { Vec::new() };
+    let configs: Configs<'_> = objects.iter().chain(&outside).filter_map(Config::of).collect();
+    let checksums: Vec<_> =
+        objects.iter().map(|object| checksum(object, workloads, &configs, &context.input.key)).collect();
+    for (object, checksum) in objects.iter_mut().zip(checksums) {
+        if let Some(checksum) = checksum
+            && let Some(template) = workloads.of(&object.id).and_then(|holder| holder.template_mut(&mut object.root))
         {
             let origin = Origin::default();
             let keys = ["metadata", "annotations", ANNOTATION];
             keys.iter().fold(template, |node, key| node.entry(key, &origin)).value = checksum.to_string().into();
         }
     }
+    Ok(())
 }
 
 fn opts_out(object: &Draft) -> bool {
     object.root.str_at(&["metadata", "annotations", "trel.dev/checksum"]) == Some("skip")
 }
 
-fn checksum(object: &Draft, configs: &Configs<'_>, key: &Key) -> Option<(&'static Workload, Digest)> {
-    let workload = Workload::of(&object.id.group, &object.id.kind).filter(|workload| workload.is_mutable)?;
-    let pod = workload.pod_spec(&object.root).filter(|_| !opts_out(object))?;
-    let mut read = BTreeSet::new();
-    for reference in POD_REFERENCES.iter().filter(|reference| reference.reads != Reads::Nothing) {
-        for holder in reference.holder.select(pod) {
-            let name = holder.str_at(&[reference.field]).unwrap_or_default();
-            let Some(config) = configs.get(&(reference.kind, object.id.namespace.as_str(), name)) else { continue };
-            let (by_key, whole) = config.digests(key);
-            let selectors = match (reference.reads, holder.get("items")) {
-                (Reads::OneKey, _) => std::slice::from_ref(holder),
-                (Reads::Items, Some(items)) => items.items(),
-                _ => &[],
-            };
-            if selectors.is_empty() {
-                read.insert(*whole);
+/// Each way in which a workload's containers read config, with the map that names it and the name.
+fn uses<'a>(object: &'a Draft, workloads: &Workloads) -> Vec<(&'static PodReference, &'a Node, &'a str)> {
+    let holder = workloads.of(&object.id).filter(|holder| holder.is_mutable && !opts_out(object));
+    let Some(pod) = holder.and_then(|holder| holder.pod_spec(&object.root)) else { return Vec::new() };
+    let reading = POD_REFERENCES.iter().filter(|reference| reference.reads != Reads::Nothing);
+    let holders =
+        reading.flat_map(|reference| reference.holder.select(pod).into_iter().map(move |holder| (reference, holder)));
+    holders.filter_map(|(reference, holder)| Some((reference, holder, holder.str_at(&[reference.field])?))).collect()
+}
+
+/// The ConfigMaps and Secrets that workloads read and the release does not hold.
+fn outside(context: &Context<'_>, objects: &[Draft], workloads: &Workloads) -> Result<Vec<Draft>> {
+    let core = objects.iter().map(|object| &object.id).filter(|id| id.group.is_empty());
+    let mut seen: HashSet<_> = core.map(|id| (id.kind.as_str(), id.namespace.as_str(), id.name.as_str())).collect();
+    let mut found = Vec::new();
+    for object in objects {
+        for (reference, holder, name) in uses(object, workloads) {
+            // Kubernetes keeps this one current in running pods, and makes it only once the namespace exists.
+            if name.is_empty()
+                || name == "kube-root-ca.crt"
+                || !seen.insert((reference.kind, &object.id.namespace, name))
+            {
+                continue;
             }
-            read.extend(selectors.iter().filter_map(|selector| by_key.get(&selector.get("key")?.to_string())));
+            let id = ObjectId::new("", reference.kind, &object.id.namespace, name);
+            match context.cluster.find(&id, true)? {
+                Found::Present(Some(json)) => {
+                    found.push(Draft { root: Node::parse_json(&json, &Origin::default())?, id })
+                }
+                Found::Forbidden(reason) => context.warn([Diagnostic::warning(format!(
+                    "a change to {id} will not restart {}: {reason}",
+                    object.id
+                ))
+                .at(&holder.origin)
+                .help("let the release's ServiceAccount get it, or set checksums.external: false")]),
+                _ => {}
+            }
         }
     }
-    (!read.is_empty()).then(|| (workload, key.digest(read)))
+    Ok(found)
+}
+
+fn checksum(object: &Draft, workloads: &Workloads, configs: &Configs<'_>, key: &Key) -> Option<Digest> {
+    let mut read = BTreeSet::new();
+    for (reference, holder, name) in uses(object, workloads) {
+        let Some(config) = configs.get(&(reference.kind, object.id.namespace.as_str(), name)) else { continue };
+        let (by_key, whole) = config.digests(key);
+        let selectors = match (reference.reads, holder.get("items")) {
+            (Reads::OneKey, _) => std::slice::from_ref(holder),
+            (Reads::Items, Some(items)) => items.items(),
+            _ => &[],
+        };
+        if selectors.is_empty() {
+            read.insert(*whole);
+        }
+        read.extend(selectors.iter().filter_map(|selector| by_key.get(&selector.get("key")?.to_string())));
+    }
+    (!read.is_empty()).then(|| key.digest(read))
 }
 
 impl<'a> Config<'a> {

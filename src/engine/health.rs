@@ -1,16 +1,9 @@
 //! Runs a release's own rule for the health of a kind.
 
 use crate::yaml::{Diagnostic, Node, Origin, Result};
-use crate::ytt::{Host, script};
+use crate::ytt::{Silent, script};
 
 const VERDICTS: [&str; 3] = ["Healthy", "Progressing", "Failed"];
-
-/// A rule runs on every change to its objects, so what it prints goes nowhere.
-struct Silent;
-
-impl Host for Silent {
-    fn notify(&self, _: Diagnostic) {}
-}
 
 /// One of the verdicts, and a message, for an object given as JSON.
 pub fn health(rule: &str, object: &str) -> Result<(String, String)> {

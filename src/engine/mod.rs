@@ -4,27 +4,38 @@
 //! same answers always give the same objects.
 
 mod checksum;
+mod context;
 mod digest;
 mod health;
+mod helm;
 mod lint;
 mod object;
+mod overlay;
+mod policy;
 mod references;
 mod secrets;
 mod source;
+pub mod spec;
 mod values;
+mod workloads;
 
 use std::collections::BTreeMap;
 
 pub use digest::{Digest, Key};
 pub use health::health;
 pub use object::Object;
+pub use policy::{Policies, Verdict, builtin_names};
+pub use references::link;
 use serde::{Deserialize, Serialize};
 pub use source::{Renderer, Source};
 pub use values::Values;
 
+use self::context::Context;
+use self::references::Linker;
+use self::workloads::Workloads;
 use crate::files::Host;
-use crate::k8s::Scope;
-use crate::yaml::{Diagnostic, Result};
+use crate::k8s::{ObjectId, Scope};
+use crate::yaml::{Diagnostic, Result, Value};
 
 /// A release with its values read. It can hold secrets, so it cannot be printed.
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,6 +46,10 @@ pub struct Input {
     pub sources: Vec<Source>,
     /// Merged in order.
     pub values: Vec<Values>,
+    #[serde(with = "spec::as_json")]
+    pub pipeline: spec::Pipeline,
+    /// Those that the operator's admin set for all releases.
+    pub admin_policies: Policies,
     pub key: Key,
 }
 
@@ -45,6 +60,53 @@ pub trait Cluster {
 
     /// For a template that loads `@trel:release`.
     fn namespace(&self, name: &str) -> Result<Namespace>;
+
+    /// For a chart.
+    fn capabilities(&self) -> Result<Capabilities>;
+
+    /// An object that the release refers to and does not hold. With `read`, its content too.
+    fn find(&self, id: &ObjectId, read: bool) -> Result<Found>;
+}
+
+/// Where there is no cluster to ask.
+pub struct Offline;
+
+impl Cluster for Offline {
+    fn scope(&self, _: &str, _: &str) -> Result<Option<Scope>> {
+        Ok(None)
+    }
+
+    fn namespace(&self, _: &str) -> Result<Namespace> {
+        Ok(Namespace::Read { labels: BTreeMap::new(), annotations: BTreeMap::new() })
+    }
+
+    fn capabilities(&self) -> Result<Capabilities> {
+        Ok(Capabilities::default())
+    }
+
+    fn find(&self, _: &ObjectId, _: bool) -> Result<Found> {
+        Ok(Found::Unchecked)
+    }
+}
+
+/// What a chart sees as `.Capabilities`. The default leaves it to helm.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Capabilities {
+    pub kube_version: Option<String>,
+    /// Each served `group/version`, and each `group/version/Kind`.
+    pub api_versions: Vec<String>,
+}
+
+/// It can hold secrets, so it cannot be printed.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Found {
+    /// With its JSON, if that was asked for.
+    Present(Option<String>),
+    Absent,
+    /// The release may not read it, for this reason.
+    Forbidden(String),
+    /// There is no cluster.
+    Unchecked,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,30 +124,63 @@ pub struct Rendered {
     pub warnings: Vec<Diagnostic>,
     /// The `apiVersion` and `kind` of objects that were taken to be namespaced because nobody knew.
     pub unknown_kinds: Vec<(String, String)>,
+    /// For checking the objects again, as the API server has them.
+    pub policies: Policies,
+    /// Whether the objects hold passwords that the render made up.
+    pub has_generated_secrets: bool,
 }
 
 /// Renders a release. No error or warning holds a value that came from a Secret.
 pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Rendered> {
-    let mut result = run(input, host, cluster);
+    let context = Context::new(input, host, cluster);
+    let mut result = run(&context);
     let diagnostics = match &mut result {
         Ok(rendered) => rendered.warnings.as_mut_slice(),
         Err(error) => std::slice::from_mut(error),
     };
-    secrets::scrub(input, diagnostics);
+    secrets::scrub(input, &context.generated.borrow(), diagnostics);
     result
 }
 
-fn run(input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Rendered> {
-    let mut warnings = Vec::new();
-    let mut steps = source::render_all(input, host, cluster, &mut warnings)?;
-    references::follow(&mut steps, &input.target_namespace)?;
+fn run(context: &Context<'_>) -> Result<Rendered> {
+    let Input { sources, pipeline, target_namespace, .. } = context.input;
+    if sources.is_empty() && pipeline.overlays.is_empty() {
+        return Err(Diagnostic::error("the release has no source, and no overlay that could make objects"));
+    }
+    let (references, checksums) =
+        (pipeline.references.clone().unwrap_or_default(), pipeline.checksums.clone().unwrap_or_default());
+    let workloads = Workloads::new(&checksums.workloads)?;
+    let policies = Policies::of_release(context, &checksums.workloads)?;
+    let values = values::merge(Value::empty_map().into(), &context.input.values)?;
 
-    let documents = steps.into_iter().flat_map(|step| step.after).collect();
-    let mut scopes = object::Scopes::new(cluster);
-    let mut objects = object::identify(documents, &input.target_namespace, &mut scopes, &mut warnings)?;
+    let mut linker = Linker::new(&references, &workloads, target_namespace, context.cluster)?;
+    linker.start(sources.iter().map(|source| source::render(context, source, &values)).collect::<Result<_>>()?)?;
+    for overlay in pipeline.overlays.iter().enumerate() {
+        if let Some(output) = overlay::apply(context, &linker, overlay, &linker.documents, &values)? {
+            linker.advance(output)?;
+        }
+    }
+    linker.finish()?;
+
+    let documents = std::mem::take(&mut linker.documents);
+    let mut objects = object::identify(documents, target_namespace, linker.scopes.get_mut(), &mut linker.warnings)?;
+    context.warn(std::mem::take(&mut linker.warnings));
     lint::check(&objects)?;
-    checksum::annotate(&mut objects, &input.key);
+    context.warn(linker.dangling(&objects, references.dangling.unwrap_or_default(), context.cluster)?);
+    if checksums.enabled != Some(false) {
+        checksum::annotate(context, &mut objects, &workloads, checksums.external != Some(false))?;
+    }
+    let Verdict { denials, warnings } = policies.check(&objects)?;
+    if !denials.is_empty() {
+        Diagnostic::all(denials.into_iter().chain(warnings.iter().cloned()))?;
+    }
+    context.warn(warnings);
 
-    let objects = objects.into_iter().map(Object::new).collect::<Result<_>>()?;
-    Ok(Rendered { objects, warnings, unknown_kinds: scopes.unknown })
+    Ok(Rendered {
+        objects: objects.into_iter().map(Object::new).collect::<Result<_>>()?,
+        warnings: context.warnings.take(),
+        unknown_kinds: linker.scopes.into_inner().unknown,
+        policies,
+        has_generated_secrets: !context.generated.borrow().is_empty(),
+    })
 }

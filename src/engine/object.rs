@@ -45,7 +45,7 @@ impl Object {
 }
 
 /// A document's first field, which says more than the `---` above it.
-fn start(root: &Node) -> &Origin {
+pub fn start(root: &Node) -> &Origin {
     root.entries().next().map_or(&root.origin, |(_, first)| first.origin.or(&root.origin))
 }
 
@@ -61,36 +61,42 @@ impl<'a> Scopes<'a> {
         Self { cluster, by_kind: HashMap::new(), unknown: Vec::new() }
     }
 
-    fn learn(&mut self, Draft { id, root }: &Draft) {
-        if id.kind == "CustomResourceDefinition"
-            && id.group == "apiextensions.k8s.io"
+    pub fn learn(&mut self, root: &Node) {
+        if root.str_at(&["kind"]) == Some("CustomResourceDefinition")
+            && root.str_at(&["apiVersion"]).is_some_and(|version| version.starts_with("apiextensions.k8s.io/"))
             && let Some((group, kind, scope)) = Scope::defined_by(root)
         {
             self.by_kind.insert((group.to_owned(), kind.to_owned()), Some(scope));
         }
     }
 
-    fn of(&mut self, Draft { id, root }: &Draft, warnings: &mut Vec<Diagnostic>) -> Result<Scope> {
+    /// `None` if nobody knows.
+    pub fn peek(&mut self, id: &ObjectId, root: &Node) -> Result<Option<Scope>> {
         if let Some(scope) = Scope::of_built_in(&id.group, &id.kind) {
-            return Ok(scope);
+            return Ok(Some(scope));
         }
-        let scope = match self.by_kind.entry((id.group.clone(), id.kind.clone())) {
+        Ok(match self.by_kind.entry((id.group.clone(), id.kind.clone())) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(vacant) => {
-                let api_version = root.str_at(&["apiVersion"]).unwrap_or_default();
-                let scope = *vacant.insert(self.cluster.scope(api_version, &id.kind)?);
-                if scope.is_none() {
-                    self.unknown.push((api_version.to_owned(), id.kind.clone()));
-                }
-                if scope.is_none() && id.namespace.is_empty() {
-                    let message =
-                        format!("the kind {} of {api_version} is unknown, and taken to be namespaced", id.kind);
-                    warnings.push(Diagnostic::warning(message).at(start(root)));
-                }
-                scope
+                *vacant.insert(self.cluster.scope(root.str_at(&["apiVersion"]).unwrap_or_default(), &id.kind)?)
             }
-        };
-        Ok(scope.unwrap_or(Scope::Namespaced))
+        })
+    }
+
+    fn of(&mut self, Draft { id, root }: &Draft, warnings: &mut Vec<Diagnostic>) -> Result<Scope> {
+        if let Some(scope) = self.peek(id, root)? {
+            return Ok(scope);
+        }
+        let api_version = root.str_at(&["apiVersion"]).unwrap_or_default();
+        let guess = Scope::of_well_known(&id.group, &id.kind);
+        if !self.unknown.iter().any(|(version, kind)| (version.as_str(), kind) == (api_version, &id.kind)) {
+            self.unknown.push((api_version.to_owned(), id.kind.clone()));
+            if id.namespace.is_empty() && guess.is_none() {
+                let message = format!("the kind {} of {api_version} is unknown, and taken to be namespaced", id.kind);
+                warnings.push(Diagnostic::warning(message).at(start(root)));
+            }
+        }
+        Ok(guess.unwrap_or(Scope::Namespaced))
     }
 }
 
@@ -108,7 +114,6 @@ pub fn identify(
         }
     }
     fail_with(errors)?;
-    drafts.iter().for_each(|draft| scopes.learn(draft));
     for draft in &mut drafts {
         let scope = scopes.of(draft, warnings)?;
         settle_metadata(draft, scope, target_namespace);

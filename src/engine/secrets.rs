@@ -15,7 +15,7 @@ const MASK: &str = "(secret)";
 /// Shorter text is masked only where it stands alone, since it is also part of ordinary words.
 const SHORTEST_DISTINCT: usize = 4;
 
-pub fn scrub(input: &Input, diagnostics: &mut [Diagnostic]) {
+pub fn scrub(input: &Input, generated: &[String], diagnostics: &mut [Diagnostic]) {
     if diagnostics.is_empty() {
         return;
     }
@@ -24,6 +24,7 @@ pub fn scrub(input: &Input, diagnostics: &mut [Diagnostic]) {
     for document in layers.filter(|layer| layer.is_secret).flat_map(|layer| layer.read().unwrap_or_default()) {
         collect(&document, &mut spellings);
     }
+    generated.iter().for_each(|text| collect(&Value::from(text.as_str()).into(), &mut spellings));
     spellings.remove("");
     if spellings.is_empty() {
         return;

@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use super::folder::{Base, Tree};
 use super::{Fetching, Folder, Git, Reference};
 use crate::api::{self, GitSource, KeyRef, TemplateRelease, ValuesFrom};
+use crate::engine::spec::AnyMap;
 use crate::engine::{self, Digest, Input, Key};
 use crate::files;
 use crate::sandbox::Limits;
@@ -71,6 +72,8 @@ pub async fn resolve(
         target_namespace: spec.target_namespace.as_deref().unwrap_or(namespace).to_owned(),
         sources: Vec::new(),
         values: reader.values("spec", &spec.values_from, spec.values.as_ref()).await.map_err(Error::Values)?,
+        pipeline: spec.pipeline.clone(),
+        admin_policies: Default::default(),
         key: key.clone(),
     };
     let (mut revisions, mut pinned, mut digests) = (Vec::new(), Vec::new(), Vec::new());
@@ -83,6 +86,8 @@ pub async fn resolve(
             root: name.clone(),
             path: source.path.clone().unwrap_or_else(|| ".".to_owned()),
             renderer: source.renderer.unwrap_or_default(),
+            when: source.when.clone(),
+            release_name: source.release_name.clone(),
             values_path: source.values_path.clone(),
             values: reader.values(&owner, &source.values_from, source.values.as_ref()).await.map_err(Error::Values)?,
         });
@@ -160,7 +165,7 @@ impl<O: Objects> Reader<'_, O> {
         Ok(data.into_iter().map(|(path, bytes)| (path, bytes.into())).collect())
     }
 
-    async fn values(&self, owner: &str, from: &[ValuesFrom], own: Option<&api::Values>) -> Result<Vec<engine::Values>> {
+    async fn values(&self, owner: &str, from: &[ValuesFrom], own: Option<&AnyMap>) -> Result<Vec<engine::Values>> {
         let mut layers = Vec::new();
         for ValuesFrom { config_map, secret, to_path } in from {
             let reference = secret.as_ref().or(config_map.as_ref());
@@ -168,13 +173,9 @@ impl<O: Objects> Reader<'_, O> {
             let (name, bytes) = self.key(reference, secret.is_some()).await?;
             layers.push(engine::Values { name, bytes, to_path: to_path.clone(), is_secret: secret.is_some() });
         }
-        if let Some(api::Values(own)) = own {
-            // The API server sorts keys, and a release must render the same from a file.
-            let mut json = serde_json::Value::Object(own.clone());
-            json.sort_all_objects();
-            let yaml = crate::yaml::write_documents([&*crate::yaml::Node::from_json(&json, &Default::default())]);
+        if let Some(own) = own {
             let name = format!("{owner}.values");
-            layers.push(engine::Values { name, bytes: yaml.into_bytes(), to_path: None, is_secret: false });
+            layers.push(engine::Values { name, bytes: own.to_yaml().into_bytes(), to_path: None, is_secret: false });
         }
         Ok(layers)
     }

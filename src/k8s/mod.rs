@@ -1,12 +1,14 @@
 //! What trel knows about Kubernetes without asking a cluster, as tables that the engine and the dialects share.
 
 mod pods;
+mod quantity;
 mod scope;
 mod selector;
 
 use std::fmt;
 
-pub use pods::{POD_REFERENCES, Reads, Workload};
+pub use pods::{POD_REFERENCES, PodReference, Reads, WORKLOADS, Workload};
+pub use quantity::Quantity;
 pub use scope::Scope;
 pub use selector::LabelSelector;
 use serde::{Deserialize, Serialize};

@@ -13,7 +13,7 @@ pub struct Workload {
     pub is_mutable: bool,
 }
 
-const WORKLOADS: &[Workload] = &[
+pub const WORKLOADS: &[Workload] = &[
     Workload { group: "", kind: "Pod", template: &[], is_mutable: false },
     Workload { group: "", kind: "PodTemplate", template: &["template"], is_mutable: true },
     Workload { group: "", kind: "ReplicationController", template: &["spec", "template"], is_mutable: true },

@@ -65,7 +65,20 @@ const BUILT_IN: &[(&str, &[&str], &[&str])] = &[
     ("trel.dev", &["TemplateRelease"], &[]),
 ];
 
+/// Widely used add-ons, by group, with those of their kinds that have no namespace.
+const WELL_KNOWN: [(&str, &[&str]); 3] = [
+    ("cert-manager.io", &["ClusterIssuer"]),
+    ("gateway.networking.k8s.io", &["GatewayClass"]),
+    ("monitoring.coreos.com", &[]),
+];
+
 impl Scope {
+    /// For when there is no cluster to ask, or the add-on is not installed yet.
+    pub fn of_well_known(group: &str, kind: &str) -> Option<Self> {
+        let (_, cluster_scoped) = WELL_KNOWN.iter().find(|(own, _)| *own == group)?;
+        Some(if cluster_scoped.contains(&kind) { Self::Cluster } else { Self::Namespaced })
+    }
+
     /// The group and kind that a CustomResourceDefinition defines, and their scope.
     pub fn defined_by(definition: &Node) -> Option<(&str, &str, Self)> {
         let spec = definition.get("spec")?;

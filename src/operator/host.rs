@@ -70,6 +70,14 @@ impl engine::Cluster for Host<'_> {
         }
     }
 
+    fn capabilities(&self) -> Result<engine::Capabilities> {
+        engine::Offline.capabilities()
+    }
+
+    fn find(&self, id: &ObjectId, read: bool) -> Result<engine::Found> {
+        engine::Offline.find(id, read)
+    }
+
     fn namespace(&self, name: &str) -> Result<Namespace> {
         let id = ObjectId::new("", "Namespace", "", name);
         let answer = match self.runtime.block_on(self.questions.get(self.client, "v1", &id)) {

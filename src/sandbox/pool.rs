@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::{Job, Message, receive, send};
 use super::{Limits, child};
-use crate::engine::{Cluster, Input, Rendered};
+use crate::engine::{Cluster, Input, Policies, Rendered, Verdict};
 use crate::files::Host;
 use crate::yaml::Result;
 
@@ -43,7 +43,7 @@ impl Pool {
 
     /// Blocks until a worker is free and has rendered the release. `host` and `cluster` are asked on this thread.
     pub fn render(&self, input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Rendered> {
-        self.run(&Job::Render(input.clone()), &|question, socket| match question {
+        self.run(&Job::Render(input.clone().into()), &|question, socket| match question {
             Message::Locate(path) => send(socket, &host.locate(&path)),
             Message::Read(path) => send(socket, &host.read(&path)),
             Message::Walk(folder) => send(socket, &host.walk(&folder)),
@@ -52,6 +52,8 @@ impl Pool {
             Message::Template(chart) => send(socket, &host.template(&chart)),
             Message::Scope { api_version, kind } => send(socket, &cluster.scope(&api_version, &kind)),
             Message::Namespace(name) => send(socket, &cluster.namespace(&name)),
+            Message::Capabilities => send(socket, &cluster.capabilities()),
+            Message::Find { id, read } => send(socket, &cluster.find(&id, read)),
             Message::Done { .. } => Ok(()),
         })
     }
@@ -59,6 +61,11 @@ impl Pool {
     /// Blocks until a worker has judged an object by a health rule.
     pub fn health(&self, rule: String, object: String) -> Result<(String, String)> {
         self.run(&Job::Health(rule, object), &|_, _| Ok(()))
+    }
+
+    /// Runs policies on objects that are given as JSON.
+    pub fn check(&self, policies: &Policies, objects: Vec<String>) -> Result<Verdict> {
+        self.run(&Job::Check(policies.clone(), objects), &|_, _| Ok(()))
     }
 
     fn run<T: DeserializeOwned>(&self, job: &Job, answer: &Answer<'_>) -> Result<T> {

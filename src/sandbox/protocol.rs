@@ -7,12 +7,15 @@ use std::io::{self, Read, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Input;
+use crate::engine::{Input, Policies};
 use crate::files::Chart;
+use crate::k8s::ObjectId;
 
 #[derive(Serialize, Deserialize)]
 pub enum Job {
-    Render(Input),
+    Render(Box<Input>),
+    /// Policies, and the JSON of the objects to check.
+    Check(Policies, Vec<String>),
     /// A health rule's source, and the JSON of the object to judge.
     Health(String, String),
 }
@@ -33,6 +36,11 @@ pub enum Message {
         kind: String,
     },
     Namespace(String),
+    Capabilities,
+    Find {
+        id: ObjectId,
+        read: bool,
+    },
     /// The job's result comes next.
     Done {
         is_fat: bool,

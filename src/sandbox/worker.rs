@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::{Job, Message, receive, send};
 use super::{Size, child};
-use crate::engine::{self, Cluster, Namespace};
+use crate::engine::{self, Capabilities, Cluster, Found, Namespace};
 use crate::files::{Chart, Entry, Files, Host};
-use crate::k8s::Scope;
+use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Result};
 
 /// A worker is replaced once it holds this much after a job, or has held that much, and so has a fragmented heap.
@@ -24,6 +24,7 @@ pub fn serve(memory: Size) -> Result<()> {
     child::limit_memory(memory).map_err(child::cannot_start)?;
     while let Ok(job) = receive(&parent.0, u64::MAX) {
         match job {
+            Job::Check(policies, objects) => parent.finish(child::on_big_stack(|| policies.check_json(&objects)))?,
             Job::Render(input) => parent.finish(child::on_big_stack(|| engine::render(&input, &parent, &parent)))?,
             Job::Health(rule, object) => parent.finish(child::on_big_stack(|| engine::health(&rule, &object)))?,
         }
@@ -105,5 +106,13 @@ impl Cluster for Parent {
 
     fn namespace(&self, name: &str) -> Result<Namespace> {
         self.ask(Message::Namespace(name.into()))
+    }
+
+    fn capabilities(&self) -> Result<Capabilities> {
+        self.ask(Message::Capabilities)
+    }
+
+    fn find(&self, id: &ObjectId, read: bool) -> Result<Found> {
+        self.ask(Message::Find { id: id.clone(), read })
     }
 }

@@ -75,6 +75,11 @@ impl Diagnostic {
         self
     }
 
+    pub fn into_error(mut self) -> Self {
+        self.0.is_warning = false;
+        self
+    }
+
     pub fn is_placed(&self) -> bool {
         self.0.primary.is_some()
     }

@@ -23,7 +23,7 @@ pub enum Segment {
 
 impl Segment {
     /// Whether this segment picks that item of a list.
-    fn picks(&self, index: usize, item: &Node) -> bool {
+    pub fn picks(&self, index: usize, item: &Node) -> bool {
         match self {
             Self::Key(_) => false,
             Self::Each => true,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::Host;
-use crate::yaml::{Diagnostic, Result, SourceFile};
+use crate::yaml::{self, Diagnostic, Node, Result, SourceFile, text};
 
 const PRIVATE: &str = "_ytt_lib";
 
@@ -59,6 +59,17 @@ impl File {
         self.kind != Kind::Data && !self.is_module()
     }
 
+    /// The Kubernetes objects in a JSON file. Other JSON is not even parsed, but a damaged manifest must fail the
+    /// render, or its object would be pruned.
+    pub fn json_objects(&self, step: &str) -> Result<Vec<Node>> {
+        if !text::from_bytes(&self.bytes).replace('\0', "").contains("\"apiVersion\"") {
+            return Ok(Vec::new());
+        }
+        let mut documents = yaml::read(&SourceFile::decode(&self.name, &self.bytes)?.in_step(step).into())?;
+        documents.retain(|root| root.get("apiVersion").is_some());
+        Ok(documents)
+    }
+
     /// Whether `load` may name it.
     pub fn is_module(&self) -> bool {
         self.kind == Kind::Starlark || self.path.rsplit('.').nth(1) == Some("lib") && self.path.matches('.').count() > 1
@@ -76,7 +87,7 @@ pub struct Numbered(pub usize, pub Arc<File>);
 
 pub struct Files {
     all: Vec<Numbered>,
-    /// Also those fetched from above the root. Of two files with one path, the first.
+    /// Also those that the host gave later. Of two files with one path, the first.
     by_path: RefCell<HashMap<SmolStr, Numbered>>,
     read_as_data: RefCell<HashSet<usize>>,
     step: String,
@@ -109,9 +120,7 @@ impl Files {
         if let Some(file) = self.by_path.borrow().get(full.as_str()) {
             return Ok(file.clone());
         }
-        if full.starts_with("../")
-            && let Some(file) = host.outside(&full)?
-        {
+        if let Some(file) = host.file(&full)? {
             let mut by_path = self.by_path.borrow_mut();
             let file = Numbered(self.all.len() + by_path.len(), Arc::new(file));
             by_path.insert(full.into(), file.clone());
@@ -160,8 +169,8 @@ impl Files {
         self.read_as_data.borrow_mut().insert(file.0);
     }
 
-    pub fn was_read(&self, file: &Numbered) -> bool {
-        self.read_as_data.borrow().contains(&file.0)
+    pub fn unread_json_objects(&self, file: &Numbered) -> Result<Vec<Node>> {
+        if self.read_as_data.borrow().contains(&file.0) { Ok(Vec::new()) } else { file.1.json_objects(&self.step) }
     }
 }
 

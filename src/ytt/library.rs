@@ -12,7 +12,7 @@ use super::loader::{self, Compiled, Exports};
 use super::overlay::{self, Member};
 use super::runtime::{Eval, Runtime};
 use super::schema::{self, Type};
-use super::{Output, annotations};
+use super::{Output, annotations, references};
 use crate::yaml::{self, Diagnostic, Document, Identity, Node, Result, text};
 
 const VALUES: &str = "data/values";
@@ -167,7 +167,13 @@ impl Library {
         Ok(Instance::new(values, self.settings, mail))
     }
 
-    pub fn evaluate(&self, eval: &mut Eval<'_, '_, '_>) -> Result<Output> {
+    /// `given` are documents from an earlier step.
+    pub fn evaluate(
+        &self,
+        eval: &mut Eval<'_, '_, '_>,
+        given: Vec<Document>,
+        overlays_are_optional: bool,
+    ) -> Result<Output> {
         let instance = self.instantiate(eval)?;
         let mut output = Output::default();
         let mut by_file = Vec::new();
@@ -191,10 +197,18 @@ impl Library {
                 _ => {}
             }
         }
-        let (mut placed, mut overlays) = (Vec::new(), Vec::new());
+        // Marks from an earlier render would be taken for this one's annotations.
+        let unmarked = |mut document: Document| {
+            annotations::strip(&mut document.root);
+            Placed { path: SmolStr::default(), document }
+        };
+        let (mut placed, mut overlays) = (given.into_iter().map(unmarked).collect::<Vec<_>>(), Vec::new());
+        let runtime = Runtime::of(eval);
         for (file, documents) in by_file {
-            for root in documents.map_or_else(|| self.json_objects(eval, &file), Ok)? {
-                if overlay::is_overlay(Runtime::of(eval), &root) {
+            for root in documents.map_or_else(|| runtime.loader.files.unread_json_objects(&file), Ok)? {
+                if let Some(definition) = runtime.annotations.of(&root).get(references::DEFINITION) {
+                    runtime.references.define(runtime, definition, &root)?;
+                } else if overlay::is_overlay(runtime, &root) {
                     overlays.push(root);
                 } else if !root.is_blank() {
                     placed.push(Placed { path: file.1.path.clone(), document: Document::new(root) });
@@ -202,23 +216,15 @@ impl Library {
             }
         }
         output.before_overlays = placed.iter().map(|placed| placed.document.clone()).collect();
-        overlay::apply_to_documents(eval, &mut placed, &overlays)?;
+        for right in &overlays {
+            if !overlays_are_optional || overlay::matches_any(eval, &placed, right)? {
+                overlay::apply_to_documents(eval, &mut placed, std::slice::from_ref(right))?;
+            }
+        }
         data_values::refuse_undelivered(&instance.mail)?;
         placed.retain(|placed| !placed.document.root.is_blank());
         (output.paths, output.documents) = placed.into_iter().map(|placed| (placed.path, placed.document)).unzip();
         Ok(output)
-    }
-
-    fn json_objects(&self, eval: &mut Eval<'_, '_, '_>, file: &Numbered) -> Result<Vec<Node>> {
-        let files = &Runtime::of(eval).loader.files;
-        // A damaged manifest must fail the render, or its object would be pruned. Other JSON is not even parsed.
-        let source = files.decode(&file.1).ok().filter(|source| source.text.contains("\"apiVersion\""));
-        let Some(source) = source.filter(|_| !files.was_read(file)) else {
-            return Ok(Vec::new());
-        };
-        let mut documents = yaml::read(&source)?;
-        documents.retain(|root| root.get("apiVersion").is_some());
-        Ok(documents)
     }
 
     /// The one global of this name in the library's modules, or in the one at `path`.

@@ -209,6 +209,9 @@ fn load_name<'v>(eval: &mut Eval<'v, '_, '_>, handle: Value<'v>, module: &str, n
             Err(missing(Vec::new()).help(format!("load `{built_in}` from it")))
         };
     }
+    if module == "@trel:k8s" {
+        return modules::load_k8s(eval.heap(), name);
+    }
     if module.starts_with("@trel:") {
         let names =
             runtime::host(eval).module(module)?.ok_or_else(|| Diagnostic::error("there is no such module here"))?;

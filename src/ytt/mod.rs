@@ -13,24 +13,29 @@ mod errors;
 mod files;
 mod format;
 mod library;
+mod lineage;
 mod loader;
 mod methods;
 mod modules;
 mod overlay;
+mod references;
 mod runtime;
 mod schema;
 pub mod script;
 mod values;
 
+use std::collections::HashMap;
+
 use smol_str::SmolStr;
 
-use crate::yaml::{Diagnostic, Document, Node, Result};
+use crate::yaml::{Diagnostic, Document, Identity, Node, Result};
 pub use compile::YamlOptions;
 pub use data_values::{DataValue, Layer};
 use files::Files;
 pub use files::{File, Kind};
 use library::Library;
 pub use library::Settings;
+pub use references::{Reference, ReferenceType, resolve_references};
 use runtime::{Eval, Runtime};
 
 /// The version of ytt whose behaviour this is.
@@ -45,6 +50,18 @@ pub struct Input {
     pub settings: Settings,
     /// The source or overlay that the files belong to.
     pub step: String,
+    /// Documents that are already rendered. They come before those of the files, and overlays change them too.
+    pub documents: Vec<Document>,
+    /// Passes over an overlay document that matches nothing.
+    pub overlays_are_optional: bool,
+}
+
+impl Input {
+    /// For a step of a release, whose values act as `--data-values-file` does.
+    pub fn new(files: Vec<File>, values: &Node, step: &str) -> Self {
+        let values = Some(values).filter(|values| !values.is_blank()).cloned().map(DataValue::from);
+        Self { files, values: values.into_iter().collect(), step: step.to_owned(), ..Self::default() }
+    }
 }
 
 /// What a render can ask of its caller.
@@ -52,8 +69,8 @@ pub trait Host {
     /// Takes a warning, or what a template prints.
     fn notify(&self, notice: Diagnostic);
 
-    /// A file that a template names by a path above its root, such as `../shared/lib.star`.
-    fn outside(&self, _path: &str) -> Result<Option<File>> {
+    /// A file that a template names and the input lacks, such as `../shared/lib.star`.
+    fn file(&self, _path: &str) -> Result<Option<File>> {
         Ok(None)
     }
 
@@ -70,12 +87,51 @@ pub struct Output {
     pub paths: Vec<SmolStr>,
     /// The documents as the templates wrote them, with the same identities.
     pub before_overlays: Vec<Document>,
+    /// For a document that a library or `overlay.apply` overlaid, those that were overlaid with it.
+    pub batches: HashMap<Identity, Identity>,
     /// The path and result of each text template.
     pub texts: Vec<(SmolStr, String)>,
+    /// What the tokens in the documents stand for.
+    pub references: Vec<Reference>,
+    pub reference_types: Vec<ReferenceType>,
+    /// Whether a template loads `@ytt:ref` or declares a reference type.
+    pub wants_references: bool,
 }
 
-pub fn render(input: Input, host: &dyn Host) -> Result<Output> {
-    with_root(input, host, |eval, root| root.evaluate(eval))
+impl Output {
+    /// Documents that no overlay has changed.
+    pub fn of(documents: Vec<Document>) -> Self {
+        Self { before_overlays: documents.clone(), documents, ..Self::default() }
+    }
+
+    fn with_references(mut self, eval: &mut Eval<'_, '_, '_>) -> Result<Self> {
+        let requests = &Runtime::of(eval).references;
+        self.references = requests.take(eval, &self.before_overlays)?;
+        self.reference_types = requests.types.take();
+        self.wants_references = requests.is_loaded.get() || !self.reference_types.is_empty();
+        Ok(self)
+    }
+}
+
+pub fn render(mut input: Input, host: &dyn Host) -> Result<Output> {
+    let (documents, overlays_are_optional) = (std::mem::take(&mut input.documents), input.overlays_are_optional);
+    with_root(input, host, |eval, root| {
+        let mut output = root.evaluate(eval, documents, overlays_are_optional)?;
+        for document in &mut output.before_overlays {
+            if let Some((root, batch)) = lineage::first_written(Runtime::of(eval), &document.root) {
+                document.root = root;
+                output.batches.insert(document.identity, batch);
+            }
+        }
+        output.with_references(eval)
+    })
+}
+
+/// For Starlark that has no release around it. What it prints goes nowhere.
+pub struct Silent;
+
+impl Host for Silent {
+    fn notify(&self, _: Diagnostic) {}
 }
 
 /// The data values after all of their files and layers.

@@ -18,8 +18,8 @@ use super::compile::Template;
 use super::files::Files;
 use super::loader::Loader;
 use super::values::debug_as_display;
-use super::{Host, annotations, builtins, errors};
-use crate::yaml::{Diagnostic, Origin, Result};
+use super::{Host, annotations, builtins, errors, references};
+use crate::yaml::{Diagnostic, Identity, Origin, Result};
 
 pub const MAX_CALL_DEPTH: usize = 1000;
 
@@ -32,6 +32,14 @@ pub struct Runtime<'v> {
     pub annotations: annotations::Table<'v>,
     #[trace(unsafe_ignore)]
     pub loader: Loader<'v>,
+    #[trace(unsafe_ignore)]
+    pub references: references::Requests<'v>,
+    /// Each time that documents were overlaid together, by its number.
+    #[trace(unsafe_ignore)]
+    pub batches: RefCell<Vec<Identity>>,
+    /// Each dict that `@trel:k8s` returned as an edit, and the object that it is an edit of.
+    #[trace(unsafe_ignore)]
+    pub edits: RefCell<Vec<(Value<'v>, Value<'v>)>>,
     /// Compiled regular expressions, by their text.
     #[trace(unsafe_ignore)]
     pub patterns: RefCell<HashMap<String, Arc<regex::Regex>>>,
@@ -65,6 +73,9 @@ impl<'v> Runtime<'v> {
             let runtime = Runtime {
                 annotations: Default::default(),
                 loader: Loader::new(files),
+                references: Default::default(),
+                batches: RefCell::default(),
+                edits: RefCell::default(),
                 patterns: RefCell::default(),
                 templates: RefCell::default(),
             };

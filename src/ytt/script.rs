@@ -2,7 +2,7 @@
 //!
 //! It has the built-ins and modules of templates. Objects reach it as dicts, and values as a struct.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use starlark::values::Value;
 use starlark::values::list::AllocList;
@@ -12,7 +12,7 @@ use super::library::{Instance, Settings};
 use super::loader::Exports;
 use super::runtime::{self, Eval, Runtime};
 use super::values::{Maps, from_value, is_callable, sequence, to_node, type_name};
-use super::{Host, annotations};
+use super::{Host, Output, annotations};
 use crate::yaml::{Diagnostic, Document, Node, Origin, Result, SourceFile};
 
 /// The function that a file of [`Kind::Expression`] defines.
@@ -87,24 +87,38 @@ impl<'v> Script<'_, 'v, '_, '_> {
     }
 
     /// Calls `transform(objects, values)`. A dict that comes back is the same object, and a copy is a new one.
-    pub fn transform(&mut self, documents: Vec<Document>) -> Result<Vec<Document>> {
+    pub fn transform(&mut self, before: Vec<Document>) -> Result<Output> {
         let (function, origin) = self.function("transform")?;
         let heap = self.eval.heap();
-        let objects: Vec<_> = documents.iter().map(|document| from_value(&document.root, Maps::Dict, heap)).collect();
-        let mut by_dict: HashMap<_, _> = objects.iter().map(|object| object.identity()).zip(documents).collect();
+        let objects: Vec<_> = before.iter().map(|document| from_value(&document.root, Maps::Dict, heap)).collect();
+        let mut unclaimed: HashMap<_, _> = objects.iter().map(|object| object.identity()).zip(&before).collect();
         let arguments = [heap.alloc(AllocList(objects)), from_value(&self.values, Maps::Struct, heap)];
         let result = runtime::call(self.eval, function, &arguments).map_err(|error| error.at(&origin))?;
         let objects = sequence(result).ok_or_else(|| {
             Diagnostic::error(format!("transform must return a list of objects, found {}", type_name(result)))
                 .at(&origin)
         })?;
-        let documents = objects.iter().map(|object| {
+        // Where both a dict and an edit of it come back, the dict is the object and the edit a copy.
+        let direct: Vec<_> = objects.iter().map(|object| unclaimed.remove(&object.identity())).collect();
+        let edits = Runtime::of(self.eval).edits.take();
+        let edit_of: HashMap<_, _> =
+            edits.iter().map(|(edit, original)| (edit.identity(), original.identity())).collect();
+        let mut documents = Vec::with_capacity(objects.len());
+        for (object, direct) in objects.iter().zip(direct) {
             let mut root = to_node(*object, &origin).map_err(|error| error.at(&origin))?;
             annotations::strip(&mut root);
-            let Some(before) = by_dict.remove(&object.identity()) else { return Ok(Document::new(root)) };
-            root.keep_origins(&before.root);
-            Ok(Document { identity: before.identity, root })
-        });
-        documents.collect()
+            let mut originals = std::iter::successors(Some(object.identity()), |edit| edit_of.get(edit).copied());
+            documents.push(match direct.or_else(|| originals.find_map(|original| unclaimed.remove(&original))) {
+                Some(earlier) => {
+                    root.keep_origins(&earlier.root);
+                    Document { identity: earlier.identity, root }
+                }
+                None => Document::new(root),
+            });
+        }
+        let is_known: HashSet<_> = before.iter().map(|document| document.identity).collect();
+        let added: Vec<_> =
+            documents.iter().filter(|document| !is_known.contains(&document.identity)).cloned().collect();
+        Output { documents, before_overlays: [before, added].concat(), ..Output::default() }.with_references(self.eval)
     }
 }

@@ -1,6 +1,5 @@
 //! Reads the files that flags name.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::yaml::{Diagnostic, Result};
@@ -86,9 +85,7 @@ impl<'a> Reader<'a> {
         if std::mem::replace(&mut self.has_read_stdin, true) {
             return Err(Diagnostic::error("standard input is named twice, and can be read only once"));
         }
-        let mut bytes = Vec::new();
-        std::io::stdin().read_to_end(&mut bytes).map_err(|error| unreadable("-", &error))?;
-        Ok(bytes)
+        crate::cli::input::stdin()
     }
 
     /// A link in someone else's templates could otherwise hand them any file of the user's.

@@ -133,7 +133,10 @@ fn execute(args: &Args) -> Result<()> {
     output::print(format.write(Some(&inspected).filter(|node| !node.is_blank()), &args.limits)?)
 }
 
-fn emit(args: &Args, format: print::Format, rendered: ytt::Output) -> Result<()> {
+fn emit(args: &Args, format: print::Format, mut rendered: ytt::Output) -> Result<()> {
+    if rendered.wants_references {
+        crate::engine::link(&mut rendered)?.iter().for_each(output::report);
+    }
     let emptied = &args.dangerous_emptied_output_directory;
     if let Some(folder) = args.output_files.as_ref().or(emptied.as_ref()) {
         return print::files(&rendered, folder, emptied.is_some(), &args.limits);

@@ -3,9 +3,9 @@
 use std::fs;
 
 use super::*;
-use crate::engine::{Key, Namespace, Source};
+use crate::engine::{Capabilities, Found, Key, Namespace, Source};
 use crate::fetch::{Disk, Fetching, Git};
-use crate::k8s::Scope;
+use crate::k8s::{ObjectId, Scope};
 use crate::sandbox::Size;
 
 struct Closed;
@@ -17,6 +17,14 @@ impl Cluster for Closed {
 
     fn namespace(&self, _: &str) -> Result<Namespace> {
         Ok(Namespace::Forbidden("no rights".into()))
+    }
+
+    fn capabilities(&self) -> Result<Capabilities> {
+        Ok(Capabilities::default())
+    }
+
+    fn find(&self, _: &ObjectId, _: bool) -> Result<Found> {
+        Ok(Found::Forbidden("no rights".into()))
     }
 }
 
@@ -36,6 +44,8 @@ fn name(pool: &Pool, statements: &str, expression: &str) -> Result<String> {
         target_namespace: "team".into(),
         sources: vec![source],
         values: Vec::new(),
+        pipeline: Default::default(),
+        admin_policies: Default::default(),
         key: Key::new("key"),
     };
     let rendered = pool.render(&input, &Fetching::new(Disk, &Git::anonymous(), pool.limits), &Closed)?;

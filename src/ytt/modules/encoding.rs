@@ -7,6 +7,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use starlark::values::{Value, ValueLike};
 
 use crate::yaml::{self, Diagnostic, Json, Node, Origin, Result, SourceFile, text};
+use crate::ytt::references::{refuse_token, refuse_tokens};
 use crate::ytt::runtime::Eval;
 use crate::ytt::values::{Args, Builtin, Fragment, Maps, expect, from_value, to_value};
 
@@ -15,6 +16,7 @@ const WIDEST_INDENT: usize = 8;
 pub const BASE64: [Builtin; 2] = [
     Builtin("base64.encode", |eval, args| {
         let (engine, plain) = base64_call(&args)?;
+        refuse_token(plain)?;
         Ok(eval.heap().alloc(engine.encode(text::to_bytes(plain))))
     }),
     Builtin("base64.decode", |eval, args| {
@@ -43,12 +45,14 @@ pub const JSON: [Builtin; 2] = [
 pub const YAML: [Builtin; 2] = [
     Builtin("yaml.encode", |eval, args| {
         let [value] = args.exactly()?;
-        Ok(eval.heap().alloc(match value.downcast_ref() {
-            Some(Fragment::Documents(documents)) => yaml::write_documents(
-                documents.iter().map(|document| &document.value).filter(|value| !value.is_blank()),
-            ),
-            _ => yaml::write_documents(Some(&to_value(value, &Origin::default())?).filter(|value| !value.is_null())),
-        }))
+        let documents = match value.downcast_ref() {
+            Some(Fragment::Documents(all)) => {
+                all.iter().map(|document| document.value.clone()).filter(|value| !value.is_blank()).collect()
+            }
+            _ => Vec::from_iter(Some(to_value(value, &Origin::default())?).filter(|value| !value.is_null())),
+        };
+        documents.iter().try_for_each(refuse_tokens)?;
+        Ok(eval.heap().alloc(yaml::write_documents(&documents)))
     }),
     Builtin("yaml.decode", |eval, args| {
         // The text may be a secret, and its lines are not in any file of the user's.
@@ -76,7 +80,10 @@ fn base64_call<'v>(args: &Args<'v>) -> Result<(GeneralPurpose, &'v str)> {
 pub fn value_and_indent(args: &Args<'_>) -> Result<(yaml::Value, usize)> {
     let [value] = args.with_keywords(&["indent"])?;
     match args.option("indent")?.unwrap_or_default() {
-        indent @ ..=WIDEST_INDENT => Ok((to_value(value, &Origin::default())?, indent)),
+        indent @ ..=WIDEST_INDENT => {
+            let value = to_value(value, &Origin::default())?;
+            refuse_tokens(&value).map(|()| (value, indent))
+        }
         _ => Err(Diagnostic::error(format!("indent= must be from 0 to {WIDEST_INDENT}"))),
     }
 }
@@ -98,5 +105,6 @@ fn as_go_reads_json(value: &mut yaml::Value) {
 }
 
 pub fn sum<'v, D: sha2::Digest>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
+    refuse_token(args.one()?)?;
     Ok(eval.heap().alloc(hex::encode(D::digest(text::to_bytes(args.one()?)))))
 }

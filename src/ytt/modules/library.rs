@@ -9,6 +9,7 @@ use crate::yaml::{Diagnostic, Node, Result};
 use crate::ytt::annotations::first_marked;
 use crate::ytt::data_values::{Layer, Target};
 use crate::ytt::library::Library;
+use crate::ytt::lineage;
 use crate::ytt::runtime::{self, Eval, Runtime};
 use crate::ytt::values::{Args, Builtin, Fragment, Maps, Record, RecordKind, expect, from_value, to_node};
 
@@ -17,9 +18,8 @@ const SKIP_VALIDATION: &str = "dangerous_data_values_disable_validation";
 /// The first argument of each is the library's handle.
 const METHODS: [Builtin; 5] = [
     Builtin("library.eval", |eval, args| {
-        let output = library(eval, args.exactly::<1>()?[0])?.evaluate(eval)?;
-        let mut documents: Vec<_> = output.documents.into_iter().map(|document| document.root).collect();
-        documents.iter_mut().for_each(|document| Runtime::of(eval).annotations.forget_overlays(document));
+        let output = library(eval, args.exactly::<1>()?[0])?.evaluate(eval, Vec::new(), false)?;
+        let documents = lineage::record(eval, output.before_overlays, output.documents);
         Ok(eval.heap().alloc_simple(Fragment::Documents(Arc::new(documents))))
     }),
     Builtin("library.data_values", |eval, args| {

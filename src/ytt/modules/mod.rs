@@ -3,9 +3,11 @@
 mod assert;
 mod encoding;
 mod ip;
+mod k8s;
 mod library;
 mod math;
 mod overlay;
+mod reference;
 mod regexp;
 mod structs;
 mod toml;
@@ -21,7 +23,7 @@ use super::values::{Args, Builtin, Maps, Record, RecordKind, Replacement, expect
 use crate::yaml::{Diagnostic, Result, text};
 
 /// Each function is named `module.function`.
-const MODULES: [(&str, &[Builtin]); 18] = [
+const MODULES: [(&str, &[Builtin]); 19] = [
     ("assert", &assert::FUNCTIONS),
     ("base64", &encoding::BASE64),
     ("data", &[Builtin("data.list", list_files), Builtin("data.read", read_file)]),
@@ -32,6 +34,7 @@ const MODULES: [(&str, &[Builtin]); 18] = [
     ("md5", &[Builtin("md5.sum", encoding::sum::<md5::Md5>)]),
     ("module", &[Builtin("module.make", structs::make_module)]),
     ("overlay", &overlay::FUNCTIONS),
+    ("ref", &[Builtin("ref.to", reference::to)]),
     ("regexp", &regexp::FUNCTIONS),
     ("sha256", &[Builtin("sha256.sum", encoding::sum::<sha2::Sha256>)]),
     ("struct", &structs::FUNCTIONS),
@@ -57,12 +60,26 @@ pub fn load<'v>(eval: &mut Eval<'v, '_, '_>, scope: Value<'v>, name: &str) -> Re
             let values = &Runtime::of(eval).loader.scope(scope)?.instance.values;
             (vec![scope], vec![("values", from_value(values, Maps::Struct, heap))])
         }
+        "ref" => {
+            Runtime::of(eval).references.is_loaded.set(true);
+            Default::default()
+        }
         "library" => (vec![scope], Vec::new()),
         "math" => (Vec::new(), vec![("e", heap.alloc(std::f64::consts::E)), ("pi", heap.alloc(std::f64::consts::PI))]),
         "overlay" => (Vec::new(), vec![("all", heap.alloc_complex_no_freeze(Matcher::All))]),
         _ => Default::default(),
     };
     Ok(Record::alloc(heap, RecordKind::Module(name.into()), members(heap, functions, &bound).chain(constants)))
+}
+
+/// A name from `@trel:k8s`: one function, or `k8s` for all of them.
+pub fn load_k8s<'v>(heap: Heap<'v>, name: &str) -> Result<Value<'v>> {
+    let functions = || members(heap, &k8s::FUNCTIONS, &[]);
+    if name == "k8s" {
+        return Ok(Record::alloc(heap, RecordKind::Module(name.into()), functions()));
+    }
+    let found = functions().find(|(own, _)| *own == name).map(|(_, function)| function);
+    found.ok_or_else(|| Diagnostic::error(format!("it has no `{name}`")).suggest(name, functions().map(|(own, _)| own)))
 }
 
 /// Functions as fields, each with `bound` as its first arguments.

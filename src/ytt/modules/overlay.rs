@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use starlark::values::{Value, ValueLike};
 
-use crate::yaml::{Diagnostic, Origin, Result};
+use crate::yaml::{Diagnostic, Document, Origin, Result};
+use crate::ytt::lineage;
 use crate::ytt::overlay::{self, Matcher};
 use crate::ytt::runtime::{self, Eval, Runtime};
 use crate::ytt::values::{Args, Builtin, Fragment, Maps, from_value, to_node, to_value};
@@ -35,7 +36,8 @@ fn apply<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
     let (left, overlays) = (arguments[0], &arguments[1..]);
     let mixed = || Diagnostic::error("documents can only be overlaid with documents");
     if let Some(Fragment::Documents(documents)) = left.downcast_ref() {
-        let mut documents = documents.to_vec();
+        let before: Vec<_> = documents.iter().cloned().map(Document::new).collect();
+        let mut documents = before.clone();
         for right in overlays {
             match right.downcast_ref() {
                 Some(Fragment::Documents(right)) => overlay::apply_to_documents(eval, &mut documents, right)?,
@@ -44,7 +46,7 @@ fn apply<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
                 _ => return Err(mixed()),
             }
         }
-        documents.iter_mut().for_each(|document| Runtime::of(eval).annotations.forget_overlays(document));
+        let documents = lineage::record(eval, before, documents);
         return Ok(eval.heap().alloc_simple(Fragment::Documents(Arc::new(documents))));
     }
     let origin = runtime::call_site(eval);

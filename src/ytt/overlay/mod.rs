@@ -9,9 +9,9 @@ use starlark::values::tuple::TupleRef;
 
 use super::runtime::{self, Eval, Runtime};
 use super::values::{Maps, from_value, to_node, to_str, type_name};
-use crate::yaml::{self, Diagnostic, Map, Node, Result};
+use crate::yaml::{self, Diagnostic, Document, Map, Node, Result};
 use count::Count;
-pub use matcher::Matcher;
+pub use matcher::{Matcher, is_subset, select};
 use plan::{Operation, Plan};
 
 /// A document or an array item.
@@ -36,12 +36,38 @@ impl Member for Node {
     }
 }
 
+impl Member for Document {
+    fn node(&self) -> &Node {
+        &self.root
+    }
+
+    fn node_mut(&mut self) -> &mut Node {
+        &mut self.root
+    }
+
+    fn beside(_: Option<&Self>, node: Node) -> Self {
+        Self::new(node)
+    }
+}
+
 pub fn is_overlay(runtime: &Runtime<'_>, document: &Node) -> bool {
     runtime.annotations.of(document).get(plan::MATCH).is_some()
 }
 
 pub fn apply_to_documents(eval: &mut Eval<'_, '_, '_>, left: &mut Vec<impl Member>, right: &[Node]) -> Result<()> {
     right.iter().try_for_each(|overlay| apply_to_members(eval, left, overlay, &Count::One, true))
+}
+
+pub fn matches_any(eval: &mut Eval<'_, '_, '_>, left: &[impl Member], right: &Node) -> Result<bool> {
+    match Plan::of(eval, right, &Count::One)? {
+        // These act when nothing matches.
+        Plan { by: None, .. } | Plan { operation: Operation::Append | Operation::Replace { or_add: true, .. }, .. } => {
+            Ok(true)
+        }
+        Plan { by: Some(by), .. } => {
+            Ok(!select(eval, by, left.iter().map(|member| (None, member.node())), right)?.is_empty())
+        }
+    }
 }
 
 /// Applies one document to another, with no matching.
@@ -94,7 +120,7 @@ fn apply_to_map<'v>(
             .help("to add a key, annotate it with #@overlay/match missing_ok=True"));
     }
     let matched = match plan.by {
-        Some(by) => matcher::select(eval, by, map.iter().map(|(key, node)| (Some(key), node)), right)?,
+        Some(by) => select(eval, by, map.iter().map(|(key, node)| (Some(key), node)), right)?,
         None => map.get_index_of(key).into_iter().collect(),
     };
     let nodes = matched.iter().filter_map(|&index| map.get_index(index)).map(|(_, node)| node);
@@ -147,7 +173,7 @@ fn apply_to_members<'v, M: Member>(
     let matched = match (plan.by, &plan.operation) {
         (_, Operation::Append) => Vec::new(),
         (Some(by), _) => {
-            let matched = matcher::select(eval, by, members.iter().map(|member| (None, member.node())), right)?;
+            let matched = select(eval, by, members.iter().map(|member| (None, member.node())), right)?;
             if !plan.count.allows(eval, matched.iter().map(|&index| members[index].node()), right)? {
                 return Ok(());
             }
@@ -224,11 +250,7 @@ fn computed<'v>(eval: &mut Eval<'v, '_, '_>, via: Option<Value<'v>>, left: &Node
 fn assert<'v>(eval: &mut Eval<'v, '_, '_>, via: Option<Value<'v>>, left: &Node, right: &Node) -> Result<()> {
     let failed = |reason: &str| Err(Diagnostic::error(format!("@overlay/assert failed: {reason}")));
     let Some(via) = via else {
-        return if matcher::is_subset(right, left) {
-            Ok(())
-        } else {
-            failed(&format!("expected {right:?}, found {left:?}"))
-        };
+        return if is_subset(right, left) { Ok(()) } else { failed(&format!("expected {right:?}, found {left:?}")) };
     };
     let result = call_via(eval, via, left, right)?;
     match (result.unpack_bool(), TupleRef::from_value(result).map(TupleRef::content)) {

@@ -35,6 +35,23 @@ impl<'v> Args<'v> {
         Ok(Self { positional, named: named.collect(), bound: 0 })
     }
 
+    pub fn of(positional: Vec<Value<'v>>) -> Self {
+        Self { positional, ..Self::default() }
+    }
+
+    /// The argument of each parameter, whether it was given by position or by name.
+    pub fn by_parameter(&self, parameters: &[&str]) -> Result<Vec<Option<Value<'v>>>> {
+        self.allow_keywords(parameters)?;
+        if self.positional.len() > parameters.len() {
+            return Err(self.miscounted(format_args!("at most {}", parameters.len())));
+        }
+        let argument = |(index, name): (usize, &&str)| match (self.positional.get(index), self.get(name)) {
+            (Some(_), Some(_)) => Err(Diagnostic::error(format!("`{name}` is given twice"))),
+            (by_position, by_name) => Ok(by_position.copied().or(by_name)),
+        };
+        parameters.iter().enumerate().map(argument).collect()
+    }
+
     pub fn get(&self, name: &str) -> Option<Value<'v>> {
         self.named.iter().find(|(own, _)| *own == name).map(|(_, value)| *value)
     }

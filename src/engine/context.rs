@@ -1,0 +1,128 @@
+//! What the stages of one render share, and what they lend to the Starlark that they run.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+
+use super::spec::FileRef;
+use super::{Capabilities, Cluster, Input, Namespace};
+use crate::files::{self, Host};
+use crate::kustomize;
+use crate::yaml::{Diagnostic, Node, Origin, Result};
+use crate::ytt::{self, Kind};
+
+const RELEASE_MODULE: &str = "@trel:release";
+
+pub struct Context<'a> {
+    pub input: &'a Input,
+    pub host: &'a dyn Host,
+    pub cluster: &'a dyn Cluster,
+    pub warnings: RefCell<Vec<Diagnostic>>,
+    /// Passwords that the render made up, which messages must not show.
+    pub generated: RefCell<Vec<String>>,
+    namespace: OnceCell<Result<Namespace>>,
+    capabilities: OnceCell<Result<Capabilities>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(input: &'a Input, host: &'a dyn Host, cluster: &'a dyn Cluster) -> Self {
+        let (warnings, generated, namespace, capabilities) = Default::default();
+        Self { input, host, cluster, warnings, generated, namespace, capabilities }
+    }
+
+    pub fn warn(&self, warnings: impl IntoIterator<Item = Diagnostic>) {
+        self.warnings.borrow_mut().extend(warnings);
+    }
+
+    pub fn capabilities(&self) -> Result<Capabilities> {
+        self.capabilities.get_or_init(|| self.cluster.capabilities()).clone()
+    }
+
+    /// The host for Starlark whose relative paths start at `folder`.
+    pub fn at(&self, folder: &str) -> Place<'_> {
+        Place { context: self, folder: folder.to_owned(), fetched: RefCell::default() }
+    }
+
+    /// Whether a source or an overlay with this `when` takes part.
+    pub fn holds(&self, owner: &str, when: Option<&str>, values: &Node) -> Result<bool> {
+        when.map_or(Ok(true), |when| ytt::script::holds(&format!("{owner}.when"), when, values, &self.at(".")))
+    }
+
+    /// The full path of a source's file.
+    pub fn locate(&self, FileRef { source, path, .. }: &FileRef) -> Result<String> {
+        let sources = &self.input.sources;
+        let root = sources.iter().find(|own| own.name == *source).map(|source| &source.root).ok_or_else(|| {
+            Diagnostic::error(format!("the release has no source `{source}`"))
+                .suggest(source, sources.iter().map(|own| &own.name))
+        })?;
+        let full = files::join(root, path);
+        if !files::is_within(&full, root) || self.host.locate(&full)?.is_none_or(|entry| entry.is_folder) {
+            let error = Diagnostic::error(format!("the source `{source}` has no file `{path}`"));
+            return Err(error.suggest(path, self.host.walk(root).unwrap_or_default()));
+        }
+        Ok(full)
+    }
+
+    /// The file at `path` below `folder`, as ytt takes it.
+    pub fn file(&self, folder: &str, path: &str) -> Result<ytt::File> {
+        let name = files::join(folder, path);
+        let file = ytt::File::new(path, &name, self.host.read(&name)?);
+        Ok(if path.ends_with(".json") { ytt::File { kind: Kind::JsonManifest, ..file } } else { file })
+    }
+
+    pub fn kustomize_options(&self, step: &str) -> kustomize::Options<'static> {
+        kustomize::Options { helm: Some(Default::default()), step: step.to_owned(), ..Default::default() }
+    }
+
+    /// A template that reads what the release may not sees only a missing field.
+    pub fn explain_forbidden(&self, error: Diagnostic) -> Diagnostic {
+        match self.namespace.get() {
+            Some(Ok(Namespace::Forbidden(reason)))
+                if ["labels", "annotations"].iter().any(|field| error.message().contains(field)) =>
+            {
+                error.help(format!("the target namespace's labels and annotations could not be read: {reason}"))
+            }
+            _ => error,
+        }
+    }
+
+    fn release_module(&self) -> Result<Node> {
+        let Input { name, namespace, target_namespace, .. } = self.input;
+        let mut target = BTreeMap::from([("name", serde_json::json!(target_namespace))]);
+        if let Namespace::Read { labels, annotations } =
+            self.namespace.get_or_init(|| self.cluster.namespace(target_namespace)).clone()?
+        {
+            target.extend([("labels", serde_json::json!(labels)), ("annotations", serde_json::json!(annotations))]);
+        }
+        let module = serde_json::json!({"release": {"name": name, "namespace": namespace, "target": target}});
+        Ok(Node::from_json(&module, &Origin::named(RELEASE_MODULE)))
+    }
+}
+
+pub struct Place<'a> {
+    context: &'a Context<'a>,
+    folder: String,
+    /// The files that were asked for.
+    pub fetched: RefCell<Vec<ytt::File>>,
+}
+
+impl ytt::Host for Place<'_> {
+    fn notify(&self, notice: Diagnostic) {
+        self.context.warn([notice]);
+    }
+
+    fn file(&self, path: &str) -> Result<Option<ytt::File>> {
+        let Context { input, host, .. } = self.context;
+        let full = files::join(&self.folder, path);
+        let is_in_source = input.sources.iter().any(|source| files::is_within(&full, &source.root));
+        if !is_in_source || host.locate(&full)?.is_none_or(|entry| entry.is_folder) {
+            return Ok(None);
+        }
+        let file = self.context.file(&self.folder, path)?;
+        self.fetched.borrow_mut().push(file.clone());
+        Ok(Some(file))
+    }
+
+    fn module(&self, name: &str) -> Result<Option<Node>> {
+        (name == RELEASE_MODULE).then(|| self.context.release_module()).transpose()
+    }
+}

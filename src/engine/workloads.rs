@@ -1,0 +1,56 @@
+//! The kinds that hold a pod: the built-in ones, and those that a release declares.
+
+use super::spec::KindPath;
+use crate::k8s::{ObjectId, WORKLOADS};
+use crate::yaml::{Diagnostic, Node, Path, Result, Segment};
+
+pub struct Workloads(pub Vec<PodHolder>);
+
+pub struct PodHolder {
+    pub group: String,
+    pub kind: String,
+    /// Leads to the pod's `metadata` and `spec`.
+    pub template: Vec<String>,
+    /// Whether the template may change once the object exists.
+    pub is_mutable: bool,
+}
+
+impl Workloads {
+    pub fn new(custom: &[KindPath]) -> Result<Self> {
+        let built_in = WORKLOADS.iter().map(|own| {
+            let template = own.template.iter().map(|key| (*key).to_owned()).collect();
+            Ok(PodHolder { group: own.group.into(), kind: own.kind.into(), template, is_mutable: own.is_mutable })
+        });
+        let custom = custom.iter().map(|KindPath { group, kind, path }| {
+            let parsed: Path = path.parse().map_err(|error: Diagnostic| error.context("checksums.workloads"))?;
+            let keys = parsed
+                .keys()
+                .ok_or_else(|| Diagnostic::error(format!("checksums.workloads: `{path}` leads into a list")))?;
+            let template = keys.into_iter().map(str::to_owned).collect();
+            Ok(PodHolder { group: group.clone(), kind: kind.clone(), template, is_mutable: true })
+        });
+        built_in.chain(custom).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn of(&self, id: &ObjectId) -> Option<&PodHolder> {
+        self.0.iter().find(|holder| holder.kind == id.kind && holder.group == id.group)
+    }
+}
+
+impl PodHolder {
+    pub fn template<'a>(&self, object: &'a Node) -> Option<&'a Node> {
+        self.template.iter().try_fold(object, |node, key| node.get(key))
+    }
+
+    pub fn template_mut<'a>(&self, object: &'a mut Node) -> Option<&'a mut Node> {
+        self.template.iter().try_fold(object, |node, key| node.get_mut(key))
+    }
+
+    pub fn pod_spec<'a>(&self, object: &'a Node) -> Option<&'a Node> {
+        self.template(object)?.get("spec")
+    }
+
+    pub fn path_to_spec(&self) -> Vec<Segment> {
+        self.template.iter().cloned().chain(["spec".to_owned()]).map(Segment::Key).collect()
+    }
+}
