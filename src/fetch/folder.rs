@@ -62,6 +62,9 @@ pub(super) fn cannot_read(path: &str, error: &io::Error) -> Diagnostic {
 
 impl Files for Folder {
     fn locate(&self, path: &str) -> Result<Option<Entry>> {
+        if files::join(".", path) == "." {
+            return Ok(Some(Entry { path: ".".to_owned(), is_folder: true }));
+        }
         let found = self.within(path, |name, tree, rest| {
             Ok(tree.locate(rest)?.map(|entry| Entry { path: files::join(name, &entry.path), ..entry }))
         });

@@ -10,4 +10,6 @@ mod references;
 mod render;
 #[cfg(feature = "operator")]
 mod sandbox;
+#[cfg(feature = "operator")]
+mod pages;
 mod support;
