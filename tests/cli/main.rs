@@ -5,11 +5,11 @@ mod git;
 mod kustomize;
 mod kustomize_tools;
 #[cfg(feature = "operator")]
+mod pages;
+#[cfg(feature = "operator")]
 mod references;
 #[cfg(feature = "operator")]
 mod render;
 #[cfg(feature = "operator")]
 mod sandbox;
-#[cfg(feature = "operator")]
-mod pages;
 mod support;

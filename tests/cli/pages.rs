@@ -20,7 +20,8 @@ fn run(project: &Project, command: &str) -> String {
     let mut shell = Command::new("bash");
     shell.args(["-o", "pipefail", "-c", &format!("exec 2>&1; {command}")]).current_dir(project.path("."));
     let output = shell.env("PATH", path).env("REPOSITORY", env!("CARGO_MANIFEST_DIR")).output().unwrap();
-    let mut printed: String = String::from_utf8(output.stdout).unwrap().lines().map(|line| format!("{}\n", line.trim_end())).collect();
+    let mut printed: String =
+        String::from_utf8(output.stdout).unwrap().lines().map(|line| format!("{}\n", line.trim_end())).collect();
     if !output.status.success() {
         printed.push_str(&format!("[exit {}]\n", output.status.code().unwrap()));
     }
@@ -49,7 +50,10 @@ fn replay(page: &str) -> (String, usize) {
         } else if line.starts_with("## ") {
             project = Project::new(&[]);
         } else if !line.is_empty() {
-            file = line.strip_prefix('`').and_then(|rest| rest.strip_suffix("`:")).filter(|path| !path.contains(['`', ' ']));
+            file = line
+                .strip_prefix('`')
+                .and_then(|rest| rest.strip_suffix("`:"))
+                .filter(|path| !path.contains(['`', ' ']));
         }
     }
     (replayed, commands)

@@ -165,9 +165,8 @@ fn autoscaler(given: &Given) -> Result<Option<Tree>> {
 
 /// `200m-*/256Mi`: CPU and memory, each as request-limit, with `*` for unset.
 pub fn resources(text: &str) -> Result<Tree> {
-    let usage = |error: Diagnostic| {
-        error.help(r#"write CPU/memory, each as request-limit or one figure: "200m-1/256Mi""#)
-    };
+    let usage =
+        |error: Diagnostic| error.help(r#"write CPU/memory, each as request-limit or one figure: "200m-1/256Mi""#);
     let (cpu, memory) = text.split_once('/').ok_or_else(|| usage(Diagnostic::error(format!("`{text}` has no `/`"))))?;
     let (cpu, memory) = (cpu.split_once('-').unwrap_or((cpu, "*")), memory.split_once('-').unwrap_or((memory, memory)));
     let figure = |figure: &str| match figure.trim() {
