@@ -45,7 +45,7 @@ impl<'a> Build<'a> {
     pub fn top(&mut self, place: Place) -> Result<Vec<Resource>> {
         let kustomization = self.kustomization(&place)?;
         let fields = kustomization.fields();
-        self.provenance = Provenance::read(fields)?;
+        self.provenance = Provenance::read(fields, &mut self.warnings)?;
         let mut layer = Layer::default();
         self.apply(fields, &place, &mut layer)?;
 

@@ -4,7 +4,7 @@ use super::fields::Fields;
 use super::place::Place;
 use super::resource::{Id, Resource, Resources};
 use crate::files;
-use crate::yaml::{self, Map, Node, Origin, Result, Value};
+use crate::yaml::{self, Diagnostic, Map, Node, Origin, Result, Value};
 
 /// What the label `app.kubernetes.io/managed-by` says: the release whose output trel matches.
 const MANAGER: &str = "kustomize-v5.8.1";
@@ -17,15 +17,16 @@ pub struct Provenance {
 }
 
 impl Provenance {
-    pub fn read(kustomization: Fields<'_>) -> Result<Self> {
+    pub fn read(kustomization: Fields<'_>, warnings: &mut Vec<Diagnostic>) -> Result<Self> {
         let mut wanted = Self::default();
         for option in kustomization.list("buildMetadata")? {
-            *match option.as_text()?.as_str() {
-                "originAnnotations" => &mut wanted.origins,
-                "transformerAnnotations" => &mut wanted.transformers,
-                "managedByLabel" => &mut wanted.manager,
-                _ => return Err(option.error("expected originAnnotations, transformerAnnotations or managedByLabel")),
-            } = true;
+            match option.as_text()?.as_str() {
+                "originAnnotations" => wanted.origins = true,
+                "transformerAnnotations" => wanted.transformers = true,
+                "managedByLabel" => wanted.manager = true,
+                other => warnings
+                    .push(Diagnostic::warning(format!("the unknown option `{other}` is ignored")).at(option.origin())),
+            }
         }
         Ok(wanted)
     }

@@ -104,6 +104,9 @@ pub struct Namespace {
 
 impl Namespace {
     pub fn apply(&self, resources: &mut Resources, schema: &Schema) -> Result<()> {
+        if self.name.as_str() == Some("") {
+            return Ok(());
+        }
         resources.edit_all(|resource| if resource.is_from_chart { Ok(()) } else { self.move_one(resource, schema) })?;
         resources.check_unique().map_err(|error| error.related(&self.name.origin, "both are moved to this namespace"))
     }

@@ -44,7 +44,8 @@ fn deep_nesting_is_an_error_in_code_in_values_and_in_yaml() {
     let brackets = "[".repeat(100_000) + &"]".repeat(100_000);
     fails_everywhere(&format!("a: #@ {brackets}\n"), "", &["deep"]);
     fails_everywhere(&format!("a: {brackets}\n"), "", &["deep", "a.yaml:1"]);
-    fails_everywhere("#@ x = []\n#@ for i in range(1000000):\n#@   x = [x]\n#@ end\na: #@ repr(x)\n", "", &["deep"]);
+    let tuples = "#@ x = ()\n#@ for i in range(2000000):\n#@   x = (x,)\n#@ end\n#@ hashed = {x: 1}\n";
+    fails_everywhere(tuples, "", &["too deeply for its stack of 64 MiB"]);
 }
 
 #[test]
