@@ -45,31 +45,22 @@ spec:
             description: What to render, with which values, and as whom to apply it.
             properties:
               approval:
-                description: |-
-                  With Manual, each change is published in `status.plan` and waits for the annotation trel.dev/approve.
-                  Defaults to Automatic.
+                description: With Manual, each change is published in `status.plan` and waits for the annotation trel.dev/approve. Defaults to Automatic.
                 enum:
                 - Automatic
                 - Manual
-                - null
-                nullable: true
                 type: string
               checksums:
                 description: Which workloads restart when the config that they read changes.
-                nullable: true
                 properties:
                   enabled:
                     description: Whether workloads get the annotation trel.dev/config-checksum. Defaults to true.
-                    nullable: true
                     type: boolean
                   external:
                     description: Whether ConfigMaps and Secrets outside the release count too, and are watched. Defaults to true.
-                    nullable: true
                     type: boolean
                   workloads:
-                    description: |-
-                      Custom kinds that hold a pod template, and its path, such as "spec.template". Their references are
-                      followed and policies check them too.
+                    description: Custom kinds that hold a pod template, and its path, such as "spec.template". Their references are followed and policies check them too.
                     items:
                       description: A field of every object of a kind.
                       properties:
@@ -94,26 +85,20 @@ spec:
                 enum:
                 - Delete
                 - Orphan
-                - null
-                nullable: true
                 type: string
               dependsOn:
-                description: |-
-                  Releases that must be Ready, and other objects that must be healthy, before a change is applied. A release
-                  is deleted only after those that depend on it.
+                description: Releases that must be Ready, and other objects that must be healthy, before a change is applied. A release is deleted only after those that depend on it.
                 items:
                   properties:
                     apiVersion:
                       description: With `kind`, names any object. Without them, the dependency is a TemplateRelease.
                       maxLength: 317
                       minLength: 1
-                      nullable: true
                       type: string
                     kind:
                       description: The object's kind.
                       maxLength: 63
                       minLength: 1
-                      nullable: true
                       type: string
                     name:
                       description: Its name.
@@ -121,11 +106,8 @@ spec:
                       minLength: 1
                       type: string
                     namespace:
-                      description: |-
-                        Its namespace. Defaults to the release's own. Anything but a release in that same namespace is read as the
-                        release's ServiceAccount.
+                      description: Its namespace. Defaults to the release's own. Anything but a release in that same namespace is read as the release's ServiceAccount.
                       maxLength: 63
-                      nullable: true
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                   required:
@@ -158,19 +140,15 @@ spec:
                           properties:
                             group:
                               description: The API group, which is "" for the core group.
-                              nullable: true
                               type: string
                             kind:
                               description: The kind, such as Deployment.
-                              nullable: true
                               type: string
                             name:
                               description: The object's name.
-                              nullable: true
                               type: string
                             namespace:
                               description: The object's namespace.
-                              nullable: true
                               type: string
                           type: object
                       required:
@@ -179,15 +157,11 @@ spec:
                     maxItems: 128
                     type: array
                   mode:
-                    description: |-
-                      Correct, the default, undoes drift. Report only sets the Drifted condition, with an Event and a metric.
-                      Disabled does neither.
+                    description: Correct, the default, undoes drift. Report only sets the Drifted condition, with an Event and a metric. Disabled does neither.
                     enum:
                     - Correct
                     - Report
                     - Disabled
-                    - null
-                    nullable: true
                     type: string
                 type: object
               health:
@@ -204,9 +178,7 @@ spec:
                           description: The kind that the rule judges.
                           type: string
                         starlark:
-                          description: |-
-                            Defines health(object), which gets the live object as a dict and returns "Healthy", "Progressing" or
-                            "Failed", or a pair of one of those and a message.
+                          description: Defines health(object), which gets the live object as a dict and returns "Healthy", "Progressing" or "Failed", or a pair of one of those and a message.
                           maxLength: 65536
                           minLength: 1
                           type: string
@@ -219,7 +191,6 @@ spec:
                   timeout:
                     description: How long a revision may take to become healthy before it counts as failed. Defaults to "5m".
                     maxLength: 32
-                    nullable: true
                     pattern: ^([0-9]{1,6}(s|m|h))+$
                     type: string
                     x-kubernetes-validations:
@@ -227,27 +198,21 @@ spec:
                       rule: duration(self) >= duration('1s')
                   wait:
                     description: Whether Ready, and pruning, wait for the objects to be healthy. Defaults to true.
-                    nullable: true
                     type: boolean
                 type: object
               interval:
                 description: How often remote sources are checked for a new revision, such as "30s" or "1h30m". Defaults to "1m".
                 maxLength: 32
-                nullable: true
                 pattern: ^([0-9]{1,6}(s|m|h))+$
                 type: string
                 x-kubernetes-validations:
                 - message: must be at least 1s
                   rule: duration(self) >= duration('1s')
               onFailure:
-                description: |-
-                  Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not
-                  try the failed one again until its inputs change.
+                description: Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not try the failed one again until its inputs change.
                 enum:
                 - Halt
                 - Rollback
-                - null
-                nullable: true
                 type: string
               overlays:
                 description: Changes to the objects of all sources, applied in order.
@@ -256,19 +221,14 @@ spec:
                   properties:
                     file:
                       description: Takes the overlay from a file of a source.
-                      nullable: true
                       properties:
                         dialect:
-                          description: |-
-                            The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and
-                            Ytt otherwise. A policy is always Starlark.
+                          description: The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and Ytt otherwise. A policy is always Starlark.
                           enum:
                           - Ytt
                           - Snipper
                           - Kustomize
                           - Starlark
-                          - null
-                          nullable: true
                           type: string
                         path:
                           description: The path from the source's root.
@@ -282,59 +242,46 @@ spec:
                       type: object
                     kustomize:
                       description: The transformer and generator fields of a kustomization.
-                      nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     name:
                       description: What errors call this overlay.
                       maxLength: 63
                       minLength: 1
-                      nullable: true
                       type: string
                     optional:
                       description: Lets the overlay match nothing, which is otherwise an error.
-                      nullable: true
                       type: boolean
                     snipper:
                       description: 'A Snipper transformer: a map from selectors to values.'
-                      nullable: true
                       type: string
                     starlark:
                       description: Starlark that defines transform(objects, values), which takes a list of dicts and returns one.
-                      nullable: true
                       type: string
                     target:
                       description: Shows the overlay only these objects. Without it, it sees all.
-                      nullable: true
                       properties:
                         group:
                           description: The API group, which is "" for the core group.
-                          nullable: true
                           type: string
                         kind:
                           description: The kind.
-                          nullable: true
                           type: string
                         labelSelector:
                           description: A selector as kubectl takes it, such as "app=web,tier in (a, b)".
-                          nullable: true
                           type: string
                         name:
                           description: The name, as the overlays before this one left it.
-                          nullable: true
                           type: string
                         namespace:
                           description: The namespace. An object that names none is in the target namespace.
-                          nullable: true
                           type: string
                       type: object
                     when:
                       description: 'Skips the overlay unless this Starlark expression of `values` is true, such as: values.env == "prod"'
-                      nullable: true
                       type: string
                     ytt:
                       description: A ytt template. Its overlay documents change the objects, and its other documents are added.
-                      nullable: true
                       type: string
                   type: object
                   x-kubernetes-validations:
@@ -352,8 +299,6 @@ spec:
                       enum:
                       - Deny
                       - Warn
-                      - null
-                      nullable: true
                       type: string
                     builtin:
                       description: One of trel's own policies.
@@ -364,23 +309,17 @@ spec:
                       - allowed-registries
                       - no-privileged
                       - pinned-image-tag
-                      nullable: true
                       type: string
                     file:
                       description: Takes the Starlark from a file of a source.
-                      nullable: true
                       properties:
                         dialect:
-                          description: |-
-                            The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and
-                            Ytt otherwise. A policy is always Starlark.
+                          description: The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and Ytt otherwise. A policy is always Starlark.
                           enum:
                           - Ytt
                           - Snipper
                           - Kustomize
                           - Starlark
-                          - null
-                          nullable: true
                           type: string
                         path:
                           description: The path from the source's root.
@@ -396,17 +335,12 @@ spec:
                       description: What violations call this policy.
                       maxLength: 63
                       minLength: 1
-                      nullable: true
                       type: string
                     starlark:
-                      description: |-
-                        Starlark that defines check(object), which returns a list of violations. Each is a message, or a dict
-                        with "message" and "path".
-                      nullable: true
+                      description: Starlark that defines check(object), which returns a list of violations. Each is a message, or a dict with "message" and "path".
                       type: string
                     with:
                       description: The policy's settings. allowed-registries takes `registries`; Starlark reads them as data.values.
-                      nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
@@ -419,39 +353,26 @@ spec:
                 description: What happens to objects that leave the render.
                 properties:
                   enabled:
-                    description: |-
-                      Whether objects that leave the render are deleted. If not, they stay and are no longer managed.
-                      Defaults to true.
-                    nullable: true
+                    description: Whether objects that leave the render are deleted. If not, they stay and are no longer managed. Defaults to true.
                     type: boolean
                   order:
-                    description: |-
-                      AfterHealthy, the default, deletes once the new revision is healthy. BeforeApply deletes first, for when a
-                      new object needs what an old one holds, such as a nodePort.
+                    description: AfterHealthy, the default, deletes once the new revision is healthy. BeforeApply deletes first, for when a new object needs what an old one holds, such as a nodePort.
                     enum:
                     - AfterHealthy
                     - BeforeApply
-                    - null
-                    nullable: true
                     type: string
                 type: object
               references:
                 description: How references between objects are treated.
-                nullable: true
                 properties:
                   dangling:
                     description: What a reference to something that is neither in the release nor in the cluster does. Defaults to Warn.
                     enum:
                     - Warn
                     - Fail
-                    - null
-                    nullable: true
                     type: string
                   follow:
-                    description: |-
-                      Whether references and selectors are updated when their target is renamed, moved or relabelled.
-                      Defaults to true.
-                    nullable: true
+                    description: Whether references and selectors are updated when their target is renamed, moved or relabelled. Defaults to true.
                     type: boolean
                   rules:
                     description: The references of custom resources that trel does not know.
@@ -479,7 +400,6 @@ spec:
                           properties:
                             group:
                               description: The API group. Without it, a kind of this name in any group.
-                              nullable: true
                               type: string
                             kind:
                               description: The kind.
@@ -495,23 +415,17 @@ spec:
                     type: array
                 type: object
               serviceAccountName:
-                description: |-
-                  The ServiceAccount, in the release's namespace, as which inputs are read and objects are written.
-                  It must exist. Defaults to "default".
+                description: The ServiceAccount, in the release's namespace, as which inputs are read and objects are written. It must exist. Defaults to "default".
                 maxLength: 253
-                nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               sources:
-                description: |-
-                  Where the files come from. Each source is rendered by itself, and the release is the objects of all of them.
-                  It can be empty if an overlay makes the objects.
+                description: Where the files come from. Each source is rendered by itself, and the release is the objects of all of them. It can be empty if an overlay makes the objects.
                 items:
                   description: A folder of files, and how to render it.
                   properties:
                     configMap:
                       description: 'Takes the files from a ConfigMap: each key is a file. A change to it takes effect at once.'
-                      nullable: true
                       properties:
                         name:
                           description: The ConfigMap's name.
@@ -521,7 +435,6 @@ spec:
                         namespace:
                           description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
                           maxLength: 63
-                          nullable: true
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                       required:
@@ -529,24 +442,20 @@ spec:
                       type: object
                     git:
                       description: Takes the files from a git repository.
-                      nullable: true
                       properties:
                         branch:
                           description: Follows this branch, which is checked every `interval`.
                           maxLength: 255
                           minLength: 1
-                          nullable: true
                           type: string
                         commit:
                           description: Stays on this commit, given by its full hash.
-                          nullable: true
                           pattern: ^[0-9a-f]{40}$
                           type: string
                         tag:
                           description: Follows this tag, which is checked every `interval`.
                           maxLength: 255
                           minLength: 1
-                          nullable: true
                           type: string
                         url:
                           description: The repository's address, starting with https://, http:// or git://.
@@ -563,7 +472,6 @@ spec:
                       additionalProperties:
                         type: string
                       description: Files by their path in the source. They are the whole source, or are laid over the fetched files.
-                      nullable: true
                       type: object
                     name:
                       description: Unique in the release. The source's files land in a folder of this name, which is how errors refer to them.
@@ -573,7 +481,6 @@ spec:
                     path:
                       description: The folder or file to render, relative to the source's root. Defaults to ".".
                       maxLength: 1024
-                      nullable: true
                       type: string
                       x-kubernetes-validations:
                       - message: must be a relative path without '..'
@@ -581,14 +488,10 @@ spec:
                     releaseName:
                       description: What a chart sees as .Release.Name. Defaults to the release's name.
                       maxLength: 53
-                      nullable: true
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
                     renderer:
-                      description: |-
-                        How the files become objects. Auto, the default, picks Kustomize if there is a kustomization file at `path`,
-                        Helm if there is a Chart.yaml, and Ytt otherwise. OpenShift processes OpenShift Templates. Plain reads YAML
-                        and JSON and ignores template annotations. None renders nothing: the files are there for others to use.
+                      description: 'How the files become objects. Auto, the default, picks Kustomize if there is a kustomization file at `path`, Helm if there is a Chart.yaml, and Ytt otherwise. OpenShift processes OpenShift Templates. Plain reads YAML and JSON and ignores template annotations. None renders nothing: the files are there for others to use.'
                       enum:
                       - Auto
                       - Ytt
@@ -597,31 +500,22 @@ spec:
                       - OpenShift
                       - Plain
                       - None
-                      - null
-                      nullable: true
                       type: string
                     values:
-                      description: |-
-                        This source's own values, merged over those of its `valuesFrom`. A source with values of its own gets none
-                        of the release's, except those that `valuesPath` selects.
-                      nullable: true
+                      description: This source's own values, merged over those of its `valuesFrom`. A source with values of its own gets none of the release's, except those that `valuesPath` selects.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     valuesFrom:
-                      description: |-
-                        This source's own values from ConfigMaps and Secrets, merged in order. A source with values of its own gets
-                        none of the release's, except those that `valuesPath` selects.
+                      description: This source's own values from ConfigMaps and Secrets, merged in order. A source with values of its own gets none of the release's, except those that `valuesPath` selects.
                       items:
                         description: Values from one key of a ConfigMap or Secret.
                         properties:
                           configMap:
                             description: Reads a key of a ConfigMap.
-                            nullable: true
                             properties:
                               key:
                                 description: The key to read. Defaults to "values.yaml".
                                 maxLength: 253
-                                nullable: true
                                 pattern: ^[-._a-zA-Z0-9]+$
                                 type: string
                               name:
@@ -632,7 +526,6 @@ spec:
                               namespace:
                                 description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
                                 maxLength: 63
-                                nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
                             required:
@@ -640,12 +533,10 @@ spec:
                             type: object
                           secret:
                             description: Reads a key of a Secret. Its values are hidden in errors and warnings.
-                            nullable: true
                             properties:
                               key:
                                 description: The key to read. Defaults to "values.yaml".
                                 maxLength: 253
-                                nullable: true
                                 pattern: ^[-._a-zA-Z0-9]+$
                                 type: string
                               name:
@@ -656,19 +547,15 @@ spec:
                               namespace:
                                 description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
                                 maxLength: 63
-                                nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
                             required:
                             - name
                             type: object
                           toPath:
-                            description: |-
-                              Puts the key's content, as one string, at this path of the values, such as "db.password". Without it, the
-                              content is read as a YAML or JSON map of values.
+                            description: Puts the key's content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
                             maxLength: 1024
                             minLength: 1
-                            nullable: true
                             type: string
                         type: object
                         x-kubernetes-validations:
@@ -680,11 +567,9 @@ spec:
                       description: Gives this source only the part of the release's values at this path, such as "cache" or "apps.shop".
                       maxLength: 1024
                       minLength: 1
-                      nullable: true
                       type: string
                     when:
                       description: 'Skips the source unless this Starlark expression of the release''s `values` is true, such as: values.cache'
-                      nullable: true
                       type: string
                   required:
                   - name
@@ -705,12 +590,10 @@ spec:
               targetNamespace:
                 description: The namespace of rendered objects that name none. Defaults to the release's own.
                 maxLength: 63
-                nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               values:
                 description: Values for the templates, merged over those of `valuesFrom`. Maps are merged; anything else is replaced.
-                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               valuesFrom:
@@ -720,12 +603,10 @@ spec:
                   properties:
                     configMap:
                       description: Reads a key of a ConfigMap.
-                      nullable: true
                       properties:
                         key:
                           description: The key to read. Defaults to "values.yaml".
                           maxLength: 253
-                          nullable: true
                           pattern: ^[-._a-zA-Z0-9]+$
                           type: string
                         name:
@@ -736,7 +617,6 @@ spec:
                         namespace:
                           description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
                           maxLength: 63
-                          nullable: true
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                       required:
@@ -744,12 +624,10 @@ spec:
                       type: object
                     secret:
                       description: Reads a key of a Secret. Its values are hidden in errors and warnings.
-                      nullable: true
                       properties:
                         key:
                           description: The key to read. Defaults to "values.yaml".
                           maxLength: 253
-                          nullable: true
                           pattern: ^[-._a-zA-Z0-9]+$
                           type: string
                         name:
@@ -760,19 +638,15 @@ spec:
                         namespace:
                           description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
                           maxLength: 63
-                          nullable: true
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                       required:
                       - name
                       type: object
                     toPath:
-                      description: |-
-                        Puts the key's content, as one string, at this path of the values, such as "db.password". Without it, the
-                        content is read as a YAML or JSON map of values.
+                      description: Puts the key's content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
                       maxLength: 1024
                       minLength: 1
-                      nullable: true
                       type: string
                   type: object
                   x-kubernetes-validations:
@@ -788,7 +662,6 @@ spec:
               rule: size(self.sources) > 0 || has(self.overlays)
           status:
             description: What the operator last saw and did.
-            nullable: true
             properties:
               conditions:
                 description: Ready, Reconciling and Stalled, as kstatus defines them, and Drifted.
@@ -828,7 +701,6 @@ spec:
                 x-kubernetes-list-type: map
               digest:
                 description: A keyed digest of that revision's objects.
-                nullable: true
                 type: string
               history:
                 description: The revisions that are kept, newest first.
@@ -861,21 +733,17 @@ spec:
                 type: array
               lastHandledReconcile:
                 description: The value of the annotation trel.dev/reconcile that was last acted on.
-                nullable: true
                 type: string
               objects:
                 description: How many objects it has.
                 format: int64
-                nullable: true
                 type: integer
               observedGeneration:
                 description: The generation of the spec that this status describes. It is -1 until the operator has seen the release.
                 format: int64
-                nullable: true
                 type: integer
               plan:
                 description: A change that waits for the annotation trel.dev/approve.
-                nullable: true
                 properties:
                   changes:
                     description: Objects that would change, with their fields. Values are masked if a Secret went into the render.
@@ -910,7 +778,6 @@ spec:
               revision:
                 description: The number of the revision that is being kept applied.
                 format: int64
-                nullable: true
                 type: integer
               sources:
                 description: The version of each source that it was rendered from.

@@ -11,6 +11,8 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
@@ -58,10 +60,12 @@ fn status_of(pod: &Pod) -> Option<Value> {
         (_, _, true) => ("Succeeded", json!({"terminated": {"exitCode": 0, "reason": "Completed"}})),
         (_, _, false) => ("Running", json!({"running": {}})),
     };
+    // Without it, `minReadySeconds` never passes.
+    let since = Time(Timestamp::now());
     let ready = state.get("running").is_some();
     Some(json!({
         "phase": phase,
-        "conditions": [{"type": "Ready", "status": if ready { "True" } else { "False" }}],
+        "conditions": [{"type": "Ready", "status": if ready { "True" } else { "False" }, "lastTransitionTime": since}],
         "containerStatuses": [
             {"name": container.name, "image": image, "imageID": "", "ready": ready, "restartCount": 0, "state": state},
         ],

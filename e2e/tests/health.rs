@@ -24,6 +24,13 @@ fn a_failure_names_the_object_and_its_cause() {
 }
 
 #[test]
+fn a_workload_is_healthy_only_once_its_pods_have_been_ready_for_long_enough() {
+    let world = World::new();
+    world.deploy(&[&with(&deployment("web", "web:1"), json!({"spec": {"minReadySeconds": 2}}))]);
+    assert_eq!(world.field("Deployment/web", "/status/availableReplicas"), 1);
+}
+
+#[test]
 fn health_is_tracked_after_a_timeout_and_after_the_rollout() {
     let world = World::new();
     world.release_with(

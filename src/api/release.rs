@@ -120,7 +120,22 @@ pub fn definitions() -> Result<String, serde_yaml::Error> {
     let status = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
     // Without a status, kstatus would take a release that the operator has not seen yet for ready.
     status["default"]["observedGeneration"] = (-1).into();
+    tidy(&mut definition);
     serde_yaml::to_string(&definition)
+}
+
+/// Has the API server drop null fields, as it does for built-in kinds, and lets `kubectl explain` wrap the text.
+fn tidy(schema: &mut serde_yaml::Value) {
+    schema.as_sequence_mut().into_iter().flatten().for_each(tidy);
+    let Some(fields) = schema.as_mapping_mut() else { return };
+    fields.shift_remove("nullable");
+    for (key, value) in fields {
+        match (key.as_str(), value) {
+            (Some("description"), serde_yaml::Value::String(text)) => *text = text.replace('\n', " "),
+            (Some("enum"), serde_yaml::Value::Sequence(choices)) => choices.retain(|choice| !choice.is_null()),
+            (_, value) => tidy(value),
+        }
+    }
 }
 
 impl TemplateReleaseSpec {

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::pass::{Pass, in_parallel, refuse};
@@ -209,13 +210,14 @@ impl Pass<'_> {
 
     /// Records the revision's outcome, and words the result to match it.
     async fn conclude(&mut self, result: Result<(), Problem>) -> Result<(), Problem> {
-        let Some(Revision { outcome, .. }) = self.deployed.state.current() else { return result };
+        let Some(Revision { outcome, created, .. }) = self.deployed.state.current() else { return result };
         let Err(problem) = result else {
             self.deployed.diagnosis = None;
             self.deployed.change_revision(|revision| revision.outcome = Outcome::Healthy);
             return Ok(());
         };
         let timeout = humantime::format_duration(self.release.spec.health.timeout());
+        let age = Duration::from_secs((Timestamp::now().as_second() - created).try_into().unwrap_or(0));
         let late = match problem.reason {
             Reason::Progressing => {
                 Problem::new(Reason::HealthTimeout, format!("not healthy after {timeout}: {}", problem.message))
@@ -225,6 +227,10 @@ impl Pass<'_> {
         match (outcome, problem.reason) {
             (Outcome::Healthy, Reason::Progressing) => Err(Problem { reason: Reason::Unhealthy, ..problem }),
             (Outcome::Healthy, _) => Err(problem),
+            // It failed early, and only looks as if it were on its way again.
+            (Outcome::Failed(why), Reason::Progressing) if age < self.release.spec.health.timeout() => {
+                Err(Problem::new(Reason::HealthCheckFailed, why))
+            }
             (Outcome::Failed(_), _) => Err(late),
             // An outage, or a wait for a person, says nothing about the revision.
             (Outcome::Pending, Reason::ApiUnavailable | Reason::StateFailed | Reason::PruneHeld) => {
