@@ -10,7 +10,8 @@ demo:
 
 ## Runs the unit and cluster tests.
 test:
-	$(CARGO) test --locked
+	$(CARGO) build --locked --example demo
+	path="$$($(TARGET)/debug/examples/demo --print-path)" && PATH="$$path" $(CARGO) test --locked
 
 ## Runs the chaos test at full length. SEED picks another sequence of events.
 chaos:

@@ -10,6 +10,8 @@ mod tests {
     mod apply;
     mod approval;
     mod chaos;
+    mod charts;
+    mod checksums;
     mod deletion;
     mod depends;
     mod drift;
@@ -17,7 +19,9 @@ mod tests {
     mod hooks;
     mod inputs;
     mod outages;
+    mod policies;
     mod prune;
+    mod references;
     mod release;
     mod rights;
     mod state;

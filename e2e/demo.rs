@@ -14,7 +14,11 @@ use control_plane::{ControlPlane, binaries, wait_for};
 #[derive(Parser)]
 struct Options {
     /// The trel program to run.
-    trel: PathBuf,
+    #[arg(required_unless_present = "print_path")]
+    trel: Option<PathBuf>,
+    /// Only gets the pinned programs, and prints a PATH on which tests find the right helm.
+    #[arg(long)]
+    print_path: bool,
     /// Leaves the cluster and the operator running until Ctrl-C.
     #[arg(long)]
     keep: bool,
@@ -22,7 +26,11 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let trel = std::path::absolute(&options.trel)?;
+    let Some(trel) = options.trel.filter(|_| !options.print_path) else {
+        println!("{}", binaries::Binaries::find()?.search_path()?.display());
+        return Ok(());
+    };
+    let trel = std::path::absolute(trel)?;
     std::env::set_current_dir(env!("CARGO_MANIFEST_DIR"))?;
 
     heading(&format!("Start a throwaway control plane (Kubernetes {})", binaries::KUBERNETES));
@@ -37,7 +45,9 @@ fn main() -> Result<()> {
     println!("$ trel operator &");
     let kubeconfig = plane.kubeconfig();
     let log = plane.folder.join("operator.log");
-    let operator = Process::start(&trel, ["operator"], &[("KUBECONFIG", kubeconfig.as_os_str())], log.clone())?;
+    let path = plane.binaries.search_path()?;
+    let operator =
+        Process::start(&trel, ["operator"], &[("KUBECONFIG", kubeconfig.as_os_str()), ("PATH", &path)], log.clone())?;
 
     demo.run().with_context(|| format!("the operator's log ends:\n{}", operator.last_lines(20)))?;
 

@@ -1,6 +1,7 @@
 //! Finds the pinned control plane programs: on PATH, else from conda-forge, else from the official releases.
 
 use std::env;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -11,10 +12,12 @@ use sha2::{Digest, Sha256};
 
 pub const KUBERNETES: &str = "1.34.3";
 const ETCD: &str = "3.4.16";
+const HELM: &str = "4.2.0";
 
 /// Each program, the arguments that make it print its version, and the version it must print.
-const PROGRAMS: [(&str, &[&str], &str); 4] = [
+const PROGRAMS: [(&str, &[&str], &str); 5] = [
     ("etcd", &["--version"], ETCD),
+    ("helm", &["version", "--short"], HELM),
     ("kube-apiserver", &["--version"], KUBERNETES),
     ("kube-controller-manager", &["--version"], KUBERNETES),
     ("kubectl", &["version", "--client"], KUBERNETES),
@@ -22,6 +25,7 @@ const PROGRAMS: [(&str, &[&str], &str); 4] = [
 
 pub struct Binaries {
     pub etcd: PathBuf,
+    pub helm: PathBuf,
     pub api_server: PathBuf,
     pub controller_manager: PathBuf,
     pub kubectl: PathBuf,
@@ -35,7 +39,7 @@ impl Binaries {
         let lock = File::create(cache.join("lock"))?;
         lock.lock()?;
 
-        let prefix = cache.join(format!("kubernetes-{KUBERNETES}-etcd-{ETCD}"));
+        let prefix = cache.join(format!("kubernetes-{KUBERNETES}-etcd-{ETCD}-helm-{HELM}"));
         let folders: Vec<_> = path_folders().chain([prefix.join("bin")]).collect();
         if let Some(found) = Self::in_folders(&folders) {
             return Ok(found);
@@ -47,11 +51,22 @@ impl Binaries {
         Self::in_folders(&folders).with_context(|| format!("the programs in {} do not run", prefix.display()))
     }
 
+    /// PATH, with the pinned helm first.
+    pub fn search_path(&self) -> Result<OsString> {
+        Ok(env::join_paths(self.helm.parent().map(Path::to_owned).into_iter().chain(path_folders()))?)
+    }
+
     fn in_folders(folders: &[PathBuf]) -> Option<Self> {
-        let [etcd, api_server, controller_manager, kubectl] = PROGRAMS.map(|(name, arguments, version)| {
+        let [etcd, helm, api_server, controller_manager, kubectl] = PROGRAMS.map(|(name, arguments, version)| {
             folders.iter().map(|folder| folder.join(name)).find(|path| has_version(path, arguments, version))
         });
-        Some(Self { etcd: etcd?, api_server: api_server?, controller_manager: controller_manager?, kubectl: kubectl? })
+        Some(Self {
+            etcd: etcd?,
+            helm: helm?,
+            api_server: api_server?,
+            controller_manager: controller_manager?,
+            kubectl: kubectl?,
+        })
     }
 }
 
@@ -69,7 +84,9 @@ fn has_version(program: &Path, arguments: &[&str], version: &str) -> bool {
     // Some kubectl wrappers ask the current context's server which version to be.
     let output = Command::new(program).args(arguments).env("KUBECONFIG", "/dev/null").output();
     output.is_ok_and(|output| {
-        String::from_utf8_lossy(&output.stdout).split_whitespace().any(|word| word.trim_start_matches('v') == version)
+        String::from_utf8_lossy(&output.stdout)
+            .split(|c: char| c.is_whitespace() || c == '+')
+            .any(|word| word.trim_start_matches('v') == version)
     })
 }
 
@@ -77,7 +94,10 @@ fn install_with_conda(prefix: &Path) -> Result<()> {
     let on_path = |name| path_folders().map(|folder| folder.join(name)).find(|path| path.is_file());
     let conda =
         ["micromamba", "conda"].into_iter().find_map(on_path).context("neither micromamba nor conda is on PATH")?;
-    eprintln!("installing Kubernetes {KUBERNETES} and etcd {ETCD} from conda-forge into {}", prefix.display());
+    eprintln!(
+        "installing Kubernetes {KUBERNETES}, etcd {ETCD} and helm {HELM} from conda-forge into {}",
+        prefix.display()
+    );
     if prefix.exists() {
         fs::remove_dir_all(prefix)?;
     }
@@ -85,7 +105,7 @@ fn install_with_conda(prefix: &Path) -> Result<()> {
         .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
         .arg(prefix)
         .args(["server", "client"].map(|part| format!("kubernetes-{part}={KUBERNETES}")))
-        .arg(format!("etcd={ETCD}")))
+        .args([format!("etcd={ETCD}"), format!("kubernetes-helm={HELM}")]))
 }
 
 fn download(bin: &Path) -> Result<()> {
@@ -94,25 +114,31 @@ fn download(bin: &Path) -> Result<()> {
         ("linux", "aarch64") => "arm64",
         (os, architecture) => bail!("there is no official kube-apiserver for {os} on {architecture}"),
     };
-    eprintln!("downloading Kubernetes {KUBERNETES} and etcd {ETCD} into {}", bin.display());
+    eprintln!("downloading Kubernetes {KUBERNETES}, etcd {ETCD} and helm {HELM} into {}", bin.display());
     fs::create_dir_all(bin)?;
     // Nothing is put where it would be run before its checksum has matched.
     let staging = tempfile::tempdir_in(bin)?;
 
-    for (name, ..) in &PROGRAMS[1..] {
+    for (name, ..) in &PROGRAMS[2..] {
         let url = format!("https://dl.k8s.io/release/v{KUBERNETES}/bin/linux/{architecture}/{name}");
         let file = fetch_verified(&url, &format!("{url}.sha256"), name, staging.path())?;
         fs::set_permissions(&file, fs::Permissions::from_mode(0o755))?;
         fs::rename(file, bin.join(name))?;
     }
 
-    let release = format!("https://github.com/etcd-io/etcd/releases/download/v{ETCD}");
-    let folder = format!("etcd-v{ETCD}-linux-{architecture}");
-    let name = format!("{folder}.tar.gz");
-    let archive =
-        fetch_verified(&format!("{release}/{name}"), &format!("{release}/SHA256SUMS"), &name, staging.path())?;
-    run(Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(staging.path()).arg(format!("{folder}/etcd")))?;
-    Ok(fs::rename(staging.path().join(folder).join("etcd"), bin.join("etcd"))?)
+    let (etcd, helm) = (format!("etcd-v{ETCD}-linux-{architecture}"), format!("helm-v{HELM}-linux-{architecture}"));
+    let etcd_site = format!("https://github.com/etcd-io/etcd/releases/download/v{ETCD}");
+    let archives = [
+        ("etcd", &*etcd_site, &etcd, "SHA256SUMS".to_owned(), etcd.clone()),
+        ("helm", "https://get.helm.sh", &helm, format!("{helm}.tar.gz.sha256sum"), format!("linux-{architecture}")),
+    ];
+    for (program, site, archive, sums, folder) in archives {
+        let (name, member) = (format!("{archive}.tar.gz"), format!("{folder}/{program}"));
+        let archive = fetch_verified(&format!("{site}/{name}"), &format!("{site}/{sums}"), &name, staging.path())?;
+        run(Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(staging.path()).arg(&member))?;
+        fs::rename(staging.path().join(member), bin.join(program))?;
+    }
+    Ok(())
 }
 
 /// Downloads `name` into `folder`. The sums are one bare checksum, or lines of a checksum and a name.

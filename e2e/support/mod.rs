@@ -121,7 +121,8 @@ impl World {
         let selector = self.text("--selector=test=$NS");
         let arguments = ["operator", &selector].into_iter().chain(self.arguments.iter().map(String::as_str));
         let log = self.plane().folder.join(&self.text("$NS.log"));
-        let environment = [("KUBECONFIG", self.kubeconfig.as_os_str())];
+        let path = self.plane().binaries.search_path().unwrap();
+        let environment = [("KUBECONFIG", self.kubeconfig.as_os_str()), ("PATH", &path)];
         self.operator =
             Some(Process::start(Path::new(env!("CARGO_BIN_EXE_trel")), arguments, &environment, log).unwrap());
     }

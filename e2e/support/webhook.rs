@@ -42,7 +42,7 @@ type Decide = dyn Fn(&Value) -> Answer + Send + Sync;
 const PROBE: &str = "webhook-probe";
 
 pub struct Webhook {
-    /// A MutatingWebhookConfiguration for the ConfigMaps and Widgets of the test's namespace.
+    /// A MutatingWebhookConfiguration for the ConfigMaps, Deployments and Widgets of the test's namespace.
     pub configuration: String,
     was_probed: Arc<AtomicBool>,
     server: JoinHandle<()>,
@@ -68,7 +68,7 @@ impl Webhook {
             "timeoutSeconds": 30,
             "clientConfig": {"url": format!("https://{}/", listener.local_addr().unwrap()), "caBundle": BASE64_STANDARD.encode(&chain)},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "$NS"}},
-            "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["configmaps", "widgets"], "operations": ["*"]}],
+            "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["configmaps", "deployments", "widgets"], "operations": ["*"]}],
         });
         let configuration = json!({
             "apiVersion": "admissionregistration.k8s.io/v1",

@@ -84,7 +84,9 @@ fn a_kind_that_an_earlier_wave_installs_is_waited_for_whatever_its_scope() {
 fn a_webhook_is_applied_after_its_backend_and_retried_until_it_is_ready() {
     let (world, ready) = (World::new(), Flag::default());
     let flag = ready.clone();
-    let webhook = Webhook::serve(&world, move |_| if flag.is_raised() { Answer::Allow } else { Answer::Unavailable });
+    let webhook = Webhook::serve(&world, move |request| {
+        if flag.is_raised() || request["kind"]["kind"] != "Widget" { Answer::Allow } else { Answer::Unavailable }
+    });
     let base = [
         &*webhook.configuration,
         &widget_definition(&["v1"]),

@@ -52,7 +52,7 @@ fn health_is_tracked_after_a_timeout_and_after_the_rollout() {
 #[test]
 fn a_custom_resource_is_judged_by_its_conditions() {
     let world = World::new();
-    world.deploy(&[&widget_definition(&["v1"]), &widget("w")]);
+    world.deploy_with(&[&widget_definition(&["v1"]), &widget("w")], json!({"health": {"timeout": "1s"}}));
     let report = |kind, status| {
         let condition = json!({"type": kind, "status": status, "reason": "NoDisk", "message": "out of disks"});
         world.patch_as("controller", "Widget/w", json!({"status": {"conditions": [condition]}}));

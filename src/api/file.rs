@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::TemplateRelease;
 use super::check::check;
+use crate::engine::spec::Policy;
 use crate::yaml::{Diagnostic, Json, Node, Path, Result};
 
 /// The CEL rules about fields that exclude each other: a path, its fields, and how few and how many may be set.
@@ -47,6 +48,21 @@ impl TemplateRelease {
         Diagnostic::all(errors)?;
         from_document(document)
     }
+}
+
+/// Reads a file that holds a list like `spec.policies`.
+pub fn read_policies(path: &std::path::Path) -> Result<Vec<Policy>> {
+    let name = path.display().to_string();
+    let bytes = std::fs::read(path).map_err(|error| Diagnostic::error(format!("cannot read `{name}`: {error}")))?;
+    let crd = serde_json::to_value(TemplateRelease::crd()).unwrap_or_default();
+    let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    let (mut policies, mut errors) = (Vec::new(), Vec::new());
+    for document in crate::yaml::read(&crate::yaml::SourceFile::decode(&name, &bytes)?.into())? {
+        check(&document, &spec["properties"]["policies"], "policies", &mut errors);
+        Diagnostic::all(std::mem::take(&mut errors))?;
+        policies.extend(document.items().iter().map(from_document).collect::<Result<Vec<_>>>()?);
+    }
+    Ok(policies)
 }
 
 /// A typed object from a document. The error does not quote the document, which may be a Secret.

@@ -8,7 +8,7 @@ mod source;
 mod status;
 mod values;
 
-pub use file::from_document;
+pub use file::{from_document, read_policies};
 pub use operation::{
     Approval, DeletionPolicy, Dependency, Drift, DriftMode, HealthChecks, HealthRule, OnFailure, Prune,
 };

@@ -1,6 +1,8 @@
 //! The command line: a file per command, and what they share about output and exit codes.
 
 #[cfg(feature = "operator")]
+mod audit;
+#[cfg(feature = "operator")]
 mod crds;
 mod input;
 mod kustomize;
@@ -38,6 +40,8 @@ enum Command {
     #[cfg(feature = "operator")]
     Render(render::Args),
     #[cfg(feature = "operator")]
+    Audit(audit::Args),
+    #[cfg(feature = "operator")]
     Test(test::Args),
     Ytt(Box<ytt::Args>),
     #[command(subcommand)]
@@ -62,6 +66,8 @@ pub fn run() -> ExitCode {
         Command::Operator(args) => operator::run(args),
         #[cfg(feature = "operator")]
         Command::Crds => crds::run(),
+        #[cfg(feature = "operator")]
+        Command::Audit(args) => audit::run(&args),
         #[cfg(feature = "operator")]
         Command::Render(args) => render::run(&args),
         #[cfg(feature = "operator")]

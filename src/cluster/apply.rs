@@ -11,7 +11,7 @@ use super::manifest::scale_target;
 use super::ownership::{Ownership, RELEASED};
 use super::prune::{self, Deletion};
 use super::{Cause, Client, Error, Fingerprint, IgnoreRule, Live, Manifest, Refusal, ReleaseName, Resource};
-use super::{annotation, hook, ignore};
+use super::{annotation, bridge, hook, ignore};
 use crate::k8s::ObjectId;
 use crate::yaml::Path;
 
@@ -40,6 +40,18 @@ pub enum Action {
     Yield,
 }
 
+pub struct Checked {
+    pub action: Action,
+    /// The object as the write would leave it, where a dry run can tell.
+    pub preview: Option<Live>,
+}
+
+impl From<Action> for Checked {
+    fn from(action: Action) -> Self {
+        Self { action, preview: None }
+    }
+}
+
 /// An object just after a write.
 pub struct Applied {
     pub live: Live,
@@ -64,62 +76,77 @@ pub(super) struct Desired {
 
 impl Applier {
     /// Finds out whether the object can be written, and how. It changes nothing.
-    pub async fn check(&self, manifest: &Manifest, is_new: bool) -> Result<Action, Refusal> {
+    pub async fn check(&self, manifest: &Manifest, is_new: bool) -> Result<Checked, Refusal> {
+        let creation = |result| Checked { action: Action::Create, preview: Some(result) };
         // For an object that turns out not to exist, the dry run is the only request.
-        if is_new && self.dry_run(manifest, &manifest.value()).await.is_ok_and(|result| result.version().is_empty()) {
-            return Ok(Action::Create);
+        if is_new
+            && let Ok(result) = self.dry_run(manifest, &manifest.value()).await
+            && result.version().is_empty()
+        {
+            return Ok(creation(result));
         }
         let Some(live) = self.client.get(&manifest.api_version, &manifest.id).await? else {
-            self.dry_run(manifest, &manifest.value()).await?;
-            return Ok(Action::Create);
+            return Ok(creation(self.dry_run(manifest, &manifest.value()).await?));
         };
         if let Some(owner) = self.other_owner(&live).await? {
             if !self.may_take(manifest, &live, &owner)? {
-                return Ok(Action::Yield);
+                return Ok(Action::Yield.into());
             }
-            let action = self.check_update(manifest, &live).await?;
-            return Ok(if action == Action::Replace { action } else { Action::TakeOver });
+            let checked = self.check_update(manifest, &live).await?;
+            return Ok(if checked.action == Action::Replace {
+                checked
+            } else {
+                Checked { action: Action::TakeOver, ..checked }
+            });
         }
         if manifest.hook().is_some() {
             if live.annotation(hook::RUN) == Some(&manifest.digest.to_string()) {
-                return Ok(Action::Update);
+                return Ok(Checked { action: Action::Update, preview: Some(live) });
             }
             // Only what was itself a hook is cleared away for the next run.
             if live.annotation(hook::HOOK).is_some() && prune::reason_to_keep(&manifest.id, &live).is_none() {
-                return self.check_replacement(manifest, &live).await;
+                return self.check_replacement(manifest, &live).await.map(Checked::from);
             }
         }
         if live.is_terminating() {
-            return self.check_as_new(manifest).await.map(|()| Action::Merge);
+            return self.check_as_new(manifest).await.map(|()| Action::Merge.into());
         }
         self.check_update(manifest, &live).await
     }
 
-    async fn check_update(&self, manifest: &Manifest, live: &Live) -> Result<Action, Refusal> {
+    async fn check_update(&self, manifest: &Manifest, live: &Live) -> Result<Checked, Refusal> {
         let ownership = Ownership::new(live, &self.release);
         let desired = self.desired(manifest, live).await?;
         let needs_preparing = ownership.claimed(&manifest.api_version, &desired.spared).is_some()
             || strategy_patch(&manifest.id, &desired.body, live).is_some();
         let merge = if ownership.was_installed_by_helm() { Action::AdoptFromHelm } else { Action::Merge };
 
-        let Err(error) = self.dry_run(manifest, &desired.body).await else {
-            return Ok(if needs_preparing || !desired.ignored.is_empty() { merge } else { Action::Update });
+        let error = match self.dry_run(manifest, &desired.body).await {
+            // What the write clears away first is still there in a dry run, so its result is not the write's.
+            Ok(_) if needs_preparing => return Ok(merge.into()),
+            Ok(result) => {
+                let action = if desired.ignored.is_empty() { Action::Update } else { merge };
+                return Ok(Checked { action, preview: Some(result) });
+            }
+            Err(error) => error,
         };
         let needs_migration = names_dead_version(&error) && ownership.has_other_versions(&manifest.api_version);
         let refusal = Refusal::from(error);
-        match refusal.cause {
+        let action = match refusal.cause {
             Cause::Immutable => self.check_recreation(manifest, live, refusal).await,
-            // What the write clears away first is still there in a dry run, and may be all that is wrong.
+            // And it may be all that is wrong.
             Cause::Invalid if needs_preparing => self.check_as_new(manifest).await.map(|()| merge),
             _ if needs_migration => self.check_as_new(manifest).await.map(|()| merge),
             _ => Err(refusal),
-        }
+        };
+        action.map(Checked::from)
     }
 
     async fn check_recreation(&self, manifest: &Manifest, live: &Live, refusal: Refusal) -> Result<Action, Refusal> {
         let says = |name, value| manifest.directive(name).or(live.annotation(name)) == Some(value);
+        // A binding holds nothing, and has to follow its role's new name.
         let kept = prune::reason_to_keep(&manifest.id, live).filter(|_| !says(annotation::PRUNE, "allow"));
-        let obstacle = if !says(annotation::RECREATE, "allow") {
+        let obstacle = if !says(annotation::RECREATE, "allow") && !bridge::is_binding(&manifest.id) {
             format!("annotate it with {}: allow to have it deleted and created again", annotation::RECREATE)
         } else if let Some(reason) = kept.or(manifest.asks_to_be_kept().then(|| "it asks to be kept".to_owned())) {
             format!("it is not recreated, since {reason}")
@@ -177,21 +204,23 @@ impl Applier {
 
     /// Writes a checked object. `None` means that its old self is still being deleted.
     pub async fn write(&self, manifest: &Manifest, action: Action) -> Result<Option<Applied>, Refusal> {
-        if matches!(action, Action::Create | Action::Update) {
-            return self.create(manifest).await.map(Some);
-        }
-        let mut live = self.client.get(&manifest.api_version, &manifest.id).await?;
+        let is_plain = matches!(action, Action::Create | Action::Update);
+        let mut live = if is_plain { None } else { self.client.get(&manifest.api_version, &manifest.id).await? };
+        let mut is_bridged = false;
         if let Some(old) = live.as_ref().filter(|old| action == Action::Replace && !old.is_terminating()) {
+            is_bridged = self.open_bridge(manifest, old).await?;
             // The new StatefulSet adopts the pods of the old, so they and their data stay up.
             let how = if manifest.id.kind == "StatefulSet" { Deletion::LeavingDependents } else { Deletion::Plain };
             self.delete(&manifest.api_version, &manifest.id, old, how).await?;
             live = self.client.get(&manifest.api_version, &manifest.id).await?;
         }
-        match live {
-            Some(live) if live.is_terminating() => Ok(None),
-            Some(live) => self.merge(manifest, live).await.map(Some),
-            None => self.create(manifest).await.map(Some),
-        }
+        let applied = match live {
+            Some(live) if live.is_terminating() => return Ok(None),
+            Some(live) => self.merge(manifest, live).await?,
+            None => self.create(manifest).await?,
+        };
+        self.close_bridge(manifest, is_bridged).await?;
+        Ok(Some(applied))
     }
 
     /// Applies the manifest as it is, ignored fields included.
@@ -315,13 +344,20 @@ impl Applier {
     }
 
     async fn send_apply(&self, manifest: &Manifest, body: &Value, options: &str) -> Result<Live, Error> {
-        let path = format!(
-            "{}&force=true&fieldValidation=Strict{options}",
-            self.path(&manifest.api_version, &manifest.id, &self.release.manager()).await?
-        );
-        let result =
-            self.client.send(Method::PATCH, &path, "application/apply-patch+yaml", body.to_string().into()).await;
-        self.client.notice_unserved(&manifest.api_version, &manifest.id.kind, result)
+        self.apply_body(&manifest.api_version, &manifest.id, body, options).await
+    }
+
+    pub(super) async fn apply_body(
+        &self,
+        api_version: &str,
+        id: &ObjectId,
+        body: &Value,
+        options: &str,
+    ) -> Result<Live, Error> {
+        let path = self.path(api_version, id, &self.release.manager()).await?;
+        let path = format!("{path}&force=true&fieldValidation=Strict{options}");
+        let result = self.client.send(Method::PATCH, &path, "application/apply-patch+yaml", body.to_string().into());
+        self.client.notice_unserved(api_version, &id.kind, result.await)
     }
 
     /// Replaces `managedFields`, along with whatever else `metadata` says.

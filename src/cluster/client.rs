@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Method, Request, header};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -21,6 +21,8 @@ use crate::k8s::ObjectId;
 const DEADLINE: Duration = Duration::from_secs(45);
 const THROTTLED_ATTEMPTS: u32 = 4;
 const LONGEST_THROTTLE: Duration = Duration::from_secs(5);
+
+const PAGE_SIZE: usize = 500;
 
 const JSON: &str = "application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -115,6 +117,8 @@ pub(super) fn escaped(text: &str) -> String {
 
 #[derive(Deserialize)]
 struct List<T> {
+    #[serde(default)]
+    metadata: ListMeta,
     items: Option<Vec<T>>,
 }
 
@@ -156,15 +160,37 @@ impl Client {
     }
 
     pub async fn get_at<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
-        match self.send(Method::GET, path, JSON, Vec::new()).await {
+        match self.get_as(path, JSON).await {
             Err(error) if error.is_absent() => Ok(None),
             other => other.map(Some),
         }
     }
 
     pub(super) async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Error> {
-        let list: List<T> = self.send(Method::GET, path, JSON, Vec::new()).await?;
+        let list: List<T> = self.get_as(path, JSON).await?;
         Ok(list.items.unwrap_or_default())
+    }
+
+    /// Some objects of one namespace or of all, and the position of the next page. The first position is "".
+    pub async fn page(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        position: &str,
+    ) -> Result<(Vec<Value>, Option<String>), Error> {
+        let resource = Resource { namespaced: namespace.is_some(), ..resource.clone() };
+        let collection = resource.collection(namespace.unwrap_or_default())?;
+        let list: List<Value> =
+            self.get_as(&format!("{collection}?limit={PAGE_SIZE}&continue={}", escaped(position)), JSON).await?;
+        Ok((list.items.unwrap_or_default(), list.metadata.continue_.filter(|next| !next.is_empty())))
+    }
+
+    pub(super) async fn get_as<T: DeserializeOwned>(&self, path: &str, media_type: &'static str) -> Result<T, Error> {
+        self.request(Method::GET, path, (header::ACCEPT, media_type), Vec::new()).await
+    }
+
+    pub(super) fn user(&self) -> Option<&str> {
+        self.user.as_deref()
     }
 
     /// An object's metadata, asked for in a way that needs no right beyond those of a watch.
@@ -183,7 +209,7 @@ impl Client {
         struct Item {
             metadata: ObjectMeta,
         }
-        let list: List<Item> = self.request(Method::GET, path, (header::ACCEPT, METADATA_LIST), Vec::new()).await?;
+        let list: List<Item> = self.get_as(path, METADATA_LIST).await?;
         Ok(list.items.into_iter().flatten().map(|item| item.metadata).collect())
     }
 

@@ -6,13 +6,15 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use k8s_openapi::apimachinery::pkg::version::Info;
+use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
 use super::client::{segment, version_path};
 use super::{Client, Error, Resource};
+use crate::k8s::split_api_version;
 use crate::sync::locked;
 
 #[derive(Default)]
@@ -22,7 +24,39 @@ pub struct Discovery {
     pub learned: Notify,
 }
 
+/// One version of one kind.
+pub struct Served {
+    pub kind: String,
+    pub resource: Resource,
+    pub is_listable: bool,
+}
+
 impl Client {
+    /// Everything that the cluster serves now, each group's preferred version first.
+    pub async fn served(&self) -> Result<Vec<Served>, Error> {
+        let mut served = Vec::new();
+        for path in ["/api", "/apis"] {
+            let list: APIGroupDiscoveryList = self.as_operator().get_as(path, ACCEPT_AGGREGATED_DISCOVERY_V2).await?;
+            for group in list.items {
+                let name = group.metadata.and_then(|meta| meta.name).filter(|name| !name.is_empty());
+                for version in group.versions {
+                    let api_version = name.iter().cloned().chain(version.version).collect::<Vec<_>>().join("/");
+                    served.extend(version.resources.into_iter().filter_map(|found| {
+                        let resource = Resource::new(&api_version, &found.resource?, found.scope? == "Namespaced");
+                        let is_listable = found.verbs.iter().any(|verb| verb == "list");
+                        Some(Served { kind: found.response_kind?.kind?, resource, is_listable })
+                    }));
+                }
+            }
+        }
+        Ok(served)
+    }
+
+    /// Such as `v1.34.3`.
+    pub async fn server_version(&self) -> Result<String, Error> {
+        Ok(self.as_operator().get_as::<Info>("/version", "application/json").await?.git_version)
+    }
+
     /// What is remembered, without any request.
     pub fn known_resource(&self, api_version: &str, kind: &str) -> Option<Resource> {
         locked(&self.discovery.by_api_version).get(api_version)?.get(kind).cloned()
@@ -43,9 +77,16 @@ impl Client {
     }
 
     /// The kind in whichever version its group serves it.
-    pub(super) async fn resource_in_any_version(&self, group: &str, kind: &str) -> Result<Resource, Error> {
+    pub async fn resource_in_any_version(&self, group: &str, kind: &str) -> Result<Resource, Error> {
         if group.is_empty() {
             return self.resource("v1", kind).await;
+        }
+        let is_of_group = |resource: &&Resource| split_api_version(&resource.api_version).0 == group;
+        let known = locked(&self.discovery.by_api_version)
+            .values()
+            .find_map(|by_kind| by_kind.get(kind).filter(is_of_group).cloned());
+        if let Some(resource) = known {
+            return Ok(resource);
         }
         let found: Option<APIGroup> = self.discover(&format!("/apis/{}", segment(group)?)).await?;
         for version in found.into_iter().flat_map(|found| found.versions) {
@@ -76,7 +117,7 @@ impl Client {
     }
 
     async fn discover<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
-        match self.as_operator().send(Method::GET, path, "application/json", Vec::new()).await {
+        match self.as_operator().get_as(path, "application/json").await {
             Err(error) if error.code() == Some(404) => Ok(None),
             other => other.map(Some),
         }

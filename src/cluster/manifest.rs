@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Digest, Hook, MANAGED_LABEL, Phase, Stage, Step, annotation, hook};
-use crate::engine::Key;
+use crate::engine::{Key, Policies};
 use crate::k8s::{ObjectId, split_api_version};
 
 /// What one release may hold. Its stored state and one pass over it stay cheap up to here.
@@ -133,6 +133,9 @@ fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Render {
     pub manifests: Vec<Manifest>,
+    /// For the objects that can be checked only later in a rollout.
+    #[serde(default, skip_serializing_if = "Policies::is_empty")]
+    pub policies: Policies,
 }
 
 impl Render {
@@ -141,7 +144,7 @@ impl Render {
             return Err(format!("the render has {} objects, and a release can hold {MOST_OBJECTS}", manifests.len()));
         }
         manifests.sort_by(|one, other| one.id.cmp(&other.id));
-        Ok(Self { manifests })
+        Ok(Self { manifests, policies: Policies::default() })
     }
 
     pub fn digest(&self, key: &Key) -> Digest {

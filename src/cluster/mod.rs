@@ -3,6 +3,7 @@
 //! Nothing here knows of the controller or its status. Each verb takes objects and returns what happened as data.
 
 mod apply;
+mod bridge;
 mod client;
 mod diff;
 mod digest;
@@ -23,10 +24,11 @@ mod state;
 mod store;
 mod watch;
 
-pub use apply::{Action, Applier};
+pub use apply::{Action, Applier, Checked};
 pub use client::{Client, Error, Resource};
 pub use diff::{Change, changes};
 pub use digest::Digest;
+pub use discovery::Served;
 pub use drift::{Drift, Finding};
 pub use health::{Health, has_health, health_of};
 pub use hook::{Hook, Occasion, Phase};

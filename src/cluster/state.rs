@@ -43,6 +43,8 @@ pub struct Revision {
     pub digest: Digest,
     /// Covers all that the render was made from.
     pub inputs: Digest,
+    /// Covers the version and the APIs of the cluster, if a chart was told of them.
+    pub capabilities: Option<Digest>,
     /// Each source's name and version.
     pub sources: Vec<(String, String)>,
     /// Whether a Secret went into it, so that any of its values may be one.

@@ -24,7 +24,7 @@ use std::collections::BTreeMap;
 pub use digest::{Digest, Key};
 pub use health::health;
 pub use object::Object;
-pub use policy::{Policies, Verdict, builtin_names};
+pub use policy::{Policies, Verdict, Violation, builtin_names};
 pub use references::link;
 use serde::{Deserialize, Serialize};
 pub use source::{Renderer, Source};
@@ -170,7 +170,7 @@ fn run(context: &Context<'_>) -> Result<Rendered> {
     if checksums.enabled != Some(false) {
         checksum::annotate(context, &mut objects, &workloads, checksums.external != Some(false))?;
     }
-    let Verdict { denials, warnings } = policies.check(&objects)?;
+    let Verdict { denials, warnings, .. } = policies.check(&objects)?;
     if !denials.is_empty() {
         Diagnostic::all(denials.into_iter().chain(warnings.iter().cloned()))?;
     }

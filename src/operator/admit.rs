@@ -69,8 +69,14 @@ impl Pass<'_> {
         if current.digest == candidate.digest {
             self.deployed.change_revision(|current| {
                 (current.inputs, current.sources) = (candidate.inputs, candidate.sources.clone());
+                current.capabilities = candidate.capabilities;
                 current.is_sensitive |= candidate.is_sensitive;
             });
+        } else if current.inputs == candidate.inputs && current.capabilities != candidate.capabilities {
+            // APIs come and go all the time, and a new render would give a chart new random passwords.
+            if candidate.is_requested {
+                return false;
+            }
         } else if current.inputs == candidate.inputs {
             let render = self.current_render();
             let differs =
@@ -119,6 +125,7 @@ impl Pass<'_> {
         let mut revision = Revision {
             digest: candidate.digest,
             inputs: candidate.inputs,
+            capabilities: candidate.capabilities,
             sources: candidate.sources.clone(),
             is_sensitive: candidate.is_sensitive,
             render: deployed.store.place(&packed),
@@ -132,7 +139,7 @@ impl Pass<'_> {
         if job::guessed_wrong(&self.client, &candidate.unknown_kinds) {
             return Err(Problem::new(Reason::Progressing, "rendering again, now that all kinds are known"));
         }
-        if occasion == Occasion::Install && self.checked.values().any(|action| *action == Action::AdoptFromHelm) {
+        if occasion == Occasion::Install && self.checked.values().any(|(action, _)| *action == Action::AdoptFromHelm) {
             // Helm has run the install hooks already.
             revision.occasion = Occasion::Upgrade;
             next = self.prepare(revision, &candidate.render).await?;
@@ -151,7 +158,7 @@ impl Pass<'_> {
         let checked = std::mem::take(&mut self.checked);
         let pending = || next.pending().map(|(id, _)| id);
         let is_shared =
-            |id: &ObjectId| matches!(checked.get(id), Some(Action::TakeOver | Action::Yield | Action::Replace));
+            |id: &ObjectId| matches!(checked.get(id), Some((Action::TakeOver | Action::Yield | Action::Replace, _)));
         let subscription = &mut self.deployed.subscription;
         subscription.claim(&pending().filter(|id| !is_shared(id)).collect::<Vec<_>>()).map_err(|(id, other)| {
             Problem::new(Reason::OwnedElsewhere, format!("{id}: it belongs to the release {other}"))

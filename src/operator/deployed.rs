@@ -32,6 +32,8 @@ pub struct Deployed {
     pub observed: HashMap<ObjectId, Observed>,
     /// When the current revision's time to become healthy began. A restart begins it again.
     pub started: Instant,
+    /// Since when a revision that was healthy has not been.
+    pub unhealthy_since: Option<Instant>,
     /// When next to look at the pods of unhealthy workloads, and how long the last wait was.
     pub diagnosis: Option<(Instant, Duration)>,
     /// The change that waits for approval.
@@ -120,6 +122,7 @@ impl Deployed {
             subscription,
             observed: HashMap::new(),
             started: Instant::now(),
+            unhealthy_since: None,
             diagnosis: None,
             plan: None,
             admit_retry: Retry::default(),

@@ -34,6 +34,10 @@ impl Events {
         }
     }
 
+    pub fn mentions(&self, text: &str) -> bool {
+        self.0.iter().any(|(_, note)| note.contains(text))
+    }
+
     pub async fn publish(&mut self, client: &Client, release: &TemplateRelease) {
         let (events, namespace) =
             (Resource::new("events.k8s.io/v1", "events", true), release.namespace().unwrap_or_default());

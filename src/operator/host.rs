@@ -1,14 +1,17 @@
 //! Answers the engine's questions about the cluster, on the thread that waits for the worker.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 use super::problem::Reason;
 use super::reads::Reads;
-use crate::cluster::{self, Client};
-use crate::engine::{self, Key, Namespace};
+use crate::cluster::{self, Client, Digest, Live, Served};
+use crate::engine::{self, Capabilities, Found, Key, Namespace};
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Result};
 
@@ -20,14 +23,16 @@ pub struct Host<'a> {
     questions: &'a Reads,
     /// A digest of each answer that can change. They are inputs of the render as much as its files are.
     answers: RefCell<Vec<engine::Digest>>,
+    /// A digest of what a chart was told about the cluster.
+    pub capabilities: Cell<Option<Digest>>,
     refusals: RefCell<Vec<String>>,
     has_failed: Cell<bool>,
 }
 
 impl<'a> Host<'a> {
     pub fn new(client: &'a Client, key: &'a Key, runtime: &'a Handle, questions: &'a Reads) -> Self {
-        let (answers, refusals, has_failed) = Default::default();
-        Self { client, key, runtime, questions, answers, refusals, has_failed }
+        let (answers, capabilities, refusals, has_failed) = Default::default();
+        Self { client, key, runtime, questions, answers, capabilities, refusals, has_failed }
     }
 
     /// Covers all the answers, in whatever order they were asked for.
@@ -44,8 +49,21 @@ impl<'a> Host<'a> {
     }
 
     fn answer<T: Serialize>(&self, question: impl Serialize, answer: T) -> Result<T> {
-        self.answers.borrow_mut().push(self.key.digest([serde_json::json!([question, answer]).to_string()]));
+        self.answers.borrow_mut().push(self.key.digest([json!([question, answer]).to_string()]));
         Ok(answer)
+    }
+
+    async fn look_up(&self, id: &ObjectId, read: bool) -> Result<Option<Arc<Live>>, cluster::Error> {
+        let resource = self.client.resource_in_any_version(&id.group, &id.kind).await?;
+        let id = ObjectId {
+            namespace: if resource.namespaced { id.namespace.clone() } else { String::new() },
+            ..id.clone()
+        };
+        // What only has to exist is watched only while it does not, since its other changes do not matter.
+        if !read && let Some(live) = self.client.get(&resource.api_version, &id).await? {
+            return Ok(Some(live.into()));
+        }
+        self.questions.get(self.client, &resource.api_version, &id).await
     }
 
     fn refused(&self, error: &cluster::Error) -> String {
@@ -59,6 +77,12 @@ impl<'a> Host<'a> {
     }
 }
 
+/// What a checksum is made from, so that a new label or resourceVersion is not a new input.
+fn config_only(live: &Live) -> Value {
+    let annotations = json!({"trel.dev/checksum": live.annotation("trel.dev/checksum")});
+    json!({"metadata": {"annotations": annotations}, "data": live.value["data"], "binaryData": live.value["binaryData"]})
+}
+
 impl engine::Cluster for Host<'_> {
     fn scope(&self, api_version: &str, kind: &str) -> Result<Option<Scope>> {
         match self.runtime.block_on(self.client.resource(api_version, kind)) {
@@ -70,12 +94,30 @@ impl engine::Cluster for Host<'_> {
         }
     }
 
-    fn capabilities(&self) -> Result<engine::Capabilities> {
-        engine::Offline.capabilities()
+    fn capabilities(&self) -> Result<Capabilities> {
+        let ask = async { futures::try_join!(self.client.server_version(), self.client.served()) };
+        let (version, served) =
+            self.runtime.block_on(ask).map_err(|error| self.fail("list the APIs".to_owned(), &error))?;
+        let names = served.into_iter().flat_map(|Served { kind, resource, .. }| {
+            [format!("{}/{kind}", resource.api_version), resource.api_version]
+        });
+        let api_versions: Vec<_> = names.collect::<BTreeSet<_>>().into_iter().collect();
+        self.capabilities.set(Some(Digest::of(self.key, api_versions.iter().chain([&version]))));
+        Ok(Capabilities { kube_version: Some(version), api_versions })
     }
 
-    fn find(&self, id: &ObjectId, read: bool) -> Result<engine::Found> {
-        engine::Offline.find(id, read)
+    fn find(&self, id: &ObjectId, read: bool) -> Result<Found> {
+        let found = match self.runtime.block_on(self.look_up(id, read)) {
+            Ok(Some(live)) => Found::Present(read.then(|| config_only(&live).to_string())),
+            Ok(None) | Err(cluster::Error::UnknownKind { .. } | cluster::Error::BadName(_)) => Found::Absent,
+            // An API that is down says nothing about a reference into it.
+            Err(error) if error.is_forbidden() || (!read && error.code() == Some(503)) => {
+                Found::Forbidden(self.refused(&error))
+            }
+            Err(error) => return Err(self.fail(format!("read {id}"), &error)),
+        };
+        // Whether something exists decides a warning, and changes no object.
+        if read { self.answer(id, found) } else { Ok(found) }
     }
 
     fn namespace(&self, name: &str) -> Result<Namespace> {

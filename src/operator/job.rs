@@ -26,6 +26,7 @@ pub struct Candidate {
     pub render: Arc<Render>,
     pub digest: Digest,
     pub inputs: Digest,
+    pub capabilities: Option<Digest>,
     pub sources: Vec<(String, String)>,
     pub is_sensitive: bool,
     pub warnings: Vec<String>,
@@ -80,7 +81,7 @@ pub struct Work {
 impl Work {
     pub async fn run(self, last: Option<Basis>, is_poll: bool, is_requested: bool) -> Result<Outcome, Problem> {
         let resolved = fetch::resolve(&self.release, &self, &self.context.git, &self.context.key).await;
-        let resolved = resolved.map_err(|error| match error {
+        let mut resolved = resolved.map_err(|error| match error {
             fetch::Error::Source(error) => Problem::new(Reason::SourceFailed, error),
             fetch::Error::Values(error) => Problem::new(Reason::ValuesFailed, error),
         })?;
@@ -92,6 +93,8 @@ impl Work {
         if is_poll {
             return Ok(Outcome::Moved);
         }
+        // They change no object, and change only with a restart, after which every release is rendered anyway.
+        resolved.input.admin_policies = self.context.policies.clone();
         let (git, limits) = (self.context.git.clone(), self.context.pool.limits());
         let fetched =
             tokio::task::spawn_blocking(move || (resolved.files(&git, limits, &BTreeMap::new()), resolved)).await;
@@ -111,7 +114,8 @@ impl Work {
                     let bases = json!(basis.bases).to_string();
                     let (given, learned) = (resolved.digest, host.digest());
                     let inputs = Digest::of(&self.context.key, [given.as_ref(), learned.as_ref(), bases.as_bytes()]);
-                    self.candidate(&resolved, rendered, inputs, is_requested)
+                    let candidate = self.candidate(&resolved, rendered, inputs, is_requested);
+                    candidate.map(|candidate| Candidate { capabilities: host.capabilities.get(), ..candidate })
                 }
                 Err(error) => match host.blame(&error) {
                     Some(reason) => return Err(Problem::new(reason, error)),
@@ -119,6 +123,7 @@ impl Work {
                 },
             };
             let result = result.map_err(|error| Problem::new(Reason::RenderFailed, error));
+            questions.forget_content();
             Ok(Outcome::Rendered(Box::new(Rendered { basis, result, questions, turn })))
         };
         tokio::task::spawn_blocking(render).await.map_err(|_| interrupted())?
@@ -142,7 +147,7 @@ impl Work {
         let key = &self.context.key;
         let manifests =
             rendered.objects.into_iter().map(|object| Manifest::new(object.id, object.origin, &object.json, key));
-        let render = Render::new(manifests.collect::<Result<_, _>>()?)?;
+        let render = Render { policies: rendered.policies, ..Render::new(manifests.collect::<Result<_, _>>()?)? };
 
         let mut warnings: Vec<_> = rendered.warnings.iter().map(Diagnostic::to_string).collect();
         let unsupported =
@@ -152,8 +157,9 @@ impl Work {
         Ok(Candidate {
             digest: render.digest(key),
             inputs,
+            capabilities: None,
             sources: resolved.revisions.iter().map(|found| (found.source.clone(), found.revision.clone())).collect(),
-            is_sensitive: self.reads.has_read("Secret"),
+            is_sensitive: self.reads.has_read("Secret") || rendered.has_generated_secrets,
             unknown_kinds: rendered.unknown_kinds,
             render: Arc::new(render),
             warnings,

@@ -4,6 +4,7 @@
 //! applying a new revision take one of a few shared turns, so drift repair never queues behind them.
 
 mod admit;
+mod churn;
 mod cleanup;
 mod controller;
 mod depends;
@@ -16,6 +17,7 @@ mod job;
 mod metrics;
 mod pass;
 mod plan;
+mod policy;
 mod preflight;
 mod problem;
 mod prune;
@@ -24,8 +26,10 @@ mod reconcile;
 mod render;
 mod rollout;
 mod status;
+mod write;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,7 +37,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
 use crate::cluster::{self, Client, Resource, Watches};
-use crate::engine::Key;
+use crate::engine::{Key, Policies};
 use crate::fetch::Git;
 use crate::sandbox::{Limits, Pool};
 
@@ -66,6 +70,10 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
     orphan_after: Duration,
 
+    /// Policies for all releases, which none can switch off: a YAML list, as in a release's spec.policies
+    #[arg(long, value_name = "FILE")]
+    policies: Option<PathBuf>,
+
     /// Serve Prometheus metrics at /metrics on this address, such as 0.0.0.0:8080
     #[arg(long, value_name = "ADDRESS")]
     metrics_address: Option<SocketAddr>,
@@ -80,6 +88,7 @@ struct Context {
     /// Has the operator's own rights.
     client: Client,
     key: Key,
+    policies: Policies,
     watches: Watches,
     git: Git,
     pool: Pool,
@@ -105,6 +114,9 @@ pub async fn run(options: Options) -> Result<(), String> {
 }
 
 async fn serve(options: Options) -> Result<(), String> {
+    let policies = options.policies.as_deref().map(crate::api::read_policies).transpose();
+    let policies = policies.and_then(|found| Policies::standalone("--policies", &found.unwrap_or_default()));
+    let policies = policies.map_err(|error| error.to_string())?;
     let client = Client::connect().await.map_err(|error| error.to_string())?;
     client.resource(API_VERSION, KIND).await.map_err(|error| match error {
         cluster::Error::UnknownKind { .. } => format!("{error}; run `trel crds | kubectl apply --server-side -f -`"),
@@ -123,6 +135,7 @@ async fn serve(options: Options) -> Result<(), String> {
         turns: Arc::new(Semaphore::new(options.concurrency.into())),
         loads: Semaphore::new(CONCURRENT_LOADS),
         releases: controller::Releases::default(),
+        policies,
         metrics,
         client,
         options,

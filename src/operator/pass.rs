@@ -39,8 +39,8 @@ pub struct Pass<'a> {
     pub policy: &'a DriftPolicy,
     /// The current revision's render, once something has needed it.
     pub render: Option<Arc<Render>>,
-    /// What the dry runs of this pass found. They are not trusted across a wait.
-    pub checked: HashMap<ObjectId, Action>,
+    /// What the dry runs of this pass found, and whether policies have seen each result. It is not trusted across a wait.
+    pub checked: HashMap<ObjectId, (Action, bool)>,
 }
 
 /// What the spec and the annotations say about drift at this moment.

@@ -21,7 +21,7 @@ pub async fn describe(
     id: String,
     next: &State,
     candidate: &Candidate,
-    checked: &HashMap<ObjectId, Action>,
+    checked: &HashMap<ObjectId, (Action, bool)>,
 ) -> Result<Plan, Problem> {
     let before = pass.current_render();
     let is_sensitive =
@@ -29,7 +29,7 @@ pub async fn describe(
     let mut plan = Plan { id, ..Plan::default() };
     for (id, entry) in next.pending() {
         let Some(new) = candidate.render.get(id) else { continue };
-        match (checked.get(id), before.get(id)) {
+        match (checked.get(id).map(|(action, _)| action), before.get(id)) {
             _ if entry.role == Role::Hook => plan.creates.push(format!("{id} (hook)")),
             (Some(Action::Yield), _) => {}
             (Some(Action::Create), _) | (None, None) => plan.creates.push(id.to_string()),

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use k8s_openapi::jiff::Timestamp;
 
 use super::pass::{Pass, in_parallel, refuse};
+use super::policy::evidence;
 use super::problem::{Problem, Reason};
 use crate::cluster::{Cause, Entry, Manifest, Phase, Refusal, Render, Revision, Role, Stage, State, Step, abridged};
 use crate::k8s::{ObjectId, split_api_version};
@@ -30,20 +31,25 @@ impl Pass<'_> {
         let results = in_parallel(pending, |(id, entry)| async move {
             let manifest = to_write(render, id, entry)?;
             let result = applier.check(&manifest, entry.uid.is_none()).await;
+            let result = result.map(|checked| (checked.action, evidence(render, checked.preview.as_ref())));
             Some((id, entry, result.map_err(|refusal| (label(&manifest), refusal))))
         });
         let results = results.await;
 
         let changes = Changes::new(render, &next, self.release.spec.prune.comes_first());
-        let (mut checked, mut refusals) = (HashMap::new(), Vec::new());
+        let (mut checked, mut previews, mut refusals) = (HashMap::new(), Vec::new(), Vec::new());
         for (id, entry, result) in results.into_iter().flatten() {
             match result {
-                Ok(action) => drop(checked.insert(id.clone(), action)),
+                Ok((action, preview)) => {
+                    checked.insert(id.clone(), (action, preview.is_some()));
+                    previews.extend(preview);
+                }
                 Err((_, refusal)) if changes.may_resolve(id, entry, &refusal) => {}
                 Err((label, refusal)) => refusals.push((label, with_clash_hint(refusal, id, &next))),
             }
         }
         refuse(&refusals)?;
+        self.enforce(render, previews, next.current().is_some_and(|current| current.is_sensitive)).await?;
         for (id, entry) in next.inventory.iter_mut().filter(|(_, entry)| entry.pending) {
             entry.learn_plural(id, &self.client);
         }

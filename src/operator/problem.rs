@@ -43,6 +43,8 @@ pub enum Reason {
     HealthCheckFailed,
     HealthTimeout,
     RolledBack,
+    PolicyDenied,
+    InputsFlapping,
     PruneHeld,
     StateTooNew,
 
@@ -85,6 +87,8 @@ impl Reason {
                 | HealthCheckFailed
                 | HealthTimeout
                 | RolledBack
+                | PolicyDenied
+                | InputsFlapping
                 | PruneHeld
                 | StateTooNew
         )
@@ -112,7 +116,7 @@ impl Reason {
     fn longest_retry(self) -> Duration {
         Duration::from_secs(match self {
             Self::ApiUnavailable | Self::WebhookUnavailable | Self::StateFailed => 5,
-            Self::Invalid | Self::ImmutableField | Self::SourceFailed | Self::StateTooNew => 60,
+            Self::Invalid | Self::PolicyDenied | Self::ImmutableField | Self::SourceFailed | Self::StateTooNew => 60,
             _ => 20,
         })
     }

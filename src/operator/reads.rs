@@ -51,14 +51,13 @@ impl Reads {
         Ok(exists)
     }
 
-    /// Forgets the objects that changed since they were read, and returns whether there were any.
-    pub fn forget_changed(&self) -> bool {
+    /// Forgets the objects that changed since they were read, and returns them.
+    pub fn forget_changed(&self) -> Vec<ObjectId> {
         let (changes, mut by_id) = (locked(&self.subscription).take_changes(), locked(&self.by_id));
-        let before = by_id.len();
-        by_id.retain(|id, read| {
-            changes.get(id).is_none_or(|seen| seen.as_ref().map(|seen| &*seen.version) == read.version.as_deref())
+        let changed = by_id.extract_if(|id, read| {
+            changes.get(id).is_some_and(|seen| seen.as_ref().map(|seen| &*seen.version) != read.version.as_deref())
         });
-        by_id.len() < before
+        changed.map(|(id, _)| id).collect()
     }
 
     pub fn has_read(&self, kind: &str) -> bool {

@@ -1,7 +1,6 @@
 //! One release's task: it reconciles, then sleeps until something that concerns it happens.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use kube::ResourceExt;
 use serde::de::IgnoredAny;
@@ -24,15 +23,10 @@ use crate::k8s::ObjectId;
 
 const FINALIZER: &str = "trel.dev/cleanup";
 
-/// A render that is done sooner than this is not worth a status of its own.
-const SLOW_RENDER: Duration = Duration::from_secs(1);
-
 pub struct Reconciler {
     context: Arc<Context>,
     name: ReleaseName,
     release: Arc<TemplateRelease>,
-    /// When this generation of the spec was first seen.
-    changed: Instant,
     wake: Arc<Notify>,
     alarm: Alarm,
     events: Events,
@@ -75,7 +69,6 @@ impl Reconciler {
     fn new(context: Arc<Context>, release: Arc<TemplateRelease>) -> Self {
         let (name, wake) = (name_of(&*release), Arc::new(Notify::new()));
         Self {
-            changed: Instant::now(),
             alarm: Alarm::default(),
             events: Events::default(),
             reporter: Reporter::new(&release),
@@ -108,7 +101,6 @@ impl Reconciler {
         if old.metadata.generation == new.metadata.generation && old.annotations() == new.annotations() {
             return;
         }
-        self.changed = Instant::now();
         if old.spec.on_failure != new.spec.on_failure {
             self.renderer.render_again();
         }
@@ -156,7 +148,8 @@ impl Reconciler {
 
         let handled_request = self.renderer.handled_request(&self.release);
         let report = Report { verdict, deployed: self.deployed.as_ref(), policy: &self.policy, handled_request };
-        let reported = self.reporter.report(&self.context, &self.release, report, &mut self.events).await;
+        let reported =
+            self.reporter.report(&self.context, &self.release, report, &mut self.events, &mut self.alarm).await;
         self.events.publish(&self.context.client, &self.release).await;
         if let Err(problem) = self.report_retry.record(saved.and(reported.map_err(Problem::from)), &mut self.alarm) {
             tracing::warn!("{}", problem.message);
@@ -218,9 +211,7 @@ impl Reconciler {
         }
         match self.renderer.verdict() {
             Some(rendered) => Some(rendered.and(result)),
-            None if self.reporter.has_observed(&self.release) || !self.alarm.has_come(self.changed + SLOW_RENDER) => {
-                None
-            }
+            None if self.reporter.has_observed(&self.release) => None,
             None => Some(Err(Problem::new(Reason::Progressing, "fetching and rendering"))),
         }
     }

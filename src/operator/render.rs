@@ -9,12 +9,16 @@ use kube::ResourceExt;
 use tokio::sync::{Notify, OwnedSemaphorePermit, oneshot};
 use tokio::time::Instant;
 
+use super::churn::Churn;
 use super::controller::name_of;
 use super::job::{self, Basis, Candidate, Outcome, Rendered, Work, interrupted};
-use super::problem::{Alarm, Problem, Retry};
+use super::pass::MOST_NAMED;
+use super::problem::{Alarm, Problem, Reason, Retry};
 use super::reads::Reads;
 use super::{Context, annotation};
 use crate::api::TemplateRelease;
+use crate::cluster::abridged;
+use crate::k8s::ObjectId;
 use crate::sync::Task;
 
 /// A render can fail through no fault of its inputs: a remote base is down, or a busy machine runs out its time.
@@ -35,6 +39,10 @@ pub struct Renderer {
     pub candidate: Option<Candidate>,
     /// Held from the render until the first attempt to apply it.
     pub turn: Option<OwnedSemaphorePermit>,
+    /// A candidate that waits for its inputs to stop flipping.
+    held: Option<Candidate>,
+    churn: Churn,
+    last_changed: Vec<ObjectId>,
     job: Option<Job>,
     /// What the last attempt to resolve the inputs read.
     reads: Option<Arc<Reads>>,
@@ -68,25 +76,23 @@ impl Renderer {
         if self.asked.as_ref() != Some(&request) {
             (self.job, self.is_stale, self.retry) = (None, true, Retry::default());
             self.rendered.take_if(|_| request.1 != handled);
-            self.asked = Some(request.clone());
+            (self.asked, self.churn) = (Some(request.clone()), Churn::default());
+            self.rendered.take_if(|_| self.held.take().is_some());
         }
         self.collect(release, alarm);
         // Changes wait in their mailbox while a render runs, and are then compared with what it read.
         if !self.is_rendering() {
-            let is_due = self.rendered.is_some() && self.next_attempt.is_some_and(|(time, _)| alarm.has_come(time));
-            if is_due
-                || job::guessed_wrong(&context.client, &self.guesses)
-                || self.questions.as_ref().is_some_and(Reads::forget_changed)
-            {
-                self.render_again();
-            }
-            if self.reads.as_ref().is_some_and(|reads| reads.forget_changed()) {
-                (self.job, self.is_stale) = (None, true);
-                self.retry.hurry();
-            }
+            self.notice_changes(context, alarm);
         }
-        if self.job.is_some() || self.retry.wait(alarm).is_err() {
+        if self.held.is_some() && self.churn.fight_ends().is_none_or(|end| alarm.has_come(end)) {
+            (self.candidate, self.churn) = (self.held.take(), Churn::default());
+        }
+        let is_debounced = self.is_stale && self.churn.not_before().is_some_and(|time| !alarm.has_come(time));
+        if self.job.is_some() || is_debounced || self.retry.wait(alarm).is_err() {
             return;
+        }
+        if self.is_stale {
+            self.churn.starting(Instant::now());
         }
         let is_poll = !self.is_stale;
         if is_poll && !(self.needs_polling(release) && self.next_poll.is_some_and(|time| alarm.has_come(time))) {
@@ -104,6 +110,21 @@ impl Renderer {
             wake.notify_one();
         });
         (self.job, self.is_stale) = (Some(Job { _task: task, result, reads: fresh }), false);
+    }
+
+    fn notice_changes(&mut self, context: &Context, alarm: &mut Alarm) {
+        let is_due = self.rendered.is_some() && self.next_attempt.is_some_and(|(time, _)| alarm.has_come(time));
+        let mut changed = self.questions.as_ref().map(Reads::forget_changed).unwrap_or_default();
+        if is_due || !changed.is_empty() || job::guessed_wrong(&context.client, &self.guesses) {
+            self.render_again();
+        }
+        changed.extend(self.reads.iter().flat_map(|reads| reads.forget_changed()));
+        if !changed.is_empty() {
+            changed.sort();
+            changed.dedup();
+            (self.job, self.is_stale, self.last_changed) = (None, true, changed);
+            self.retry.hurry();
+        }
     }
 
     fn collect(&mut self, release: &TemplateRelease, alarm: &mut Alarm) {
@@ -131,6 +152,8 @@ impl Renderer {
                 self.render_problem = result.as_ref().err().cloned();
                 self.candidate = result.ok();
                 self.guesses = self.candidate.iter().flat_map(|candidate| candidate.unknown_kinds.clone()).collect();
+                self.candidate.iter().for_each(|candidate| self.churn.rendered(candidate.digest, Instant::now()));
+                self.held = self.candidate.take_if(|_| self.churn.fight_ends().is_some());
             }
         }
         if !self.needs_polling(release) {
@@ -151,7 +174,16 @@ impl Renderer {
 
     /// Why the inputs give no render. `None` while that is not yet known for the current spec.
     pub fn verdict(&self) -> Option<Result<(), Problem>> {
-        let problem = self.fetch_problem.clone().or(self.render_problem.clone());
+        let flapping = self.held.as_ref().map(|_| {
+            let culprits = abridged(&self.last_changed, MOST_NAMED, ", ");
+            let message = format!(
+                "the render keeps flipping back and forth with {culprits}, as when two writers fight; nothing more is \
+                 applied until that has stopped for a while, or the annotation {} is changed",
+                annotation::RECONCILE,
+            );
+            Problem::new(Reason::InputsFlapping, message)
+        });
+        let problem = self.fetch_problem.clone().or(self.render_problem.clone()).or(flapping);
         (self.asked.is_some() && self.answered == self.asked).then(|| problem.map_or(Ok(()), Err))
     }
 

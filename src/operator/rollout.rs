@@ -9,10 +9,9 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::pass::{Pass, in_parallel, refuse};
-use super::preflight::{label, to_write, with_clash_hint};
 use super::problem::{Problem, Reason};
 use crate::api::OnFailure;
-use crate::cluster::{self, Action, Cause, Health, Hook, Next, Occasion, Outcome, Rejection, Revision, Role, abridged};
+use crate::cluster::{self, Health, Hook, Next, Occasion, Outcome, Rejection, Revision, Role, abridged};
 use crate::k8s::{ObjectId, Workload};
 
 const MOST_UNHEALTHY_NAMED: usize = 5;
@@ -67,67 +66,6 @@ impl Pass<'_> {
     fn is_past_hooks(&self, step: &Next) -> bool {
         let Next::Write(ids) = step else { return false };
         ids.iter().any(|id| self.deployed.state.inventory.get(id).is_some_and(|entry| entry.role == Role::Managed))
-    }
-
-    /// Writes one step's objects, once all of them have passed a dry run.
-    async fn write(&mut self, ids: &[ObjectId]) -> Result<(), Problem> {
-        self.deployed.save_intent().await?;
-        let (render, judge) = (self.current_render(), &self.judge());
-        let (applier, state) = (&self.applier(&render), &self.deployed.state);
-        let manifests =
-            ids.iter().map(|id| to_write(&render, id, state.inventory.get(id)?)).collect::<Option<Vec<_>>>();
-        let manifests =
-            manifests.ok_or_else(|| Problem::new(Reason::StateFailed, "the stored render lacks an object"))?;
-
-        let checks = manifests.iter().map(|manifest| (manifest, self.checked.remove(&manifest.id))).collect();
-        let checks = in_parallel(checks, |(manifest, known)| async move {
-            let is_new = state.inventory.get(&manifest.id).is_none_or(|entry| entry.uid.is_none());
-            (manifest, if let Some(action) = known { Ok(action) } else { applier.check(manifest, is_new).await })
-        });
-        let (mut writes, mut refusals) = (Vec::new(), Vec::new());
-        for (manifest, result) in checks.await {
-            match result {
-                Ok(action) => writes.push((manifest, action)),
-                Err(refusal) => refusals.push((label(manifest), with_clash_hint(refusal, &manifest.id, state))),
-            }
-        }
-        refuse(&refusals)?;
-
-        writes
-            .extract_if(.., |(_, action)| *action == Action::Yield)
-            .for_each(|(manifest, _)| self.hand_over(&manifest.id));
-        let results = in_parallel(writes, |(manifest, action)| async move {
-            let result = match applier.write(manifest, action).await {
-                Ok(Some(applied)) => Ok(Some(judge.sight(&manifest.id, &applied.live, applied.fingerprint).await)),
-                other => other.map(|_| None),
-            };
-            (manifest, action, result)
-        });
-        let mut lingering = Vec::new();
-        for (manifest, action, result) in results.await {
-            // Where the old object may be gone or changed already, drift repair must not bring it back.
-            if action == Action::Replace || result.as_ref().is_err_and(|refusal| refusal.cause == Cause::Transient) {
-                self.deployed.change_entry(&manifest.id, |entry| entry.applied = None);
-            }
-            match result {
-                Ok(Some(sighting)) => {
-                    self.deployed.change_entry(&manifest.id, |entry| {
-                        (entry.applied, entry.pending) = (Some(entry.wanted), false);
-                        entry.learn_plural(&manifest.id, &self.client);
-                    });
-                    self.deployed.confirmed(&manifest.id, &sighting);
-                    self.deployed.observed(&manifest.id).pod_trouble = None;
-                }
-                Ok(None) => lingering.push(&manifest.id),
-                Err(refusal) => refusals.push((label(manifest), refusal)),
-            }
-        }
-        refuse(&refusals)?;
-        if lingering.is_empty() {
-            return Ok(());
-        }
-        let objects = abridged(lingering, MOST_UNHEALTHY_NAMED, ", ");
-        Err(Problem::new(Reason::Progressing, format!("waiting for {objects} to be deleted, to create it again")))
     }
 
     async fn end_hooks(&mut self, ids: &[ObjectId]) -> Result<(), Problem> {
@@ -212,7 +150,7 @@ impl Pass<'_> {
     async fn conclude(&mut self, result: Result<(), Problem>) -> Result<(), Problem> {
         let Some(Revision { outcome, created, .. }) = self.deployed.state.current() else { return result };
         let Err(problem) = result else {
-            self.deployed.diagnosis = None;
+            (self.deployed.diagnosis, self.deployed.unhealthy_since) = (None, None);
             self.deployed.change_revision(|revision| revision.outcome = Outcome::Healthy);
             return Ok(());
         };
@@ -225,7 +163,12 @@ impl Pass<'_> {
             _ => problem.clone(),
         };
         match (outcome, problem.reason) {
-            (Outcome::Healthy, Reason::Progressing) => Err(Problem { reason: Reason::Unhealthy, ..problem }),
+            // Scaling and repairs pass through this state too, so it is no warning until it has lasted.
+            (Outcome::Healthy, Reason::Progressing) => {
+                let since = *self.deployed.unhealthy_since.get_or_insert_with(Instant::now);
+                let has_lasted = self.alarm.has_come(since + self.release.spec.health.timeout());
+                Err(if has_lasted { Problem { reason: Reason::Unhealthy, ..problem } } else { problem })
+            }
             (Outcome::Healthy, _) => Err(problem),
             // It failed early, and only looks as if it were on its way again.
             (Outcome::Failed(why), Reason::Progressing) if age < self.release.spec.health.timeout() => {

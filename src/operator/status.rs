@@ -1,19 +1,25 @@
 //! Builds a release's status, and writes it when it has changed. Nothing else writes it.
 
+use std::time::Duration;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use tokio::time::Instant;
 
 use super::controller::name_of;
 use super::deployed::{Deployed, Observed};
 use super::events::Events;
 use super::pass::{DriftPolicy, MOST_NAMED};
-use super::problem::{Problem, Reason};
+use super::problem::{Alarm, Problem, Reason};
 use super::{Context, releases};
 use crate::api::{DriftMode, RevisionStatus, SourceStatus, TemplateRelease, TemplateReleaseStatus};
 use crate::cluster::{Drift, Error, Outcome, Revision, abridged};
+
+/// How long a rollout must stay in one state for that to be published.
+const PASSING: Duration = Duration::from_secs(1);
 
 /// In bytes.
 const LONGEST_MESSAGE: usize = 8192;
@@ -37,15 +43,26 @@ pub struct Report<'a> {
 /// Remembers what was written, since the watch takes a moment to bring it back.
 pub struct Reporter {
     published: TemplateReleaseStatus,
+    /// The reason and the revision of the last Event about readiness.
+    announced: Option<(String, Option<i64>)>,
+    /// Since when a passing state has been waiting to be published.
+    withheld: Option<Instant>,
 }
 
 impl Reporter {
     pub fn new(release: &TemplateRelease) -> Self {
-        Self { published: release.status.clone().unwrap_or_default() }
+        let published = release.status.clone().unwrap_or_default();
+        let ready = published.conditions.iter().find(|condition| condition.type_ == "Ready");
+        Self { announced: ready.map(|ready| (ready.reason.clone(), published.revision)), withheld: None, published }
     }
 
     pub fn has_observed(&self, release: &TemplateRelease) -> bool {
         self.published.observed_generation == release.metadata.generation
+    }
+
+    fn says_ready(&self, release: &TemplateRelease) -> bool {
+        let is_ready = |condition: &Condition| condition.type_ == "Ready" && condition.status == "True";
+        self.has_observed(release) && self.published.conditions.iter().any(is_ready)
     }
 
     pub async fn report(
@@ -54,7 +71,12 @@ impl Reporter {
         release: &TemplateRelease,
         report: Report<'_>,
         events: &mut Events,
+        alarm: &mut Alarm,
     ) -> Result<(), Error> {
+        let is_passing = report
+            .verdict
+            .as_ref()
+            .is_none_or(|verdict| verdict.as_ref().is_err_and(|problem| problem.reason == Reason::Progressing));
         let mut status = self.published.clone();
         if let Some(deployed) = report.deployed {
             describe_revisions(&mut status, deployed);
@@ -67,25 +89,30 @@ impl Reporter {
                 Ok(()) => describe_success(release, report.deployed.and_then(|deployed| deployed.state.current())),
                 Err(problem) => (problem.reason, problem.message),
             };
-            let before = self.published.conditions.iter().find(|condition| condition.type_ == "Ready");
-            let is_news = before.is_none_or(|before| before.reason != reason.to_string())
-                || status.revision != self.published.revision
-                || (reason.is_stall() && !self.has_observed(release));
+            let news = Some((reason.to_string(), status.revision));
+            let is_news = news != self.announced || (reason.is_stall() && !self.has_observed(release));
             if is_news && !matches!(reason, Reason::Progressing | Reason::Pruning) {
                 events.add(reason, message.clone());
+                self.announced = news;
             }
             set_readiness(&mut status, release, reason, &message);
             status.plan = report.deployed.and_then(|deployed| deployed.plan.clone());
             status.last_handled_reconcile = report.handled_request;
         }
+        // Most such states are over in a moment. But a Ready that is no longer true is taken back at once.
+        if is_passing && status != self.published && !self.says_ready(release) {
+            let since = *self.withheld.get_or_insert_with(Instant::now);
+            if !alarm.has_come(since + PASSING) {
+                return Ok(());
+            }
+        }
+        self.withheld = None;
         self.publish(context, release, status).await
     }
 
     /// Says that a long piece of work has begun. If that fails, the report at its end makes up for it.
     pub async fn report_progress(&mut self, context: &Context, release: &TemplateRelease, progress: Problem) {
-        let is_ready =
-            self.published.conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True");
-        if is_ready || !self.has_observed(release) {
+        if self.says_ready(release) || !self.has_observed(release) {
             let mut status = self.published.clone();
             set_readiness(&mut status, release, progress.reason, &progress.message);
             let _ = self.publish(context, release, status).await;

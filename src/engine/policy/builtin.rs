@@ -1,6 +1,6 @@
 //! trel's own policies. Each looks at one container at a time.
 
-use super::Violation;
+use super::Complaint;
 use crate::engine::object::Draft;
 use crate::engine::workloads::Workloads;
 use crate::k8s::Quantity;
@@ -54,7 +54,7 @@ pub fn find(name: &str, settings: &Node) -> Result<&'static Rule> {
 }
 
 impl Rule {
-    pub fn check(&self, object: &Draft, workloads: &Workloads, settings: &Node) -> Vec<Violation> {
+    pub fn check(&self, object: &Draft, workloads: &Workloads, settings: &Node) -> Vec<Complaint> {
         let Some((holder, pod)) =
             workloads.of(&object.id).and_then(|holder| Some((holder, holder.pod_spec(&object.root)?)))
         else {

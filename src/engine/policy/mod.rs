@@ -10,6 +10,7 @@ use super::object::{Draft, written_id};
 use super::spec::{Action, KindPath, Policy, as_json};
 use super::workloads::Workloads;
 use crate::files;
+use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Node, Origin, Path, Result, Value};
 use crate::ytt::{self, Kind};
 
@@ -36,10 +37,29 @@ struct Check {
 pub struct Verdict {
     pub denials: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
+    /// The same, as data.
+    pub violations: Vec<Violation>,
 }
 
-/// A violation: the path of the field at fault, and what is wrong with it.
-type Violation = (Path, String);
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Violation {
+    pub policy: String,
+    pub object: ObjectId,
+    /// Empty if it is about the whole object.
+    pub path: String,
+    pub message: String,
+    pub is_denial: bool,
+}
+
+impl std::fmt::Display for Violation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let separator = if self.path.is_empty() { "" } else { ", " };
+        write!(f, "policy {}: {}{separator}{}: {}", self.policy, self.object, self.path, self.message)
+    }
+}
+
+/// The path of the field at fault, and what is wrong with it.
+type Complaint = (Path, String);
 
 impl Policies {
     /// Policies that use no source's file. `owner` says where they are set.
@@ -79,13 +99,19 @@ impl Policies {
             let name = check.policy.name.as_ref().or(check.policy.builtin.as_ref()).unwrap_or(&check.label);
             for (object, violations) in objects.iter().zip(found) {
                 for (path, problem) in violations {
-                    let field = if path.0.is_empty() { String::new() } else { format!(", {path}") };
-                    let warning = Diagnostic::warning(format!("policy {name}: {}{field}: {problem}", object.id))
-                        .at(nearest(&object.root, &path));
-                    match check.policy.action.unwrap_or_default() {
-                        Action::Deny => verdict.denials.push(warning.into_error()),
-                        Action::Warn => verdict.warnings.push(warning),
+                    let violation = Violation {
+                        policy: name.clone(),
+                        object: object.id.clone(),
+                        path: path.to_string(),
+                        message: problem,
+                        is_denial: check.policy.action.unwrap_or_default() == Action::Deny,
+                    };
+                    let warning = Diagnostic::warning(violation.to_string()).at(nearest(&object.root, &path));
+                    match violation.is_denial {
+                        true => verdict.denials.push(warning.into_error()),
+                        false => verdict.warnings.push(warning),
                     }
+                    verdict.violations.push(violation);
                 }
             }
         }
@@ -135,7 +161,7 @@ impl Check {
     }
 
     /// The violations of each object.
-    fn run(&self, objects: &[Draft], workloads: &Workloads) -> Result<Vec<Vec<Violation>>> {
+    fn run(&self, objects: &[Draft], workloads: &Workloads) -> Result<Vec<Vec<Complaint>>> {
         let settings = self.settings()?;
         if let Some(name) = &self.policy.builtin {
             let rule = builtin::find(name, &settings)?;
@@ -156,7 +182,7 @@ impl Check {
     }
 }
 
-fn violations(result: &Node) -> Result<Vec<Violation>> {
+fn violations(result: &Node) -> Result<Vec<Complaint>> {
     let unfit = || {
         Diagnostic::error("check must return a list of violations")
             .at(&result.origin)
