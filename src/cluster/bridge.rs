@@ -56,7 +56,9 @@ impl Applier {
 
     /// Removes the bridge, also one that a write which was cut short left behind.
     pub(super) async fn close_bridge(&self, manifest: &Manifest, was_opened: bool) -> Result<(), Error> {
-        if !was_opened && !(is_binding(&manifest.id) && self.is_bound_by(&manifest.id, &manifest.value())) {
+        let may_have_one =
+            was_opened || (is_binding(&manifest.id) && self.is_bound_by(&manifest.id, &manifest.value()));
+        if !may_have_one {
             return Ok(());
         }
         let id = bridge_of(&manifest.id);

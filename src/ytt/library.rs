@@ -193,7 +193,7 @@ impl Library {
                     by_file.push((file, Some(documents)));
                 }
                 // A module that nothing loads still runs, so that its errors show.
-                _ if file.1.is_module() => drop(Exports::of(eval, &instance, &self.root, &file)?),
+                _ if file.1.is_module() => _ = Exports::of(eval, &instance, &self.root, &file)?,
                 _ => {}
             }
         }
