@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use control_plane::process::Process;
-use control_plane::{ControlPlane, binaries, wait_for};
+use control_plane::{ControlPlane, binaries, require, wait_for};
 
 #[derive(Parser)]
 struct Options {
@@ -83,7 +83,7 @@ impl Demo<'_> {
         let before = image()?;
         self.show(&["-n", "shop", "set", "image", "deploy/web", "web=registry.example.com/shop/web:by-hand"])?;
         let edited = Instant::now();
-        wait_for("the edit to be undone", || Ok(ensure!(image()? == before, "the edit is still there")))?;
+        wait_for("the edit to be undone", || require!(image()? == before, "the edit is still there"))?;
         println!("{} ms later, kubectl finds the image is {before} again.", edited.elapsed().as_millis());
         self.show_events("DriftRepaired")?;
 
@@ -116,7 +116,7 @@ impl Demo<'_> {
     fn show_events(&self, reason: &str) -> Result<()> {
         let selector = format!("--field-selector=reason={reason}");
         let arguments = ["-n", "shop", "get", "events", &selector, "-o=custom-columns=REASON:reason,MESSAGE:message"];
-        wait_for("an Event", || Ok(ensure!(self.0.kubectl(&arguments)?.contains(reason), "there is none")))?;
+        wait_for("an Event", || require!(self.0.kubectl(&arguments)?.contains(reason), "there is none"))?;
         self.show(&arguments)
     }
 

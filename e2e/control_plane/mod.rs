@@ -42,6 +42,14 @@ rules: [{level: Metadata, userGroups: [system:serviceaccounts]}]
 
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a runtime can be started"));
 
+/// `Ok` if the condition holds, and else the complaint: the end of a probe.
+macro_rules! require {
+    ($condition:expr, $($complaint:tt)+) => {
+        if $condition { anyhow::Ok(()) } else { Err(anyhow::anyhow!($($complaint)+)) }
+    };
+}
+pub(crate) use require;
+
 /// Polls until `probe` succeeds. If it never does, its last complaint is the error.
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Result<T>) -> Result<T> {
     let start = Instant::now();
@@ -171,6 +179,7 @@ impl ControlPlane {
             // The reconciler refuses to publish a loopback address.
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
+            "--allow-privileged",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--audit-log-maxsize=100000",

@@ -19,6 +19,7 @@ use kube::Client;
 pub use serde_json::{Value, json};
 
 use crate::control_plane::process::Process;
+pub(crate) use crate::control_plane::require;
 use crate::control_plane::{ControlPlane, wait_for};
 pub use manifests::*;
 
@@ -162,7 +163,7 @@ impl World {
         until("RBAC", || {
             let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
             let answer = self.request(Method::POST, path, "application/json", &review)?;
-            Ok(ensure!(answer["status"]["allowed"] == is_allowed, "{answer}"))
+            require!(answer["status"]["allowed"] == is_allowed, "{answer}")
         });
     }
 }

@@ -22,7 +22,7 @@ use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use super::{Value, World, config, ensure, json, until};
+use super::{Value, World, config, json, require, until};
 use crate::control_plane::RUNTIME;
 
 pub enum Answer {
@@ -108,7 +108,7 @@ impl Webhook {
         let (path, probe) = (format!("{}?dryRun=All", world.path("ConfigMap/")), config(PROBE, "").parse().unwrap());
         until("the webhook to be called", || {
             world.request(Method::POST, &path, "application/json", &probe)?;
-            Ok(ensure!(self.was_probed.load(SeqCst), "it was not"))
+            require!(self.was_probed.load(SeqCst), "it was not")
         });
     }
 }
@@ -154,6 +154,6 @@ impl Flag {
     }
 
     pub fn until_raised(&self) {
-        until("a flag", || Ok(ensure!(self.is_raised(), "it is not raised")));
+        until("a flag", || require!(self.is_raised(), "it is not raised"));
     }
 }

@@ -77,7 +77,7 @@ fn a_kind_that_an_earlier_wave_installs_is_waited_for_whatever_its_scope() {
     let path = "/apis/$NS.example.com/v1/widgets/w";
     let size = || world.try_patch("test", path, &json!({})).map(|widget| widget["spec"]["size"].clone());
     world.try_patch("kubectl-edit", path, &json!({"spec": {"size": 2}})).unwrap();
-    until("the edit to be undone", || Ok(ensure!(size()? == 1, "it is there")));
+    until("the edit to be undone", || require!(size()? == 1, "it is there"));
 }
 
 #[test]
@@ -243,7 +243,7 @@ fn managed_fields_in_a_version_that_is_no_longer_served_are_migrated() {
     let old = world.path("Widget/w").replace("/v1/", "/v1beta1/");
     world.try_patch("controller", &old, &json!({"status": {"seen": true}})).unwrap();
     world.apply(&widget_definition(&["v1"]));
-    until("the version to go", || Ok(ensure!(world.try_patch("test", &old, &json!({})).is_err(), "it is served")));
+    until("the version to go", || require!(world.try_patch("test", &old, &json!({})).is_err(), "it is served"));
 
     let mark = world.mark();
     world.deploy(&[&with(&widget("w"), json!({"spec": {"size": 2}}))]);

@@ -126,7 +126,7 @@ fn after_chaos_the_cluster_equals_the_last_render() {
             ensure!(object["metadata"]["labels"]["trel.dev/managed"] == "true", "{name} lacks its label");
             actual.insert(name, essence(&object));
         }
-        Ok(ensure!(actual == expected, "expected {}\nbut found {}", json!(expected), json!(actual)))
+        require!(actual == expected, "expected {}\nbut found {}", json!(expected), json!(actual))
     });
     for release in RELEASES {
         world.until_ready(release);

@@ -99,7 +99,7 @@ fn a_chart_with_random_values_is_repaired_from_the_stored_render() {
 
     // A new API is no reason to make up a new password.
     world.apply(&widget_definition(&["v1"]));
-    until("the kind", || Ok(ensure!(world.kubectl("api-resources").contains("widgets"), "it is not served")));
+    until("the kind", || require!(world.kubectl("api-resources").contains("widgets"), "it is not served"));
     world.restart_operator();
     world.edit("TemplateRelease/app", json!({"spec": {"interval": "1h"}}));
     world.until_ready("app");

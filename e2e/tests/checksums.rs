@@ -102,7 +102,7 @@ fn two_writers_that_flip_a_secret_stop_the_rollouts() {
         if std::mem::replace(&mut revision, status["revision"].as_u64().unwrap()) < revision {
             world.apply(&secret(values.next().unwrap()));
         }
-        Ok(ensure!(status["conditions"][0]["reason"] == "InputsFlapping", "it has {status}"))
+        require!(status["conditions"][0]["reason"] == "InputsFlapping", "it has {status}")
     });
     world.until_blocked("app", "InputsFlapping", &["Secret $NS/outside"]);
     assert_eq!(revision, 5);

@@ -80,6 +80,6 @@ fn a_release_whose_finalizer_is_stripped_leaves_its_objects_but_no_stored_secret
     world.delete("TemplateRelease/app");
     world.until_blocked("app", "Deleting", &["example.com/slow"]);
     world.edit("TemplateRelease/app", json!({"metadata": {"finalizers": null}}));
-    until("the state to be deleted", || Ok(ensure!(world.stored_secrets().is_empty(), "it is there")));
+    until("the state to be deleted", || require!(world.stored_secrets().is_empty(), "it is there"));
     assert!(world.exists("Namespace/$NS-b"));
 }

@@ -157,7 +157,7 @@ fn a_rival_controller_is_named_and_backed_away_from() {
     world.deploy(&[&config("a", "1")]);
     until("trel to back off", || {
         world.patch_as("rival", "ConfigMap/a", json!({"data": {"key": "theirs"}}));
-        Ok(ensure!(!world.events("DriftContested").is_empty(), "it has not"))
+        require!(!world.events("DriftContested").is_empty(), "it has not")
     });
     world.until_event("DriftContested", &["ConfigMap $NS/a: data.key changed by rival"]);
     // Once the rival rests, the next attempt holds.
@@ -208,7 +208,7 @@ fn drift_can_be_only_reported_or_not_looked_at() {
 
     // Undone by hand and done again, the edit leaves the same field managers each time.
     world.edit("ConfigMap/a", json!({"data": {"key": "1"}}));
-    until("the drift to end", || Ok(ensure!(metrics(port).contains(&format!("{gauge} 1")), "it has not")));
+    until("the drift to end", || require!(metrics(port).contains(&format!("{gauge} 1")), "it has not"));
     world.edit("ConfigMap/a", json!({"data": {"key": "again"}}));
     world.until_condition("app", "Drifted", "DriftDetected", &words);
 
@@ -281,5 +281,5 @@ fn a_kind_has_one_watch_for_all_releases_and_none_when_no_release_needs_it() {
     world.until_exists("Service/two");
     assert_eq!(open_watches(), (1, 1));
     world.release("two", &[&config("two", "1")]);
-    until("the watch to end", || Ok(ensure!(open_watches() == (1, 0), "it is open")));
+    until("the watch to end", || require!(open_watches() == (1, 0), "it is open"));
 }
