@@ -21,4 +21,5 @@ chaos:
 ## Regenerates crds/ from src/api.
 crds:
 	$(CARGO) build --locked --bin trel
-	$(TARGET)/debug/trel crds > crds/templatereleases.yaml
+	$(TARGET)/debug/trel crds templatereleases > crds/templatereleases.yaml
+	$(TARGET)/debug/trel crds templatereleasesets > crds/templatereleasesets.yaml

@@ -289,6 +289,29 @@ spec:
                     rule: '[has(self.ytt), has(self.snipper), has(self.kustomize), has(self.starlark), has(self.file)].exists_one(set, set)'
                 maxItems: 128
                 type: array
+              pin:
+                description: Written by a TemplateReleaseSet. The release then renders from that revision of the set, not from live inputs.
+                properties:
+                  digest:
+                    description: The digest of the set's revision, as in its `status.digest`.
+                    maxLength: 64
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  seal:
+                    description: Proves that the operator made this pin for this release. It is of no use on another.
+                    maxLength: 64
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  set:
+                    description: The set, in the release's namespace.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - digest
+                - seal
+                - set
+                type: object
               policies:
                 description: Rules that every object must pass before anything is applied.
                 items:

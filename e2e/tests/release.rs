@@ -26,10 +26,13 @@ spec:
   replicas: #@ data.values.replicas
 "#;
 
+const DEFINITIONS: [&str; 2] =
+    [include_str!("../../crds/templatereleases.yaml"), include_str!("../../crds/templatereleasesets.yaml")];
+
 #[test]
 fn the_committed_definitions_are_current() {
     let printed = Command::new(env!("CARGO_BIN_EXE_trel")).arg("crds").output().unwrap().stdout;
-    assert!(printed == include_bytes!("../../crds/templatereleases.yaml"), "crds/ is stale: run `make crds`");
+    assert!(printed == DEFINITIONS.join("---\n").as_bytes(), "crds/ is stale: run `make crds`");
 }
 
 #[test]
@@ -40,9 +43,11 @@ fn every_field_of_the_definition_has_a_description() {
             undescribed(field.get("items").unwrap_or(field), &format!("{path}.{name}"), found);
         }
     }
-    let definition: serde_yaml::Value = serde_yaml::from_str(include_str!("../../crds/templatereleases.yaml")).unwrap();
     let mut found = Vec::new();
-    undescribed(&json!(definition)["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "", &mut found);
+    for text in DEFINITIONS {
+        let definition: serde_yaml::Value = serde_yaml::from_str(text).unwrap();
+        undescribed(&json!(definition)["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "", &mut found);
+    }
     assert_eq!(found, [""; 0]);
 }
 

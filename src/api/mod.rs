@@ -1,18 +1,22 @@
 //! The custom resource types. Their doc comments become the descriptions that `kubectl explain` prints.
 
 mod check;
+mod definitions;
 mod file;
 mod operation;
 mod release;
+pub mod set;
 mod source;
 mod status;
 mod values;
 
+pub use definitions::definitions;
 pub use file::{from_document, read_policies};
 pub use operation::{
     Approval, DeletionPolicy, Dependency, Drift, DriftMode, HealthChecks, HealthRule, OnFailure, Prune,
 };
-pub use release::{TemplateRelease, definitions};
+pub use release::TemplateRelease;
+pub use set::{Pin, TemplateReleaseSet};
 pub use source::{GitSource, Source};
 pub use status::{Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus};
 pub use values::{KeyRef, ValuesFrom};

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use kube::{CustomResource, CustomResourceExt};
+use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, DeletionPolicy, Dependency, Drift, HealthChecks, OnFailure, Prune};
+use super::{Approval, DeletionPolicy, Dependency, Drift, HealthChecks, OnFailure, Pin, Prune};
 use super::{DNS_LABEL, DNS_SUBDOMAIN, DURATION, Source, TemplateReleaseStatus, Values, ValuesFrom};
 
 use crate::engine::spec::Pipeline;
@@ -108,34 +108,14 @@ pub struct TemplateReleaseSpec {
     /// Stops rendering, applying, pruning and drift repair until it is set back. Deleting the release still works.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
+
+    /// Written by a TemplateReleaseSet. The release then renders from that revision of the set, not from live inputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pin: Option<Pin>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-/// The CustomResourceDefinitions, as YAML.
-pub fn definitions() -> Result<String, serde_yaml::Error> {
-    let mut definition = serde_yaml::to_value(TemplateRelease::crd())?;
-    let status = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
-    // Without a status, kstatus would take a release that the operator has not seen yet for ready.
-    status["default"]["observedGeneration"] = (-1).into();
-    tidy(&mut definition);
-    serde_yaml::to_string(&definition)
-}
-
-/// Has the API server drop null fields, as it does for built-in kinds, and lets `kubectl explain` wrap the text.
-fn tidy(schema: &mut serde_yaml::Value) {
-    schema.as_sequence_mut().into_iter().flatten().for_each(tidy);
-    let Some(fields) = schema.as_mapping_mut() else { return };
-    fields.shift_remove("nullable");
-    for (key, value) in fields {
-        match (key.as_str(), value) {
-            (Some("description"), serde_yaml::Value::String(text)) => *text = text.replace('\n', " "),
-            (Some("enum"), serde_yaml::Value::Sequence(choices)) => choices.retain(|choice| !choice.is_null()),
-            (_, value) => tidy(value),
-        }
-    }
 }
 
 impl TemplateReleaseSpec {

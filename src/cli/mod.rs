@@ -34,9 +34,8 @@ struct Cli {
 enum Command {
     #[cfg(feature = "operator")]
     Operator(operator::Args),
-    /// Print the CustomResourceDefinitions
     #[cfg(feature = "operator")]
-    Crds,
+    Crds(crds::Args),
     #[cfg(feature = "operator")]
     Render(render::Args),
     #[cfg(feature = "operator")]
@@ -65,7 +64,7 @@ pub fn run() -> ExitCode {
         #[cfg(feature = "operator")]
         Command::Operator(args) => operator::run(args),
         #[cfg(feature = "operator")]
-        Command::Crds => crds::run(),
+        Command::Crds(args) => crds::run(&args),
         #[cfg(feature = "operator")]
         Command::Audit(args) => audit::run(&args),
         #[cfg(feature = "operator")]

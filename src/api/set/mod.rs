@@ -1,0 +1,214 @@
+//! The TemplateReleaseSet resource, and how it expands into releases.
+
+mod selector;
+mod status;
+mod waves;
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::selector::Selector;
+pub use self::status::{Failure, TemplateReleaseSetStatus, WaveState, WaveStatus};
+pub use self::waves::{Rollout, Wave};
+use super::release::{TemplateReleaseSpec, is_default};
+use super::{DNS_LABEL, DNS_SUBDOMAIN, KeyRef, TemplateRelease, Values, ValuesFrom};
+
+/// On each of a set's releases, with the set's name.
+pub const SET_LABEL: &str = "trel.dev/set";
+/// On each of them too, with the number of its wave, counted from 1.
+pub const WAVE_LABEL: &str = "trel.dev/set-wave";
+
+/// Which namespaces get a release, what it is, and how a change reaches them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "trel.dev",
+    version = "v1alpha1",
+    kind = "TemplateReleaseSet",
+    shortname = "trelset",
+    namespaced,
+    status = "TemplateReleaseSetStatus",
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name": "Revision", "type": "integer", "jsonPath": ".status.revision"}"#,
+    printcolumn = r#"{"name": "Wave", "type": "string", "jsonPath": ".status.wave"}"#,
+    printcolumn = r#"{"name": "Namespaces", "type": "integer", "jsonPath": ".status.namespaces"}"#,
+    printcolumn = r#"{"name": "Updated", "type": "integer", "jsonPath": ".status.updated"}"#,
+    printcolumn = r#"{"name": "Healthy", "type": "integer", "jsonPath": ".status.ready"}"#,
+    printcolumn = r#"{"name": "Failed", "type": "integer", "jsonPath": ".status.failed"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name": "Message", "type": "string", "priority": 1, "jsonPath": ".status.conditions[?(@.type==\"Ready\")].message"}"#,
+    doc = "A TemplateReleaseSet keeps one TemplateRelease for each matching namespace, and changes them in waves."
+)]
+#[serde(rename_all = "camelCase")]
+pub struct TemplateReleaseSetSpec {
+    /// The namespaces that get a release. An empty selector matches all. A change to it takes effect at once.
+    pub namespace_selector: Selector,
+
+    #[serde(flatten)]
+    pub blueprint: Blueprint,
+
+    /// How a new revision reaches the namespaces. Without it, all of them change at once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollout: Rollout,
+
+    /// Pauses the rollout: no release is moved to another revision or removed until it is set back. The releases go
+    /// on repairing drift, and a new namespace still gets the last good revision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspend: bool,
+}
+
+// The part of the spec that belongs to a revision, so that a change to it goes through the waves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Blueprint {
+    /// The release that each namespace gets.
+    pub template: Template,
+
+    /// Values for some of the namespaces. Each entry that matches is merged over the template's values, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub namespace_values: Vec<NamespaceValues>,
+
+    /// Lets each namespace set some values for itself, in a ConfigMap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overrides: Option<Overrides>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "!has(self.spec.targetNamespace) && !has(self.spec.pin)",
+        "message": "the set fills in spec.targetNamespace and spec.pin",
+    },
+]))]
+pub struct Template {
+    /// Labels and annotations for the releases themselves.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metadata: TemplateMetadata,
+
+    /// A TemplateRelease's spec, without `targetNamespace`. Its ServiceAccount must be allowed to list namespaces.
+    pub spec: TemplateReleaseSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TemplateMetadata {
+    /// Labels for each release.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+
+    /// Annotations for each release.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NamespaceValues {
+    /// Which namespaces get these values.
+    pub selector: Selector,
+
+    /// Values from ConfigMaps and Secrets, merged in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub values_from: Vec<ValuesFrom>,
+
+    /// Merged over those of `valuesFrom`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub values: Option<Values>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Overrides {
+    /// The ConfigMap that is looked for in each namespace. A namespace need not have it.
+    pub config_map: OverrideConfigMap,
+
+    /// The values that it may set, such as "quota.pods". A path allows everything below it too. Any other value
+    /// fails that namespace's release.
+    #[schemars(length(min = 1, max = 128), inner(length(min = 1, max = 1024)))]
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OverrideConfigMap {
+    /// The ConfigMap's name.
+    #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
+    pub name: String,
+
+    /// The key that holds a YAML or JSON map of values. Defaults to "values.yaml".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = "^[-._a-zA-Z0-9]+$"))]
+    pub key: Option<String>,
+}
+
+impl OverrideConfigMap {
+    pub fn in_namespace(&self, namespace: &str) -> KeyRef {
+        KeyRef { name: self.name.clone(), namespace: Some(namespace.to_owned()), key: self.key.clone() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pin {
+    /// The set, in the release's namespace.
+    #[schemars(length(max = 63), regex(pattern = DNS_SUBDOMAIN))]
+    pub set: String,
+
+    /// The digest of the set's revision, as in its `status.digest`.
+    #[schemars(length(max = 64), regex(pattern = DNS_LABEL))]
+    pub digest: String,
+
+    /// Proves that the operator made this pin for this release. It is of no use on another.
+    #[schemars(length(max = 64), regex(pattern = DNS_LABEL))]
+    pub seal: String,
+}
+
+impl Blueprint {
+    /// A namespace's release, without a pin. A namespace has no dot in its name, so no two sets can share a release.
+    pub fn release(&self, set_namespace: &str, set_name: &str, target: &str) -> TemplateRelease {
+        let TemplateMetadata { mut labels, annotations } = self.template.metadata.clone();
+        labels.insert(SET_LABEL.to_owned(), set_name.to_owned());
+        let metadata = ObjectMeta {
+            name: Some(format!("{set_name}.{target}")),
+            namespace: Some(set_namespace.to_owned()),
+            labels: Some(labels),
+            annotations: Some(annotations),
+            ..Default::default()
+        };
+        let spec = TemplateReleaseSpec { target_namespace: Some(target.to_owned()), ..self.template.spec.clone() };
+        TemplateRelease { metadata, spec, status: None }
+    }
+}
+
+/// A namespace that a set matches.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Member {
+    pub namespace: String,
+    pub labels: BTreeMap<String, String>,
+    /// An index into [`Rollout::all_waves`], and into the status's `waves`.
+    pub wave: usize,
+}
+
+impl TemplateReleaseSet {
+    /// Those of the namespaces that match and are not being deleted, in the order in which they are changed.
+    pub fn members(&self, namespaces: &[ObjectMeta]) -> Vec<Member> {
+        let member = |meta: &ObjectMeta| {
+            let labels = meta.labels.clone().unwrap_or_default();
+            let is_member = meta.deletion_timestamp.is_none() && self.spec.namespace_selector.matches(&labels);
+            let wave = self.spec.rollout.wave_of(&labels);
+            Some(Member { namespace: meta.name.clone().filter(|_| is_member)?, labels, wave })
+        };
+        let mut members: Vec<_> = namespaces.iter().filter_map(member).collect();
+        members.sort_by(|a, b| (a.wave, &a.namespace).cmp(&(b.wave, &b.namespace)));
+        members
+    }
+
+    /// The release that this spec gives a namespace, without a pin.
+    pub fn release(&self, target: &str) -> TemplateRelease {
+        self.spec.blueprint.release(&self.namespace().unwrap_or_default(), &self.name_any(), target)
+    }
+}

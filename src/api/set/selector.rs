@@ -1,0 +1,80 @@
+//! Selects namespaces by their labels. It is Kubernetes' label selector, with a schema that refuses a malformed one.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Selector {
+    /// Labels that a namespace must have, with these values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub match_labels: BTreeMap<String, String>,
+
+    /// Further requirements, all of which must hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub match_expressions: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+        "message": "In and NotIn need values, and Exists and DoesNotExist take none",
+    },
+]))]
+pub struct Requirement {
+    /// The label.
+    pub key: String,
+
+    /// In, NotIn, Exists or DoesNotExist.
+    pub operator: Operator,
+
+    /// The values for In and NotIn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+impl Selector {
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        let holds = |Requirement { key, operator, values }: &Requirement| match (operator, labels.get(key)) {
+            (Operator::In, found) => found.is_some_and(|value| values.contains(value)),
+            (Operator::NotIn, found) => found.is_none_or(|value| !values.contains(value)),
+            (Operator::Exists, found) => found.is_some(),
+            (Operator::DoesNotExist, found) => found.is_none(),
+        };
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(holds)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_operator_treats_a_missing_label_as_kubernetes_does() {
+        let labels = BTreeMap::from([("tier".to_owned(), "app".to_owned())]);
+        for (requirement, is_match) in [
+            ("{key: tier, operator: In, values: [app, db]}", true),
+            ("{key: tier, operator: NotIn, values: [app]}", false),
+            ("{key: zone, operator: In, values: [a]}", false),
+            ("{key: zone, operator: NotIn, values: [a]}", true),
+            ("{key: zone, operator: Exists}", false),
+            ("{key: zone, operator: DoesNotExist}", true),
+        ] {
+            let selector: Selector = serde_yaml::from_str(&format!("matchExpressions: [{requirement}]")).unwrap();
+            assert_eq!(selector.matches(&labels), is_match, "{requirement}");
+        }
+    }
+}

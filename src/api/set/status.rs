@@ -1,0 +1,122 @@
+//! What the operator reports about a set. Its size does not depend on the number of namespaces.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Plan, SourceStatus};
+
+/// What the operator last saw and did.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TemplateReleaseSetStatus {
+    /// The generation of the spec that this status describes. It is -1 until the operator has seen the set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+
+    /// Ready, Reconciling and Stalled, as kstatus defines them, and Drifted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+
+    /// The number of the latest revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<i64>,
+
+    /// A keyed digest of its snapshot. A release that is on it has this in `spec.pin.digest`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+
+    /// The version of each source in it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<SourceStatus>,
+
+    /// The last revision that passed every wave. New namespaces get it, and a rollback returns to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub good_revision: Option<i64>,
+
+    /// The digest of that revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub good_digest: Option<String>,
+
+    /// The wave that the rollout has reached, and how many there are, such as "2/3".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wave: Option<String>,
+
+    /// How many namespaces match.
+    pub namespaces: i64,
+
+    /// How many of them have been given the latest revision.
+    pub updated: i64,
+
+    /// How many of those are Ready on it.
+    pub ready: i64,
+
+    /// How many have failed, on any revision.
+    pub failed: i64,
+
+    /// Each wave, in order. A release names its own in the label trel.dev/set-wave, counted from 1.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waves: Vec<WaveStatus>,
+
+    /// The first few failures. Those that stopped the rollout stay here after a rollback.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
+
+    /// A wave or a removal that waits for the annotation trel.dev/approve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
+
+    /// The value of the annotation trel.dev/reconcile that was last acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_handled_reconcile: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WaveStatus {
+    /// Its name in the spec.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+
+    /// Pending, AwaitingApproval, Rolling, Soaking, Passed or Halted.
+    pub state: WaveState,
+
+    /// How many namespaces it has.
+    pub namespaces: i64,
+
+    /// How many of them have been given the latest revision.
+    pub updated: i64,
+
+    /// How many of those are Ready on it.
+    pub ready: i64,
+
+    /// How many have failed, on any revision.
+    pub failed: i64,
+
+    /// When its soak ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soak_until: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum WaveState {
+    Pending,
+    AwaitingApproval,
+    Rolling,
+    Soaking,
+    Passed,
+    Halted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    /// The namespace whose release failed.
+    pub namespace: String,
+
+    /// The reason of the release's Ready condition.
+    pub reason: String,
+
+    /// The start of its message.
+    pub message: String,
+}
