@@ -976,6 +976,8 @@ spec:
                 x-kubernetes-validations:
                 - message: the set fills in spec.targetNamespace and spec.pin
                   rule: '!has(self.spec.targetNamespace) && !has(self.spec.pin)'
+                - message: suspend the set, or one of its releases
+                  rule: '!has(self.spec.suspend) || !self.spec.suspend'
             required:
             - namespaceSelector
             - template
@@ -1023,8 +1025,7 @@ spec:
                 description: A keyed digest of its snapshot. A release that is on it has this in `spec.pin.digest`.
                 type: string
               failed:
-                default:
-                  $serde_json::private::Number: '0'
+                default: 0
                 description: How many have failed, on any revision.
                 format: int64
                 type: integer
@@ -1058,8 +1059,7 @@ spec:
                 description: The value of the annotation trel.dev/reconcile that was last acted on.
                 type: string
               namespaces:
-                default:
-                  $serde_json::private::Number: '0'
+                default: 0
                 description: How many namespaces match.
                 format: int64
                 type: integer
@@ -1101,8 +1101,7 @@ spec:
                 - summary
                 type: object
               ready:
-                default:
-                  $serde_json::private::Number: '0'
+                default: 0
                 description: How many of those are Ready on it.
                 format: int64
                 type: integer
@@ -1126,8 +1125,7 @@ spec:
                   type: object
                 type: array
               updated:
-                default:
-                  $serde_json::private::Number: '0'
+                default: 0
                 description: How many of them have been given the latest revision.
                 format: int64
                 type: integer

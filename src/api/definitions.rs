@@ -12,7 +12,8 @@ const SET_NAME_RULE: &str =
 /// Each definition as YAML, after the plural of its kind.
 pub fn definitions() -> Result<Vec<(String, String)>, Error> {
     let describe = |(definition, rules): (_, Option<&str>)| {
-        let mut definition = serde_yaml::to_value(definition)?;
+        // By way of text, since serde_json hands its numbers to other serializers as maps.
+        let mut definition: Value = serde_yaml::from_str(&serde_json::json!(definition).to_string())?;
         let schema = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
         // Without a status, kstatus would take an object that the operator has not seen yet for ready.
         schema["properties"]["status"]["default"]["observedGeneration"] = (-1).into();
