@@ -24,5 +24,6 @@ mod tests {
     mod references;
     mod release;
     mod rights;
+    mod sharing;
     mod state;
 }

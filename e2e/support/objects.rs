@@ -19,7 +19,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     (ADMISSION, &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]),
     ("apiextensions.k8s.io/v1", &["CustomResourceDefinition"]),
     ("apiregistration.k8s.io/v1", &["APIService"]),
-    ("trel.dev/v1alpha1", &["TemplateRelease"]),
+    ("trel.dev/v1alpha1", &["TemplateRelease", "TemplateReleaseSet"]),
     ("$NS.example.com/v1", &["Widget"]),
 ];
 

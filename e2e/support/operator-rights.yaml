@@ -17,7 +17,8 @@ metadata: {name: trel}
 rules:
 - {apiGroups: ["*"], resources: ["*"], verbs: [list, watch]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [impersonate]}
-- {apiGroups: [trel.dev], resources: [templatereleases, templatereleases/status], verbs: [get, patch]}
+- {apiGroups: [trel.dev], resources: [templatereleases], verbs: [get, create, patch, delete]}
+- {apiGroups: [trel.dev], resources: [templatereleases/status, templatereleasesets, templatereleasesets/status], verbs: [patch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -204,7 +204,7 @@ impl Client {
         Ok(self.list_metadata(&path).await?.into_iter().find(|found| found.name.as_deref() == Some(name)))
     }
 
-    pub(super) async fn list_metadata(&self, path: &str) -> Result<Vec<ObjectMeta>, Error> {
+    pub async fn list_metadata(&self, path: &str) -> Result<Vec<ObjectMeta>, Error> {
         #[derive(Deserialize)]
         struct Item {
             metadata: ObjectMeta,
@@ -230,12 +230,7 @@ impl Client {
         self.send(Method::PATCH, path, "application/json-patch+json", patch.to_string().into()).await
     }
 
-    pub(super) async fn send_json<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        path: &str,
-        body: &Value,
-    ) -> Result<T, Error> {
+    pub async fn send_json<T: DeserializeOwned>(&self, method: Method, path: &str, body: &Value) -> Result<T, Error> {
         self.send(method, path, JSON, body.to_string().into()).await
     }
 

@@ -41,7 +41,7 @@ pub use pods::pod_trouble;
 pub use prune::{Removal, shrinks_suspiciously};
 pub use refusal::{Cause, Refusal};
 pub use state::{Entry, Finished, Next, Outcome, Rejection, Revision, Role, State};
-pub use store::{Loaded, Packed, Store, load_key, random_bytes};
+pub use store::{Blob, Head, Loaded, Packed, Store, load_key, random_bytes};
 pub use watch::{Reach, Seen, Subscription, Watches};
 
 /// On every managed object, so that watches can leave the rest out. It proves nothing: only the inventory does.

@@ -54,7 +54,8 @@ impl Packed {
         Self(packed)
     }
 
-    fn unpack<T: DeserializeOwned>(&self) -> Option<T> {
+    /// `None` if it is damaged.
+    pub fn unpack<T: DeserializeOwned>(&self) -> Option<T> {
         let mut json = Vec::new();
         GzDecoder::new(&*self.0).read_to_end(&mut json).ok()?;
         serde_json::from_slice(&json).ok()
@@ -74,7 +75,19 @@ pub enum Loaded {
     TooNew(u32),
 }
 
-/// The stored state of one release.
+/// What a head Secret holds.
+pub trait Head: Serialize + DeserializeOwned {
+    /// The further content that it names.
+    fn blobs(&self) -> impl Iterator<Item = &Blob>;
+}
+
+impl Head for State {
+    fn blobs(&self) -> impl Iterator<Item = &Blob> {
+        self.revisions.iter().map(|revision| &revision.render)
+    }
+}
+
+/// The stored state of one release or set.
 pub struct Store {
     client: Client,
     key: Key,
@@ -159,27 +172,35 @@ impl Store {
 
     /// Reads the state and its current render. A failed read is an error, never an absence.
     pub async fn load(&mut self) -> Result<Loaded, Error> {
+        let state = match self.load_head::<State>().await? {
+            Ok(state) => Box::new(state),
+            Err(why_not) => return Ok(why_not),
+        };
+        let Some(current) = state.current() else { return Ok(Loaded::Found(state, None)) };
+        let render = self.get(&current.render).await?.filter(|packed| packed.unpack::<IgnoredAny>().is_some());
+        Ok(render.map_or(Loaded::Damaged, |render| Loaded::Found(state, Some(render))))
+    }
+
+    /// Reads the head alone. The inner error says why there is none to use.
+    pub async fn load_head<T: Head>(&mut self) -> Result<Result<T, Loaded>, Error> {
         let head: Option<Live> = self.client.get_at(&self.path(&self.head())?).await?;
         self.version = head.as_ref().map(|head| head.version().to_owned());
-        let Some(head) = head else { return Ok(Loaded::Absent) };
+        let Some(head) = head else { return Ok(Err(Loaded::Absent)) };
         match head.annotation(FORMAT_ANNOTATION).and_then(|format| format.parse().ok()) {
             Some(FORMAT) => {}
-            Some(format) if format > FORMAT => return Ok(Loaded::TooNew(format)),
-            _ => return Ok(Loaded::Damaged),
+            Some(format) if format > FORMAT => return Ok(Err(Loaded::TooNew(format))),
+            _ => return Ok(Err(Loaded::Damaged)),
         }
         self.overflow = bytes(&head, "overflow").and_then(|json| serde_json::from_slice(&json).ok());
         let packed = match &self.overflow {
             Some(blob) => self.get(blob).await?,
             None => bytes(&head, "state").map(Packed),
         };
-        let Some(state) = packed.and_then(|packed| packed.unpack::<Box<State>>()) else { return Ok(Loaded::Damaged) };
-        let Some(current) = state.current() else { return Ok(Loaded::Found(state, None)) };
-        let render = self.get(&current.render).await?.filter(|packed| packed.unpack::<IgnoredAny>().is_some());
-        Ok(render.map_or(Loaded::Damaged, |render| Loaded::Found(state, Some(render))))
+        Ok(packed.and_then(|packed| packed.unpack()).ok_or(Loaded::Damaged))
     }
 
     /// Fails with a conflict if someone else has written the state since it was loaded.
-    pub async fn save(&mut self, state: &State) -> Result<(), Error> {
+    pub async fn save(&mut self, state: &impl Head) -> Result<(), Error> {
         let packed = Packed::new(state);
         let overflow = if packed.0.len() > PART_SIZE { Some(self.put(&packed).await?) } else { None };
         let mut head = match &overflow {
@@ -236,9 +257,9 @@ impl Store {
     }
 
     /// Deletes the Secrets that the saved state does not name. What it misses, the next sweep gets.
-    pub async fn sweep(&self, state: &State) {
-        let blobs = state.revisions.iter().map(|revision| &revision.render).chain(&self.overflow);
-        let needed: HashSet<_> = blobs.flat_map(Blob::secrets).chain([self.head()]).collect();
+    pub async fn sweep(&self, state: &impl Head) {
+        let needed: HashSet<_> =
+            state.blobs().chain(&self.overflow).flat_map(Blob::secrets).chain([self.head()]).collect();
         let swept: Result<(), Error> = async {
             let found = self.client.list_metadata(&self.selection(RELEASE_LABEL, &self.release.hash())?).await?;
             for name in found.into_iter().filter_map(|secret| secret.name).filter(|name| !needed.contains(name)) {

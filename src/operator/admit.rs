@@ -46,6 +46,9 @@ impl Pass<'_> {
         }
         self.deployed.plan = None;
         self.deployed.admit_retry.wait(self.alarm)?;
+        if !must_wait {
+            self.ticket.ask()?;
+        }
         let result = self.admit(candidate, must_wait.then_some(plan_id), is_manual).await;
         self.deployed.admit_retry.record(result, self.alarm)?;
         if must_wait {

@@ -8,8 +8,6 @@ use serde_json::json;
 
 use super::problem::Reason;
 use super::status::shortened;
-use super::{API_VERSION, KIND};
-use crate::api::TemplateRelease;
 use crate::cluster::{Client, Resource};
 
 /// The API server's limit, in bytes.
@@ -38,18 +36,18 @@ impl Events {
         self.0.iter().any(|(_, note)| note.contains(text))
     }
 
-    pub async fn publish(&mut self, client: &Client, release: &TemplateRelease) {
+    pub async fn publish(&mut self, client: &Client, object: &impl kube::Resource<DynamicType = ()>) {
         let (events, namespace) =
-            (Resource::new("events.k8s.io/v1", "events", true), release.namespace().unwrap_or_default());
+            (Resource::new("events.k8s.io/v1", "events", true), object.namespace().unwrap_or_default());
         for (reason, note) in std::mem::take(&mut self.0) {
             let event = json!({
-                "metadata": {"generateName": format!("{}-", release.name_any())},
+                "metadata": {"generateName": format!("{}-", object.name_any())},
                 "eventTime": MicroTime(Timestamp::now()),
                 "type": if reason.is_routine() { "Normal" } else { "Warning" },
                 "reason": reason.to_string(),
                 "action": "Reconcile",
                 "note": shortened(&note, LONGEST_NOTE),
-                "regarding": {"apiVersion": API_VERSION, "kind": KIND, "namespace": namespace, "name": release.name_any(), "uid": release.uid()},
+                "regarding": object.object_ref(&()),
                 "reportingController": "trel.dev/operator",
                 "reportingInstance": "trel",
             });

@@ -6,10 +6,12 @@
 mod admit;
 mod churn;
 mod cleanup;
+mod conditions;
 mod controller;
 mod depends;
 mod deployed;
 mod events;
+mod finalizer;
 mod health;
 mod host;
 mod inspect;
@@ -24,6 +26,7 @@ mod prune;
 mod reads;
 mod reconcile;
 mod render;
+mod rolling;
 mod rollout;
 mod status;
 mod write;
@@ -66,6 +69,11 @@ pub struct Options {
     #[arg(long, value_name = "COUNT", default_value = "8", value_parser = clap::value_parser!(u16).range(1..))]
     concurrency: u16,
 
+    /// How many releases may be rolling out at once, from the first write until they are healthy or have failed
+    /// [default: no limit]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..))]
+    max_rolling: Option<u16>,
+
     /// How long a deleted release waits for a missing ServiceAccount or missing rights before it orphans its objects
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
     orphan_after: Duration,
@@ -93,6 +101,7 @@ struct Context {
     git: Git,
     pool: Pool,
     turns: Arc<Semaphore>,
+    rolling: rolling::Line,
     loads: Semaphore,
     releases: controller::Releases,
     metrics: Arc<metrics::Metrics>,
@@ -133,6 +142,7 @@ async fn serve(options: Options) -> Result<(), String> {
         git: Git::anonymous(),
         pool: Pool::new(options.limits, workers),
         turns: Arc::new(Semaphore::new(options.concurrency.into())),
+        rolling: rolling::Line::new(options.max_rolling.map(usize::from)),
         loads: Semaphore::new(CONCURRENT_LOADS),
         releases: controller::Releases::default(),
         policies,

@@ -16,6 +16,7 @@ use super::health::Judge;
 use super::problem::{Alarm, Problem, Reason};
 use super::reads::Reads;
 use super::render::Renderer;
+use super::rolling::Ticket;
 use super::status::Reporter;
 use super::{Context, annotation};
 use crate::api::{DriftMode, TemplateRelease};
@@ -34,6 +35,7 @@ pub struct Pass<'a> {
     pub events: &'a mut Events,
     pub alarm: &'a mut Alarm,
     pub reporter: &'a mut Reporter,
+    pub ticket: &'a mut Ticket,
     /// Acts as the release's ServiceAccount.
     pub client: Client,
     pub policy: &'a DriftPolicy,

@@ -17,6 +17,9 @@ pub enum Reason {
     Suspended,
 
     Progressing,
+    Queued,
+    Soaking,
+    RollingBack,
     Pruning,
     Deleting,
     AwaitingApproval,
@@ -42,6 +45,7 @@ pub enum Reason {
     DependencyCycle,
     HealthCheckFailed,
     HealthTimeout,
+    Halted,
     RolledBack,
     PolicyDenied,
     InputsFlapping,
@@ -86,6 +90,7 @@ impl Reason {
                 | DependencyCycle
                 | HealthCheckFailed
                 | HealthTimeout
+                | Halted
                 | RolledBack
                 | PolicyDenied
                 | InputsFlapping
@@ -103,6 +108,8 @@ impl Reason {
                 | Applied
                 | Suspended
                 | Progressing
+                | Queued
+                | Soaking
                 | Pruning
                 | Deleting
                 | AwaitingApproval

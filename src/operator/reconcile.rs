@@ -3,8 +3,6 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use serde::de::IgnoredAny;
-use serde_json::json;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -15,13 +13,12 @@ use super::pass::{DriftPolicy, Pass};
 use super::problem::{Alarm, Problem, Reason, Retry};
 use super::reads::Reads;
 use super::render::Renderer;
+use super::rolling::Ticket;
 use super::status::{Report, Reporter};
-use super::{Context, annotation, releases};
+use super::{Context, annotation, finalizer, releases};
 use crate::api::TemplateRelease;
-use crate::cluster::{ReleaseName, Resource, Store};
+use crate::cluster::{Outcome, ReleaseName, Resource, Store};
 use crate::k8s::ObjectId;
-
-const FINALIZER: &str = "trel.dev/cleanup";
 
 pub struct Reconciler {
     context: Arc<Context>,
@@ -32,6 +29,7 @@ pub struct Reconciler {
     events: Events,
     reporter: Reporter,
     renderer: Renderer,
+    ticket: Ticket,
     deployed: Option<Deployed>,
     policy: DriftPolicy,
     /// The ServiceAccount.
@@ -73,11 +71,12 @@ impl Reconciler {
             events: Events::default(),
             reporter: Reporter::new(&release),
             renderer: Renderer::default(),
+            ticket: context.rolling.ticket(&wake),
             deployed: None,
             policy: DriftPolicy::default(),
             account: Reads::new(&context, &name, &wake),
             dependencies: Reads::new(&context, &name, &wake),
-            has_finalizer: release.finalizers().iter().any(|finalizer| finalizer == FINALIZER),
+            has_finalizer: finalizer::is_on(&*release),
             refused_since: None,
             setup_retry: Retry::default(),
             report_retry: Retry::default(),
@@ -93,7 +92,7 @@ impl Reconciler {
         let old = std::mem::replace(&mut self.release, release);
         let new = &self.release;
         if old.finalizers() != new.finalizers() {
-            self.has_finalizer = new.finalizers().iter().any(|finalizer| finalizer == FINALIZER);
+            self.has_finalizer = finalizer::is_on(&**new);
         }
         if old.resource_version() != new.resource_version() {
             self.setup_retry.hurry();
@@ -135,6 +134,7 @@ impl Reconciler {
             Ok(Ok(())) => self.keep_applied().await,
         };
         self.renderer.turn = None;
+        self.ticket.settle(!is_deleted && self.is_rolling(verdict.as_ref()));
         let saved = match &mut self.deployed {
             Some(deployed) => deployed.save().await,
             None => Ok(()),
@@ -150,10 +150,19 @@ impl Reconciler {
         let report = Report { verdict, deployed: self.deployed.as_ref(), policy: &self.policy, handled_request };
         let reported =
             self.reporter.report(&self.context, &self.release, report, &mut self.events, &mut self.alarm).await;
-        self.events.publish(&self.context.client, &self.release).await;
+        self.events.publish(&self.context.client, &*self.release).await;
         if let Err(problem) = self.report_retry.record(saved.and(reported.map_err(Problem::from)), &mut self.alarm) {
             tracing::warn!("{}", problem.message);
         }
+    }
+
+    /// Whether a revision is on its way. One that waits for a person must not keep others waiting too.
+    fn is_rolling(&self, verdict: Option<&Result<(), Problem>>) -> bool {
+        use Reason::{InvalidSpec, PruneHeld, ServiceAccountMissing, Suspended};
+        let reason = verdict.and_then(|verdict| verdict.as_ref().err()).map(|problem| problem.reason);
+        let current = self.deployed.as_ref().and_then(|deployed| deployed.state.current());
+        current.is_some_and(|current| current.outcome == Outcome::Pending)
+            && !matches!(reason, Some(InvalidSpec | PruneHeld | ServiceAccountMissing | Suspended))
     }
 
     /// Adds the finalizer and loads the state. The inner result says whether the ServiceAccount exists.
@@ -221,7 +230,7 @@ impl Reconciler {
         if let Some((mut pass, _, _, refused_since)) = self.pass() {
             pass.clean_up(account, refused_since).await?;
         }
-        self.events.publish(&self.context.client, &self.release).await;
+        self.events.publish(&self.context.client, &*self.release).await;
         let result = async {
             if let Some(deployed) = &mut self.deployed {
                 deployed.erase().await?;
@@ -243,6 +252,7 @@ impl Reconciler {
             events: &mut self.events,
             alarm: &mut self.alarm,
             reporter: &mut self.reporter,
+            ticket: &mut self.ticket,
             client: self.context.client.acting_as(&self.name.namespace, self.release.spec.service_account()),
             policy: &self.policy,
             render: None,
@@ -252,17 +262,7 @@ impl Reconciler {
     }
 
     async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), Problem> {
-        let others = self.release.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
-        let patch = json!([
-            {"op": "test", "path": "/metadata/uid", "value": self.release.uid()},
-            {"op": "test", "path": "/metadata/finalizers", "value": self.release.metadata.finalizers},
-            {"op": "add", "path": "/metadata/finalizers", "value": others.chain(is_wanted.then_some(FINALIZER)).collect::<Vec<_>>()},
-        ]);
-        let path = releases().path(&self.name.namespace, &self.name.name)?;
-        let result = self.context.client.json_patch::<IgnoredAny>(&path, &patch).await;
-        result.map_err(|error| {
-            Problem::new(Reason::ApiUnavailable, format!("cannot change the release's finalizers: {error}"))
-        })?;
+        finalizer::set(&self.context.client, &releases(), &*self.release, is_wanted).await?;
         self.has_finalizer = is_wanted;
         Ok(())
     }

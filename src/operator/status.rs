@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::conditions::{Conditions, time};
 use super::controller::name_of;
 use super::deployed::{Deployed, Observed};
 use super::events::Events;
@@ -20,9 +20,6 @@ use crate::cluster::{Drift, Error, Outcome, Revision, abridged};
 
 /// How long a rollout must stay in one state for that to be published.
 const PASSING: Duration = Duration::from_secs(1);
-
-/// In bytes.
-const LONGEST_MESSAGE: usize = 8192;
 
 pub fn shortened(text: &str, most_bytes: usize) -> String {
     if text.len() <= most_bytes {
@@ -82,7 +79,12 @@ impl Reporter {
             describe_revisions(&mut status, deployed);
             let (count, reason, message) = describe_drift(deployed, report.policy);
             context.metrics.set_drifted(&name_of(release), count);
-            set(&mut status, release, "Drifted", Some(count > 0), reason, &message);
+            Conditions(&mut status.conditions, release.metadata.generation).set(
+                "Drifted",
+                Some(count > 0),
+                reason,
+                &message,
+            );
         }
         if let Some(verdict) = report.verdict {
             let (reason, message) = match verdict {
@@ -91,7 +93,7 @@ impl Reporter {
             };
             let news = Some((reason.to_string(), status.revision));
             let is_news = news != self.announced || (reason.is_stall() && !self.has_observed(release));
-            if is_news && !matches!(reason, Reason::Progressing | Reason::Pruning) {
+            if is_news && !matches!(reason, Reason::Progressing | Reason::Queued | Reason::Pruning) {
                 events.add(reason, message.clone());
                 self.announced = news;
             }
@@ -141,46 +143,8 @@ impl Reporter {
 }
 
 fn set_readiness(status: &mut TemplateReleaseStatus, release: &TemplateRelease, reason: Reason, message: &str) {
-    let is_ready = (reason != Reason::Suspended).then_some(matches!(reason, Reason::Healthy | Reason::Applied));
     status.observed_generation = release.metadata.generation;
-    set(status, release, "Ready", is_ready, reason, message);
-    for (kind, is_true) in
-        [("Reconciling", is_ready == Some(false) && !reason.is_stall()), ("Stalled", reason.is_stall())]
-    {
-        set(status, release, kind, Some(is_true), reason, if is_true { message } else { "" });
-    }
-}
-
-fn set(
-    status: &mut TemplateReleaseStatus,
-    release: &TemplateRelease,
-    kind: &str,
-    value: Option<bool>,
-    reason: Reason,
-    message: &str,
-) {
-    let value = value.map_or("Unknown", |value| if value { "True" } else { "False" });
-    let mut condition = Condition {
-        type_: kind.to_owned(),
-        status: value.to_owned(),
-        reason: reason.to_string(),
-        message: shortened(message, LONGEST_MESSAGE),
-        observed_generation: release.metadata.generation,
-        last_transition_time: time(Timestamp::now().as_second()),
-    };
-    match status.conditions.iter_mut().find(|old| old.type_ == kind) {
-        Some(old) => {
-            if old.status == condition.status {
-                condition.last_transition_time = old.last_transition_time.clone();
-            }
-            *old = condition;
-        }
-        None => status.conditions.insert(if kind == "Ready" { 0 } else { status.conditions.len() }, condition),
-    }
-}
-
-fn time(seconds: i64) -> Time {
-    Time(Timestamp::from_second(seconds).unwrap_or_default())
+    Conditions(&mut status.conditions, release.metadata.generation).set_readiness(reason, message);
 }
 
 fn describe_success(release: &TemplateRelease, revision: Option<&Revision>) -> (Reason, String) {
