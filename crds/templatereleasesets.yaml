@@ -139,7 +139,7 @@ spec:
                     valuesFrom:
                       description: Values from ConfigMaps and Secrets, merged in order.
                       items:
-                        description: Values from one key of a ConfigMap or Secret.
+                        description: Values from one key of a ConfigMap or Secret, or from a file of a source.
                         properties:
                           configMap:
                             description: Reads a key of a ConfigMap.
@@ -161,6 +161,23 @@ spec:
                                 type: string
                             required:
                             - name
+                            type: object
+                          file:
+                            description: Reads a file of one of the release's sources.
+                            properties:
+                              path:
+                                description: The path from the source's root.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              source:
+                                description: The source's name.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - path
+                            - source
                             type: object
                           secret:
                             description: Reads a key of a Secret. Its values are hidden in errors and warnings.
@@ -184,14 +201,14 @@ spec:
                             - name
                             type: object
                           toPath:
-                            description: Puts the key's content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
+                            description: Puts the content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
                             maxLength: 1024
                             minLength: 1
                             type: string
                         type: object
                         x-kubernetes-validations:
-                        - message: set exactly one of configMap and secret
-                          rule: has(self.configMap) != has(self.secret)
+                        - message: set exactly one of configMap, secret and file
+                          rule: '(has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1'
                       maxItems: 16
                       type: array
                   required:
@@ -366,6 +383,17 @@ spec:
                               type: object
                             maxItems: 64
                             type: array
+                        type: object
+                      decryption:
+                        description: Decrypts the files and values that were encrypted with SOPS, with the age identities in this Secret.
+                        properties:
+                          secretName:
+                            description: The Secret's name. The release's ServiceAccount must be allowed to read it.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - secretName
                         type: object
                       deletionPolicy:
                         description: Whether deleting the release deletes its objects (Delete, the default) or leaves them (Orphan).
@@ -734,11 +762,41 @@ spec:
                         items:
                           description: A folder of files, and how to render it.
                           properties:
+                            chart:
+                              description: Takes the files of a chart from a Helm repository.
+                              properties:
+                                name:
+                                  description: The chart's name.
+                                  maxLength: 253
+                                  pattern: ^[a-zA-Z0-9][a-zA-Z0-9._/-]*$
+                                  type: string
+                                plainHttp:
+                                  description: Talks to the registry over HTTP, without TLS.
+                                  type: boolean
+                                repository:
+                                  description: The repository's address, starting with https://, http:// or oci://, and without the chart's name.
+                                  maxLength: 2048
+                                  pattern: ^(https?|oci)://[^\s]+$
+                                  type: string
+                                secretName:
+                                  description: A Secret in the release's namespace with `username` and `password`, or `bearerToken`, and perhaps `ca.crt`. For a registry, it can have `.dockerconfigjson`.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                version:
+                                  description: A version, or a range such as "^20" that is checked every `interval`. Defaults to the highest that is no pre-release.
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              - repository
+                              type: object
                             configMap:
                               description: 'Takes the files from a ConfigMap: each key is a file. A change to it takes effect at once.'
                               properties:
                                 name:
-                                  description: The ConfigMap's name.
+                                  description: The object's name.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                   type: string
@@ -748,6 +806,31 @@ spec:
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                   type: string
                               required:
+                              - name
+                              type: object
+                            flux:
+                              description: Takes the files that Flux has fetched. A new artifact takes effect at once.
+                              properties:
+                                kind:
+                                  description: The object's kind.
+                                  enum:
+                                  - GitRepository
+                                  - OCIRepository
+                                  - Bucket
+                                  - HelmChart
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                namespace:
+                                  description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - kind
                               - name
                               type: object
                             git:
@@ -762,22 +845,52 @@ spec:
                                   description: Stays on this commit, given by its full hash.
                                   pattern: ^[0-9a-f]{40}$
                                   type: string
+                                secretName:
+                                  description: A Secret in the release's namespace. For HTTP(S) it has `username` and `password`, or `bearerToken`, and perhaps `ca.crt`. For SSH it has `identity` and `known_hosts`.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                semver:
+                                  description: Follows the highest tag in this range of versions, such as "^1.2".
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
                                 tag:
                                   description: Follows this tag, which is checked every `interval`.
                                   maxLength: 255
                                   minLength: 1
                                   type: string
                                 url:
-                                  description: The repository's address, starting with https://, http:// or git://.
+                                  description: The repository's address, starting with https://, http://, ssh:// or git://, or like git@host:path.
                                   maxLength: 2048
-                                  pattern: ^(https?|git)://[^\s]+$
+                                  pattern: ^((https?|ssh|git)://|[a-zA-Z0-9_][a-zA-Z0-9._-]*@)[^\s]+$
                                   type: string
                               required:
                               - url
                               type: object
                               x-kubernetes-validations:
-                              - message: set only one of branch, tag and commit
-                                rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 : 0) <= 1'
+                              - message: set only one of branch, tag, semver and commit
+                                rule: '[has(self.branch), has(self.tag), has(self.semver), has(self.commit)].filter(given, given).size() <= 1'
+                            http:
+                              description: Takes the files from an archive on a web server, or is one file there.
+                              properties:
+                                secretName:
+                                  description: A Secret in the release's namespace with `username` and `password`, or `bearerToken`, and perhaps `ca.crt`.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                sha256:
+                                  description: Accepts only a download with this SHA-256. Without it, the address is checked every `interval`.
+                                  pattern: ^[0-9a-fA-F]{64}$
+                                  type: string
+                                url:
+                                  description: Its address, starting with https:// or http://.
+                                  maxLength: 2048
+                                  pattern: ^https?://[^\s]+$
+                                  type: string
+                              required:
+                              - url
+                              type: object
                             inline:
                               additionalProperties:
                                 type: string
@@ -788,6 +901,41 @@ spec:
                               maxLength: 63
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                            oci:
+                              description: Takes the files from an artifact that `flux push artifact`, `oras push` or `helm push` made.
+                              properties:
+                                digest:
+                                  description: Stays on the manifest with this digest.
+                                  pattern: ^sha256:[0-9a-f]{64}$
+                                  type: string
+                                plainHttp:
+                                  description: Talks to the registry over HTTP, without TLS.
+                                  type: boolean
+                                secretName:
+                                  description: A Secret in the release's namespace with `.dockerconfigjson`, or `username` and `password`, and perhaps `ca.crt`.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                semver:
+                                  description: Follows the highest tag in this range of versions, such as "^1.2".
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                tag:
+                                  description: Follows this tag, which is checked every `interval`.
+                                  pattern: ^[a-zA-Z0-9_][a-zA-Z0-9._-]{0,127}$
+                                  type: string
+                                url:
+                                  description: 'The repository, without a tag: oci://registry.example.com/team/app'
+                                  maxLength: 2048
+                                  pattern: ^oci://[^\s]+$
+                                  type: string
+                              required:
+                              - url
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set only one of tag, semver and digest
+                                rule: '(has(self.tag) ? 1 : 0) + (has(self.semver) ? 1 : 0) + (has(self.digest) ? 1 : 0) <= 1'
                             path:
                               description: The folder or file to render, relative to the source's root. Defaults to ".".
                               maxLength: 1024
@@ -811,6 +959,22 @@ spec:
                               - Plain
                               - None
                               type: string
+                            secret:
+                              description: The same from a Secret. Its content is hidden in errors, warnings and plans.
+                              properties:
+                                name:
+                                  description: The object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                namespace:
+                                  description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
                             values:
                               description: This source's own values, merged over those of its `valuesFrom`. A source with values of its own gets none of the release's, except those that `valuesPath` selects.
                               type: object
@@ -818,7 +982,7 @@ spec:
                             valuesFrom:
                               description: This source's own values from ConfigMaps and Secrets, merged in order. A source with values of its own gets none of the release's, except those that `valuesPath` selects.
                               items:
-                                description: Values from one key of a ConfigMap or Secret.
+                                description: Values from one key of a ConfigMap or Secret, or from a file of a source.
                                 properties:
                                   configMap:
                                     description: Reads a key of a ConfigMap.
@@ -840,6 +1004,23 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                    type: object
+                                  file:
+                                    description: Reads a file of one of the release's sources.
+                                    properties:
+                                      path:
+                                        description: The path from the source's root.
+                                        maxLength: 1024
+                                        minLength: 1
+                                        type: string
+                                      source:
+                                        description: The source's name.
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                    required:
+                                    - path
+                                    - source
                                     type: object
                                   secret:
                                     description: Reads a key of a Secret. Its values are hidden in errors and warnings.
@@ -863,14 +1044,14 @@ spec:
                                     - name
                                     type: object
                                   toPath:
-                                    description: Puts the key's content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
+                                    description: Puts the content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                 type: object
                                 x-kubernetes-validations:
-                                - message: set exactly one of configMap and secret
-                                  rule: has(self.configMap) != has(self.secret)
+                                - message: set exactly one of configMap, secret and file
+                                  rule: '(has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1'
                               maxItems: 64
                               type: array
                             valuesPath:
@@ -885,10 +1066,10 @@ spec:
                           - name
                           type: object
                           x-kubernetes-validations:
-                          - message: set git, configMap or inline
-                            rule: has(self.git) || has(self.configMap) || has(self.inline)
-                          - message: set only one of git and configMap
-                            rule: '!(has(self.git) && has(self.configMap))'
+                          - message: set git, oci, http, chart, flux, configMap, secret or inline
+                            rule: has(self.git) || has(self.oci) || has(self.http) || has(self.chart) || has(self.flux) || has(self.configMap) || has(self.secret) || has(self.inline)
+                          - message: set only one of git, oci, http, chart, flux, configMap and secret
+                            rule: '[has(self.git), has(self.oci), has(self.http), has(self.chart), has(self.flux), has(self.configMap), has(self.secret)].filter(given, given).size() <= 1'
                         maxItems: 64
                         type: array
                         x-kubernetes-list-map-keys:
@@ -909,7 +1090,7 @@ spec:
                       valuesFrom:
                         description: Values from ConfigMaps and Secrets, merged in order. A change to one of them takes effect at once.
                         items:
-                          description: Values from one key of a ConfigMap or Secret.
+                          description: Values from one key of a ConfigMap or Secret, or from a file of a source.
                           properties:
                             configMap:
                               description: Reads a key of a ConfigMap.
@@ -931,6 +1112,23 @@ spec:
                                   type: string
                               required:
                               - name
+                              type: object
+                            file:
+                              description: Reads a file of one of the release's sources.
+                              properties:
+                                path:
+                                  description: The path from the source's root.
+                                  maxLength: 1024
+                                  minLength: 1
+                                  type: string
+                                source:
+                                  description: The source's name.
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - path
+                              - source
                               type: object
                             secret:
                               description: Reads a key of a Secret. Its values are hidden in errors and warnings.
@@ -954,16 +1152,27 @@ spec:
                               - name
                               type: object
                             toPath:
-                              description: Puts the key's content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
+                              description: Puts the content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
                               maxLength: 1024
                               minLength: 1
                               type: string
                           type: object
                           x-kubernetes-validations:
-                          - message: set exactly one of configMap and secret
-                            rule: has(self.configMap) != has(self.secret)
+                          - message: set exactly one of configMap, secret and file
+                            rule: '(has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1'
                         maxItems: 64
                         type: array
+                      webhook:
+                        description: Checks the sources at once when a push webhook arrives that is signed with the `token` in this Secret.
+                        properties:
+                          secretName:
+                            description: The Secret's name. The release's ServiceAccount must be allowed to read it.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - secretName
+                        type: object
                     required:
                     - sources
                     type: object

@@ -1,8 +1,10 @@
 //! Small tools for code that runs concurrently.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use tokio::task::AbortHandle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::{AbortHandle, JoinError};
 
 /// Locks without spreading one task's panic to the others.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -21,5 +23,50 @@ impl Task {
 impl Drop for Task {
     fn drop(&mut self) {
         self.0.abort();
+    }
+}
+
+/// Places that all namespaces queue for, of which none can hold or wait for more than its share.
+pub struct Shares {
+    all: Arc<Semaphore>,
+    each: usize,
+    by_namespace: Mutex<HashMap<String, Weak<Semaphore>>>,
+}
+
+/// A place, held until this is dropped.
+pub struct Share {
+    _permits: [Option<OwnedSemaphorePermit>; 2],
+}
+
+impl Shares {
+    /// A quarter of the places, and at least one of several, is always left for the other namespaces.
+    pub fn new(places: usize) -> Self {
+        Self::with_limit(places, (places * 3 / 4).max(1))
+    }
+
+    pub fn with_limit(places: usize, each: usize) -> Self {
+        Self { all: Arc::new(Semaphore::new(places)), each, by_namespace: Mutex::default() }
+    }
+
+    pub async fn take(&self, namespace: &str) -> Share {
+        let own = {
+            let mut by_namespace = locked(&self.by_namespace);
+            by_namespace.retain(|_, own| own.strong_count() > 0);
+            let own = by_namespace.get(namespace).and_then(Weak::upgrade);
+            let own = own.unwrap_or_else(|| Arc::new(Semaphore::new(self.each)));
+            by_namespace.insert(namespace.to_owned(), Arc::downgrade(&own));
+            own
+        };
+        Share { _permits: [own.acquire_owned().await.ok(), self.all.clone().acquire_owned().await.ok()] }
+    }
+
+    /// Runs blocking work in a place. The work keeps it to its end, even if nobody waits for the result any more.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        namespace: &str,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, JoinError> {
+        let share = self.take(namespace).await;
+        tokio::task::spawn_blocking(move || (work(), share).0).await
     }
 }

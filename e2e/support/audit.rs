@@ -19,7 +19,8 @@ pub struct Request {
 
 impl Request {
     pub fn is_write(&self) -> bool {
-        !["get", "list", "watch"].contains(&&*self.verb) && !self.uri.contains("dryRun")
+        let is_question = self.uri.contains("dryRun") || self.uri.contains("accessreviews");
+        !["get", "list", "watch"].contains(&&*self.verb) && !is_question
     }
 }
 

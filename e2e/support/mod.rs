@@ -85,7 +85,7 @@ impl World {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let namespace = format!("t{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let client = plane.read().unwrap().client().unwrap();
-        let arguments = arguments.iter().map(|argument| argument.to_string()).collect();
+        let arguments = ["--allow-networks=127.0.0.0/8"].iter().chain(arguments).map(|it| it.to_string()).collect();
         let mut world = Self { operator: None, arguments, namespace, kubeconfig: PathBuf::new(), client, plane };
         world.apply(OPERATOR_RIGHTS);
 

@@ -12,11 +12,12 @@ use crate::yaml::{Diagnostic, Json, Node, Path, Result};
 
 /// The CEL rules about fields that exclude each other: a path, its fields, and how few and how many may be set.
 const CHOICES: &[(&str, &[&str], usize, usize)] = &[
-    ("spec.sources[]", &["git", "configMap", "inline"], 1, 3),
-    ("spec.sources[]", &["git", "configMap"], 0, 1),
-    ("spec.sources[].git", &["branch", "tag", "commit"], 0, 1),
-    ("spec.sources[].valuesFrom[]", &["configMap", "secret"], 1, 1),
-    ("spec.valuesFrom[]", &["configMap", "secret"], 1, 1),
+    ("spec.sources[]", &["git", "oci", "http", "chart", "flux", "configMap", "secret", "inline"], 1, 8),
+    ("spec.sources[]", &["git", "oci", "http", "chart", "flux", "configMap", "secret"], 0, 1),
+    ("spec.sources[].git", &["branch", "tag", "semver", "commit"], 0, 1),
+    ("spec.sources[].oci", &["tag", "semver", "digest"], 0, 1),
+    ("spec.sources[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
+    ("spec.valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
 ];
 
 impl TemplateRelease {

@@ -17,7 +17,7 @@ pub use operation::{
 };
 pub use release::TemplateRelease;
 pub use set::{Pin, TemplateReleaseSet};
-pub use source::{GitSource, Source};
+pub use source::{ChartSource, FluxKind, FluxSource, GitSource, HttpSource, OciSource, SecretRef, Source};
 pub use status::{Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus};
 pub use values::{KeyRef, ValuesFrom};
 

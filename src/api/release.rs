@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Approval, DeletionPolicy, Dependency, Drift, HealthChecks, OnFailure, Pin, Prune};
-use super::{DNS_LABEL, DNS_SUBDOMAIN, DURATION, Source, TemplateReleaseStatus, Values, ValuesFrom};
+use super::{DNS_LABEL, DNS_SUBDOMAIN, DURATION, SecretRef, Source, TemplateReleaseStatus, Values, ValuesFrom};
 
 use crate::engine::spec::Pipeline;
 
@@ -61,6 +61,14 @@ pub struct TemplateReleaseSpec {
     /// Values for the templates, merged over those of `valuesFrom`. Maps are merged; anything else is replaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub values: Option<Values>,
+
+    /// Decrypts the files and values that were encrypted with SOPS, with the age identities in this Secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decryption: Option<SecretRef>,
+
+    /// Checks the sources at once when a push webhook arrives that is signed with the `token` in this Secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<SecretRef>,
 
     #[serde(flatten)]
     pub pipeline: Pipeline,
@@ -125,7 +133,7 @@ impl TemplateReleaseSpec {
 
     /// Whether some source can change without any event in the cluster.
     pub fn needs_polling(&self) -> bool {
-        self.sources.iter().any(|source| source.git.as_ref().is_some_and(|git| git.commit.is_none()))
+        self.sources.iter().any(Source::needs_polling)
     }
 
     pub fn interval(&self) -> Duration {

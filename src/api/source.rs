@@ -12,8 +12,16 @@ use crate::engine::Renderer;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.git) || has(self.configMap) || has(self.inline)", "message": "set git, configMap or inline"},
-    {"rule": "!(has(self.git) && has(self.configMap))", "message": "set only one of git and configMap"},
+    {
+        "rule": "has(self.git) || has(self.oci) || has(self.http) || has(self.chart) || has(self.flux) || \
+            has(self.configMap) || has(self.secret) || has(self.inline)",
+        "message": "set git, oci, http, chart, flux, configMap, secret or inline",
+    },
+    {
+        "rule": "[has(self.git), has(self.oci), has(self.http), has(self.chart), has(self.flux), \
+            has(self.configMap), has(self.secret)].filter(given, given).size() <= 1",
+        "message": "set only one of git, oci, http, chart, flux, configMap and secret",
+    },
 ]))]
 pub struct Source {
     /// Unique in the release. The source's files land in a folder of this name, which is how errors refer to them.
@@ -24,9 +32,29 @@ pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git: Option<GitSource>,
 
+    /// Takes the files from an artifact that `flux push artifact`, `oras push` or `helm push` made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oci: Option<OciSource>,
+
+    /// Takes the files from an archive on a web server, or is one file there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http: Option<HttpSource>,
+
+    /// Takes the files of a chart from a Helm repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartSource>,
+
+    /// Takes the files that Flux has fetched. A new artifact takes effect at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flux: Option<FluxSource>,
+
     /// Takes the files from a ConfigMap: each key is a file. A change to it takes effect at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub config_map: Option<ConfigMapSource>,
+    pub config_map: Option<ObjectSource>,
+
+    /// The same from a Secret. Its content is hidden in errors, warnings and plans.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<ObjectSource>,
 
     /// Files by their path in the source. They are the whole source, or are laid over the fetched files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -75,18 +103,18 @@ pub struct Source {
     pub values: Option<Values>,
 }
 
-/// One revision of a git repository. Without a branch, tag or commit, it is the repository's default branch.
+/// One revision of a git repository. Without a branch, tag, semver or commit, it is the default branch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 : 0) <= 1",
-        "message": "set only one of branch, tag and commit",
+        "rule": "[has(self.branch), has(self.tag), has(self.semver), has(self.commit)].filter(given, given).size() <= 1",
+        "message": "set only one of branch, tag, semver and commit",
     },
 ]))]
 pub struct GitSource {
-    /// The repository's address, starting with https://, http:// or git://.
-    #[schemars(length(max = 2048), regex(pattern = r"^(https?|git)://[^\s]+$"))]
+    /// The repository's address, starting with https://, http://, ssh:// or git://, or like git@host:path.
+    #[schemars(length(max = 2048), regex(pattern = r"^((https?|ssh|git)://|[a-zA-Z0-9_][a-zA-Z0-9._-]*@)[^\s]+$"))]
     pub url: String,
 
     /// Follows this branch, which is checked every `interval`.
@@ -99,17 +127,175 @@ pub struct GitSource {
     #[schemars(length(min = 1, max = 255))]
     pub tag: Option<String>,
 
+    /// Follows the highest tag in this range of versions, such as "^1.2".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub semver: Option<String>,
+
     /// Stays on this commit, given by its full hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^[0-9a-f]{40}$"))]
     pub commit: Option<String>,
+
+    /// A Secret in the release's namespace. For HTTP(S) it has `username` and `password`, or `bearerToken`, and perhaps
+    /// `ca.crt`. For SSH it has `identity` and `known_hosts`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
+    pub secret_name: Option<String>,
 }
 
-/// A ConfigMap whose keys are files.
+/// One artifact in an OCI registry. Without a tag, semver or digest, it is the tag "latest".
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct ConfigMapSource {
-    /// The ConfigMap's name.
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "(has(self.tag) ? 1 : 0) + (has(self.semver) ? 1 : 0) + (has(self.digest) ? 1 : 0) <= 1",
+        "message": "set only one of tag, semver and digest",
+    },
+]))]
+pub struct OciSource {
+    /// The repository, without a tag: oci://registry.example.com/team/app
+    #[schemars(length(max = 2048), regex(pattern = r"^oci://[^\s]+$"))]
+    pub url: String,
+
+    /// Follows this tag, which is checked every `interval`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = "^[a-zA-Z0-9_][a-zA-Z0-9._-]{0,127}$"))]
+    pub tag: Option<String>,
+
+    /// Follows the highest tag in this range of versions, such as "^1.2".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub semver: Option<String>,
+
+    /// Stays on the manifest with this digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = "^sha256:[0-9a-f]{64}$"))]
+    pub digest: Option<String>,
+
+    /// A Secret in the release's namespace with `.dockerconfigjson`, or `username` and `password`, and perhaps `ca.crt`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
+    pub secret_name: Option<String>,
+
+    /// Talks to the registry over HTTP, without TLS.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub plain_http: bool,
+}
+
+/// A tar, tar.gz or zip archive, or a single file, on a web server.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HttpSource {
+    /// Its address, starting with https:// or http://.
+    #[schemars(length(max = 2048), regex(pattern = r"^https?://[^\s]+$"))]
+    pub url: String,
+
+    /// Accepts only a download with this SHA-256. Without it, the address is checked every `interval`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = "^[0-9a-fA-F]{64}$"))]
+    pub sha256: Option<String>,
+
+    /// A Secret in the release's namespace with `username` and `password`, or `bearerToken`, and perhaps `ca.crt`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
+    pub secret_name: Option<String>,
+}
+
+/// A chart in a Helm repository.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChartSource {
+    /// The repository's address, starting with https://, http:// or oci://, and without the chart's name.
+    #[schemars(length(max = 2048), regex(pattern = r"^(https?|oci)://[^\s]+$"))]
+    pub repository: String,
+
+    /// The chart's name.
+    #[schemars(length(max = 253), regex(pattern = "^[a-zA-Z0-9][a-zA-Z0-9._/-]*$"))]
+    pub name: String,
+
+    /// A version, or a range such as "^20" that is checked every `interval`. Defaults to the highest that is no
+    /// pre-release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub version: Option<String>,
+
+    /// A Secret in the release's namespace with `username` and `password`, or `bearerToken`, and perhaps `ca.crt`.
+    /// For a registry, it can have `.dockerconfigjson`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
+    pub secret_name: Option<String>,
+
+    /// Talks to the registry over HTTP, without TLS.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub plain_http: bool,
+}
+
+/// An object of Flux's source-controller, whose artifact is followed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FluxSource {
+    /// The object's kind.
+    pub kind: FluxKind,
+
+    /// The object's name.
+    #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
+    pub name: String,
+
+    /// Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum FluxKind {
+    GitRepository,
+    OCIRepository,
+    Bucket,
+    HelmChart,
+}
+
+/// A Secret in the release's namespace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SecretRef {
+    /// The Secret's name. The release's ServiceAccount must be allowed to read it.
+    #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
+    pub secret_name: String,
+}
+
+impl Source {
+    /// The Secret with its credentials.
+    pub fn secret_name(&self) -> Option<&str> {
+        let (git, oci) = (self.git.iter().map(|it| &it.secret_name), self.oci.iter().map(|it| &it.secret_name));
+        let (http, chart) = (self.http.iter().map(|it| &it.secret_name), self.chart.iter().map(|it| &it.secret_name));
+        git.chain(oci).chain(http).chain(chart).find_map(Option::as_deref)
+    }
+
+    /// Whether it can change without any event in the cluster.
+    pub fn needs_polling(&self) -> bool {
+        self.git.as_ref().is_some_and(|git| git.commit.is_none())
+            || self.oci.as_ref().is_some_and(|oci| oci.digest.is_none())
+            || self.http.as_ref().is_some_and(|http| http.sha256.is_none())
+            || self.chart.is_some()
+    }
+
+    /// Leaves only what would lie over a folder that takes the source's place.
+    pub fn clear_files(&mut self) {
+        let before = self.clone();
+        (self.git, self.oci, self.http, self.chart, self.flux, self.config_map, self.secret) = Default::default();
+        if *self == before {
+            self.inline = None;
+        }
+    }
+}
+
+/// A ConfigMap or Secret whose keys are files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectSource {
+    /// The object's name.
     #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
     pub name: String,
 

@@ -1,15 +1,18 @@
-//! Values, written in a release or read from ConfigMaps and Secrets.
+//! Values, written in a release or read from ConfigMaps, Secrets and files.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DNS_LABEL, DNS_SUBDOMAIN};
 
-/// Values from one key of a ConfigMap or Secret.
+/// Values from one key of a ConfigMap or Secret, or from a file of a source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.configMap) != has(self.secret)", "message": "set exactly one of configMap and secret"},
+    {
+        "rule": "(has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1",
+        "message": "set exactly one of configMap, secret and file",
+    },
 ]))]
 pub struct ValuesFrom {
     /// Reads a key of a ConfigMap.
@@ -20,11 +23,27 @@ pub struct ValuesFrom {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<KeyRef>,
 
-    /// Puts the key's content, as one string, at this path of the values, such as "db.password". Without it, the
+    /// Reads a file of one of the release's sources.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<ValuesFile>,
+
+    /// Puts the content, as one string, at this path of the values, such as "db.password". Without it, the
     /// content is read as a YAML or JSON map of values.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub to_path: Option<String>,
+}
+
+/// A file of a source.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ValuesFile {
+    /// The source's name.
+    #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
+    pub source: String,
+
+    /// The path from the source's root.
+    #[schemars(length(min = 1, max = 1024))]
+    pub path: String,
 }
 
 /// One key of a ConfigMap or Secret.

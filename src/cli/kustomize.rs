@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 use super::output;
-use crate::fetch::{Disk, Fetching, Git};
+use crate::fetch::{Disk, Fetcher, Fetching};
 use crate::kustomize::{self, Helm, Options, Plugins, Program};
 use crate::sandbox::{self, Limits, Tool};
 use crate::yaml::{Diagnostic, Document, Result};
@@ -103,7 +103,7 @@ pub fn run(Args::Build(args): &Args) -> Result<ExitCode> {
 }
 
 fn build(args: &Build) -> Result<()> {
-    let mut host = Fetching::new(Disk, &Git::personal(), args.limits);
+    let mut host = Fetching::new(Disk, &Fetcher::personal(), args.limits);
     host.helm.clone_from(&args.helm_command);
     let helm = Helm { kube_version: args.helm_kube_version.clone(), api_versions: args.helm_api_versions.clone() };
     let options = Options {

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::input;
 use crate::api::{self, TemplateRelease};
 use crate::engine::{self, Capabilities, Cluster, Found, Input, Key, Namespace, Rendered};
-use crate::fetch::{self, Disk, Fetching, Git, Objects};
+use crate::fetch::{self, Disk, Fetcher, Fetching, Objects};
 use crate::files::{self, Files};
 use crate::k8s::{self, ObjectId, Scope};
 use crate::sandbox::{Limits, Pool};
@@ -69,10 +69,11 @@ fn folder(path: &str, args: &Args, pool: &Pool) -> Result<Rendered> {
         pipeline: Default::default(),
         admin_policies: Default::default(),
         key: Key::offline(),
+        age_keys: fetch::age_keys(),
     };
     pool.render(
         &input,
-        &Fetching::new(Disk, &Git::personal(), args.limits),
+        &Fetching::new(Disk, &Fetcher::personal(), args.limits),
         &Beside { documents: Vec::new(), namespace: args.namespace.clone(), args },
     )
 }
@@ -90,17 +91,16 @@ fn release(path: &str, args: &Args, pool: &Pool) -> Result<Rendered> {
         let source = source.ok_or_else(|| {
             Diagnostic::error(format!("--source: the release has no source `{name}`")).suggest(name, names)
         })?;
-        let inline = source.inline.take().filter(|_| source.git.is_some() || source.config_map.is_some());
-        (source.git, source.config_map, source.inline) = (None, None, inline);
+        source.clear_files();
     }
 
-    let git = Git::personal();
+    let fetcher = Fetcher::personal();
     let runtime = tokio::runtime::Builder::new_current_thread().build();
     let runtime = runtime.map_err(|error| Diagnostic::error(format!("cannot start: {error}")))?;
     let resolved = runtime
-        .block_on(fetch::resolve(&release, &beside, &git, &Key::offline()))
+        .block_on(fetch::resolve(&release, &beside, &fetcher, &Key::offline()))
         .map_err(|(fetch::Error::Source(error) | fetch::Error::Values(error))| error)?;
-    pool.render(&resolved.input, &resolved.files(&git, args.limits, &local)?, &beside)
+    pool.render(&resolved.input, &runtime.block_on(resolved.files(&fetcher, args.limits, &local))?, &beside)
 }
 
 pub fn read_documents(path: &str) -> Result<Vec<Node>> {
@@ -159,6 +159,16 @@ impl Objects for Beside<'_> {
 
     async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Secret>> {
         self.read("Secret", namespace, name)
+    }
+
+    async fn credentials(&self, namespace: &str, name: &str) -> Result<Option<Secret>> {
+        self.document("Secret", namespace, name).map(api::from_document).transpose()
+    }
+
+    async fn flux(&self, kind: &str, namespace: &str, name: &str) -> Result<Option<serde_json::Value>> {
+        let help =
+            "only Flux can fetch it: give its files with --source NAME=DIR, or add it with its status to the file";
+        self.read(kind, namespace, name).map_err(|error| error.help(help))
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Digest, Hook, MANAGED_LABEL, Phase, Stage, Step, annotation, hook};
-use crate::engine::{Key, Policies};
+use crate::engine::{Key, Policies, Secrets};
 use crate::k8s::{ObjectId, split_api_version};
 
 /// What one release may hold. Its stored state and one pass over it stay cheap up to here.
@@ -136,6 +136,9 @@ pub struct Render {
     /// For the objects that can be checked only later in a rollout.
     #[serde(default, skip_serializing_if = "Policies::is_empty")]
     pub policies: Policies,
+    /// What the API server and controllers may quote of the objects, and no message may pass on.
+    #[serde(default, skip_serializing_if = "Secrets::is_empty")]
+    pub secrets: Secrets,
 }
 
 impl Render {
@@ -144,7 +147,7 @@ impl Render {
             return Err(format!("the render has {} objects, and a release can hold {MOST_OBJECTS}", manifests.len()));
         }
         manifests.sort_by(|one, other| one.id.cmp(&other.id));
-        Ok(Self { manifests, policies: Policies::default() })
+        Ok(Self { manifests, policies: Policies::default(), secrets: Secrets::default() })
     }
 
     pub fn digest(&self, key: &Key) -> Digest {

@@ -14,6 +14,7 @@ mod overlay;
 mod policy;
 mod references;
 mod secrets;
+mod sops;
 mod source;
 pub mod spec;
 mod values;
@@ -26,6 +27,7 @@ pub use health::health;
 pub use object::Object;
 pub use policy::{Policies, Verdict, Violation, builtin_names};
 pub use references::link;
+pub use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 pub use source::{Renderer, Source};
 pub use values::Values;
@@ -51,6 +53,15 @@ pub struct Input {
     /// Those that the operator's admin set for all releases.
     pub admin_policies: Policies,
     pub key: Key,
+    /// Text with age identities among its lines. With it, SOPS files are decrypted.
+    pub age_keys: Option<String>,
+}
+
+impl Input {
+    /// The release's values, and those of each source.
+    pub fn layers(&self) -> impl Iterator<Item = &Values> {
+        self.values.iter().chain(self.sources.iter().flat_map(|source| &source.values))
+    }
 }
 
 /// What the engine may ask about the cluster. It asks only when the answer matters, and once.
@@ -126,19 +137,31 @@ pub struct Rendered {
     pub unknown_kinds: Vec<(String, String)>,
     /// For checking the objects again, as the API server has them.
     pub policies: Policies,
-    /// Whether the objects hold passwords that the render made up.
-    pub has_generated_secrets: bool,
+    /// Whether a Secret, an encrypted file or a password that the render made up went into the objects.
+    pub is_sensitive: bool,
+    /// What no message about the objects may show.
+    pub secrets: Secrets,
 }
 
-/// Renders a release. No error or warning holds a value that came from a Secret.
+/// Renders a release. No error or warning holds a value that came from a Secret or an encrypted file.
 pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Rendered> {
-    let context = Context::new(input, host, cluster);
+    let host = sops::Decrypting::new(host, input.age_keys.as_deref());
+    let input = host.open(input)?;
+    let context = Context::new(&input, &host, cluster);
     let mut result = run(&context);
-    let diagnostics = match &mut result {
-        Ok(rendered) => rendered.warnings.as_mut_slice(),
-        Err(error) => std::slice::from_mut(error),
-    };
-    secrets::scrub(input, &context.generated.borrow(), diagnostics);
+
+    let mut secrets = host.revealed.take();
+    secrets.extend(context.generated.take());
+    secrets.add_input(&input, &host);
+    match &mut result {
+        Ok(rendered) => {
+            secrets.scrub(&mut rendered.warnings);
+            rendered.is_sensitive = !secrets.is_empty();
+            secrets.add_objects(&rendered.objects);
+            rendered.secrets = secrets;
+        }
+        Err(error) => secrets.scrub(std::slice::from_mut(error)),
+    }
     result
 }
 
@@ -181,6 +204,7 @@ fn run(context: &Context<'_>) -> Result<Rendered> {
         warnings: context.warnings.take(),
         unknown_kinds: linker.scopes.into_inner().unknown,
         policies,
-        has_generated_secrets: !context.generated.borrow().is_empty(),
+        is_sensitive: false,
+        secrets: Secrets::default(),
     })
 }

@@ -1,60 +1,153 @@
-//! Keeps values that came from Secrets out of errors and warnings.
+//! Keeps what came from Secrets and encrypted files out of messages.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 use base64::Engine;
-use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde::{Deserialize, Serialize};
 
-use super::Input;
-use crate::yaml::{Diagnostic, Node, Value, text};
+use super::{Input, Object};
+use crate::files::{self, Files};
+use crate::yaml::{self, Diagnostic, Node, SourceFile, Value, text};
 
 const MASK: &str = "(secret)";
 
 /// Shorter text is masked only where it stands alone, since it is also part of ordinary words.
 const SHORTEST_DISTINCT: usize = 4;
+/// A rendered Secret's shorter values are mostly ports, users and switches.
+const SHORTEST_PASSWORD: usize = 8;
 
-pub fn scrub(input: &Input, generated: &[String], diagnostics: &mut [Diagnostic]) {
-    if diagnostics.is_empty() {
-        return;
-    }
-    let layers = input.values.iter().chain(input.sources.iter().flat_map(|source| &source.values));
-    let mut spellings = BTreeSet::new();
-    for document in layers.filter(|layer| layer.is_secret).flat_map(|layer| layer.read().unwrap_or_default()) {
-        collect(&document, &mut spellings);
-    }
-    generated.iter().for_each(|text| collect(&Value::from(text.as_str()).into(), &mut spellings));
-    spellings.remove("");
-    if spellings.is_empty() {
-        return;
-    }
-    let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(&spellings);
-    for diagnostic in diagnostics {
-        diagnostic.scrub(&|text| finder.as_ref().map_or_else(|_| MASK.to_owned(), |finder| mask(finder, text)));
+const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// The texts that no message may show. It cannot be printed.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Secrets(BTreeSet<String>);
+
+impl FromIterator<String> for Secrets {
+    fn from_iter<T: IntoIterator<Item = String>>(texts: T) -> Self {
+        let mut secrets = Self::default();
+        secrets.extend(texts);
+        secrets
     }
 }
 
-/// Every way in which a message is likely to spell the values below a node.
-fn collect(node: &Node, spellings: &mut BTreeSet<String>) {
-    match &node.value {
-        Value::Null | Value::Bool(_) => {}
-        Value::Seq(items) => items.iter().for_each(|item| collect(item, spellings)),
-        Value::Map(map) => map.values().for_each(|value| collect(value, spellings)),
-        scalar => {
-            let whole = scalar.to_string();
-            for line in whole.lines().map(str::trim) {
-                let json = serde_json::Value::from(line).to_string();
-                spellings.insert(json[1..json.len() - 1].to_owned());
-                spellings.insert(line.escape_debug().to_string());
-                spellings.insert(line.replace('\'', "''"));
-                spellings.insert(line.to_owned());
-            }
-            let bytes = text::to_bytes(&whole);
-            spellings.extend(base64_spellings(&bytes));
-            spellings.insert(hex::encode(bytes));
+impl Extend<String> for Secrets {
+    fn extend<T: IntoIterator<Item = String>>(&mut self, texts: T) {
+        self.0.extend(texts.into_iter().filter(|text| !text.trim().is_empty()));
+    }
+}
+
+impl Secrets {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn union(several: &[Self]) -> Self {
+        several.iter().flat_map(|one| one.0.iter().cloned()).collect()
+    }
+
+    /// Replaces each of them by `(secret)`, in every likely spelling.
+    pub fn masker(&self) -> impl Fn(&str) -> String + use<> {
+        let spellings: BTreeSet<_> = self.0.iter().flat_map(|secret| spellings(secret)).collect();
+        let spellings = spellings.iter().filter(|spelling| !spelling.is_empty());
+        let finder = (!self.is_empty()).then(|| AhoCorasick::builder().ascii_case_insensitive(true).build(spellings));
+        move |text| match &finder {
+            None => text.to_owned(),
+            Some(Ok(finder)) => mask(finder, text),
+            Some(Err(_)) => MASK.to_owned(),
         }
     }
+
+    pub fn scrub(&self, diagnostics: &mut [Diagnostic]) {
+        if !diagnostics.is_empty() {
+            let masker = self.masker();
+            diagnostics.iter_mut().for_each(|diagnostic| diagnostic.scrub(&masker));
+        }
+    }
+
+    /// Adds the values and the files that are from Secrets.
+    pub(super) fn add_input(&mut self, input: &Input, files: &dyn Files) {
+        for document in input.layers().filter(|layer| layer.is_secret).flat_map(|it| it.read().unwrap_or_default()) {
+            self.add_scalars(&document);
+        }
+        for source in input.sources.iter().filter(|source| source.is_secret) {
+            for path in files.walk(&source.root).unwrap_or_default() {
+                self.add_file(&files.read(&files::join(&source.root, &path)).unwrap_or_default());
+            }
+        }
+    }
+
+    /// Adds a file of any format: all of it, and whatever a reader may pick out of it.
+    pub(super) fn add_file(&mut self, bytes: &[u8]) {
+        let whole = text::from_bytes(bytes);
+        self.extend([whole.to_string()]);
+        let documents = SourceFile::decode("", bytes).and_then(|file| yaml::read(&Arc::new(file)));
+        for line in whole.lines() {
+            let assigned = line.split_once('=').map(|(_, value)| value.trim().trim_matches(['"', '\'']));
+            let quoted = line.split('"').skip(1).step_by(2).filter(|_| line.contains("#@"));
+            // A syntax error can quote any word.
+            let words = line.split(|it: char| !it.is_alphanumeric() && !"-_".contains(it));
+            let words = words.filter(|word| documents.is_err() && word.len() >= SHORTEST_DISTINCT);
+            self.extend(assigned.into_iter().chain(quoted).chain(words).map(str::to_owned));
+        }
+        for mut document in documents.unwrap_or_default() {
+            for keys in IDENTITY.into_iter().filter(|_| document.get("kind").is_some()).collect::<Vec<_>>() {
+                document.at_mut(keys).into_iter().for_each(|node| node.value = Value::Null);
+            }
+            self.add_scalars(&document);
+        }
+    }
+
+    /// Adds what the render's own Secrets hold, such as a chart's random passwords.
+    pub(super) fn add_objects(&mut self, objects: &[Object]) {
+        for secret in objects.iter().filter(|object| object.id.kind == "Secret" && object.id.group.is_empty()) {
+            let secret: serde_json::Value = serde_json::from_str(&secret.json).unwrap_or_default();
+            let values =
+                |field: &str| secret[field].as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
+            let decoded = values("data").filter_map(|encoded| BASE64_STANDARD.decode(encoded).ok());
+            let plain = decoded.map(|bytes| text::from_bytes(&bytes).into_owned());
+            let is_name = |value: &str| value == secret["metadata"]["name"] || value == secret["metadata"]["namespace"];
+            let all = plain.chain(values("stringData").map(str::to_owned));
+            self.extend(all.filter(|value| value.len() >= SHORTEST_PASSWORD && !is_name(value)));
+        }
+    }
+
+    fn add_scalars(&mut self, node: &Node) {
+        match &node.value {
+            Value::Null | Value::Bool(_) => {}
+            Value::Seq(items) => items.iter().for_each(|item| self.add_scalars(item)),
+            Value::Map(map) => map.values().for_each(|value| self.add_scalars(value)),
+            scalar => self.extend([scalar.to_string()]),
+        }
+    }
+}
+
+/// The fields by which messages name an object. They are public even if its manifest is secret.
+pub(super) const IDENTITY: [&[&str]; 4] =
+    [&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]];
+
+/// Every way in which a message is likely to spell a value.
+fn spellings(whole: &str) -> Vec<String> {
+    let bytes = text::to_bytes(whole);
+    let mut spellings: Vec<_> = base64_spellings(&bytes).collect();
+    spellings.extend([hex::encode(&bytes), percent_encode(&bytes, UNRESERVED).to_string()]);
+    // A line of nothing but brackets or dashes would mask the punctuation of every message.
+    let lines =
+        whole.lines().map(str::trim).filter(|line| *line == whole.trim() || line.contains(char::is_alphanumeric));
+    for line in lines {
+        let json = serde_json::Value::from(line).to_string();
+        let json = &json[1..json.len() - 1];
+        // Go, and so the API server and helm, escape these in JSON.
+        let go = json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
+        let one_spaced = line.split_whitespace().collect::<Vec<_>>().join(" ");
+        spellings.extend([line.escape_debug().to_string(), line.replace('\'', "''"), go, one_spaced]);
+        spellings.extend([json, line].map(str::to_owned));
+    }
+    spellings
 }
 
 /// The value encoded by itself, and the digits that it decides wherever it stands in a longer text, such as

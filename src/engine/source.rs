@@ -22,6 +22,8 @@ pub struct Source {
     pub values_path: Option<String>,
     /// The source's own layers, merged in order.
     pub values: Vec<Values>,
+    /// Whether its files are from a Secret.
+    pub is_secret: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

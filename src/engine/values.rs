@@ -8,11 +8,13 @@ use super::Source;
 use crate::yaml::{self, Diagnostic, Node, Origin, Path, Result, SourceFile, Value};
 
 /// One layer of values.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Values {
     /// Where it was set, for messages.
     pub name: String,
     pub bytes: Vec<u8>,
+    /// A source and a path in it, from which the bytes are yet to be read.
+    pub file: Option<(String, String)>,
     /// With a path, the bytes are one string to put there. Without, they are YAML or JSON.
     pub to_path: Option<String>,
     pub is_secret: bool,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use super::snapshot::Snapshot;
-use super::{LARGEST_FILE, MOST_FILES};
+use super::{LARGEST_FILE, LARGEST_RELEASE, MOST_FILES};
 use crate::files::{self, Entry, Files};
 use crate::yaml::{Diagnostic, Result};
 
@@ -44,6 +44,19 @@ enum Kind {
 }
 
 impl Folder {
+    /// What a render holds on to cannot leave the cache, so it has a limit of its own.
+    pub(super) fn insert(&mut self, name: &str, tree: Tree) -> Result<()> {
+        self.by_name.insert(name.to_owned(), tree);
+        let snapshots = self.by_name.values().filter_map(|tree| match &tree.base {
+            Base::Snapshot(snapshot) => Some((Arc::as_ptr(snapshot), snapshot.size)),
+            _ => None,
+        });
+        if snapshots.collect::<BTreeMap<_, _>>().values().sum::<u64>() > LARGEST_RELEASE.0 {
+            return Err(Diagnostic::error(format!("with `{name}`, the files are past the limit of {LARGEST_RELEASE}")));
+        }
+        Ok(())
+    }
+
     /// Runs `action` on the source that a path starts with, and the rest of the path. `None` if there is none.
     fn within<T>(&self, path: &str, action: impl FnOnce(&str, &Tree, &str) -> io::Result<T>) -> Result<Option<T>> {
         let path = files::join(".", path);

@@ -1,49 +1,32 @@
 //! Fetches one commit of a repository with the git program.
 //!
 //! Nothing is checked out, so no hook, filter or attribute of a repository ever runs. Addresses and names come
-//! after `--`, and git itself is told which protocols it may use, which also holds for redirects.
+//! after `--`, and git itself is told which protocols it may use.
+
+mod access;
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
-use std::{env, fmt, fs};
+use std::{fmt, fs};
 
-use super::cache::Cache;
+use self::access::Access;
+pub use self::access::SCHEMES;
+use super::credentials::Credentials;
+use super::lookups::Pin;
 use super::snapshot::{Blob, Snapshot};
-use super::{LARGEST_SOURCE, MOST_FILES};
+use super::{Fetcher, LARGEST_SOURCE, LONGEST_LISTING, MOST_FILES, TIME_LIMIT, versions};
 use crate::sandbox::{Size, Tool};
 use crate::yaml::{Diagnostic, Result};
 
-const TIME_LIMIT: Duration = Duration::from_secs(120);
 const MEMORY_LIMIT: Size = Size::mebibytes(1024);
-/// The limit on a list of references or of files.
-const LONGEST_LISTING: Size = Size::mebibytes(32);
-
-/// All that git gets of the operator's environment: how to find programs, reach the network and trust servers.
-const SHARED_VARIABLES: &[&str] = &[
-    "PATH",
-    "GIT_EXEC_PATH",
-    "GIT_SSL_CAINFO",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-];
-
-/// These are set when trel runs in a git hook, and would point git at the user's own repository.
-const REPOSITORY_VARIABLES: &[&str] =
-    &["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reference {
     DefaultBranch,
     Branch(String),
     Tag(String),
+    /// The highest tag in a range of versions.
+    Semver(String),
     Commit(String),
     /// A tag, a branch or a full reference, looked up in the order in which git does.
     Any(String),
@@ -60,71 +43,105 @@ impl Reference {
     }
 }
 
-/// Clones share one cache.
-#[derive(Clone)]
-pub struct Git {
-    /// Whether git acts as the person at the command line, with their settings, keys and files.
-    pub(super) is_personal: bool,
-    cache: Arc<Cache>,
+/// One repository, and the credentials for it.
+pub struct Git<'a> {
+    pub fetcher: &'a Fetcher,
+    pub url: &'a str,
+    pub credentials: &'a Credentials,
 }
 
-impl Git {
-    /// For the command line.
-    pub fn personal() -> Self {
-        Self { is_personal: true, cache: Arc::default() }
-    }
-
-    /// For the operator, which lends a release none of its settings, credentials or files.
-    pub fn anonymous() -> Self {
-        Self { is_personal: false, cache: Arc::default() }
-    }
-
+impl Git<'_> {
     /// The commit that a reference stands for now. It costs one `ls-remote`, and nothing for a commit.
-    pub fn commit(&self, url: &str, reference: &Reference) -> Result<String> {
-        self.look_up(url, reference).map_err(|error| about(url, error))
+    pub fn pin(&self, reference: &Reference) -> Result<Pin> {
+        if let Reference::Commit(hash) = reference
+            && is_hash(hash)
+        {
+            return Ok(Pin::new(None, hash));
+        }
+        let ask = |_: Option<&_>| self.reach(|access| self.look_up(access, reference)).map(Into::into);
+        let question = format!("git {reference:?} {}", self.url);
+        self.fetcher.look_up(&question, self.credentials, ask).map_err(|error| about(self.url, error))
     }
 
     /// The files of a commit, from the cache if they were fetched before.
-    pub(super) fn snapshot(&self, url: &str, commit: &str) -> Result<Arc<Snapshot>> {
-        self.cache.get(format!("{commit} {url}"), || self.fetch(url, commit)).map_err(|error| about(url, error))
+    pub fn snapshot(&self, commit: &str) -> Result<Arc<Snapshot>> {
+        let fetch = || self.reach(|access| self.fetch(access, commit));
+        let place = format!("git {}", self.url);
+        self.fetcher.cached(&place, commit, self.credentials, fetch).map_err(|error| about(self.url, error))
     }
 
-    fn look_up(&self, url: &str, reference: &Reference) -> Result<String> {
+    fn reach<T>(&self, action: impl Fn(&Access) -> Result<T>) -> Result<T> {
+        let result = action(&Access::new(self.fetcher, self.url, self.credentials)?);
+        #[cfg(feature = "operator")]
+        let result = match result {
+            Err(error) if error.message().contains("returned error: 30") => action(&self.redirected()?),
+            other => other,
+        };
+        result.map_err(|error| match error.message().contains("could not read Username") {
+            true => Diagnostic::error("the server wants credentials, or refused these")
+                .help("check the Secret that `secretName` names"),
+            false => error,
+        })
+    }
+
+    /// The way to a repository that has moved.
+    #[cfg(feature = "operator")]
+    fn redirected(&self) -> Result<Access> {
+        const FIRST_REQUEST: &str = "/info/refs?service=git-upload-pack";
+        let first = super::address::Address::web(&format!("{}{FIRST_REQUEST}", self.url.trim_end_matches('/')))?;
+        let mut last =
+            super::web::Web::new(self.fetcher, self.credentials)?.get(&first, self.credentials, None)?.address;
+        let path = last.path_without_query().strip_suffix("/info/refs").map(|path| format!("{path}/"));
+        last.path =
+            path.ok_or_else(|| Diagnostic::error(format!("the server redirects to {last}, which is no repository")))?;
+        let credentials = if last.is_same_server(&first) { self.credentials } else { &self.credentials.only_trust() };
+        Access::new(self.fetcher, &last.to_url(), credentials)
+    }
+
+    fn look_up(&self, access: &Access, reference: &Reference) -> Result<Pin> {
+        let of_tag = |name: &str| vec![format!("refs/tags/{name}^{{}}"), format!("refs/tags/{name}")];
         // An annotated tag is listed twice, and the entry with `^{}` is its commit.
-        let (filter, wanted): (&[&str], _) = match reference {
-            Reference::Commit(hash) if is_hash(hash) => return Ok(hash.clone()),
+        let (filter, mut wanted): (&[&str], _) = match reference {
+            Reference::Semver(_) => (&["--tags"], Vec::new()),
             Reference::DefaultBranch => (&[], vec!["HEAD".to_owned()]),
             Reference::Branch(name) if is_name(name) => (&["--heads"], vec![format!("refs/heads/{name}")]),
-            Reference::Tag(name) if is_name(name) => {
-                (&["--tags"], vec![format!("refs/tags/{name}^{{}}"), format!("refs/tags/{name}")])
-            }
+            Reference::Tag(name) if is_name(name) => (&["--tags"], of_tag(name)),
             Reference::Any(name) if is_name(name) => {
                 let full = ["", "refs/", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
                 (&[], full.into_iter().flat_map(|full| [format!("{full}^{{}}"), full]).collect())
             }
             _ => return Err(Diagnostic::error(format!("{reference} is not valid"))),
         };
-        let mut command = self.command(None);
-        command.arg("ls-remote").args(filter).args(["--", url]).args(&wanted);
+        let mut command = access.command();
+        command.arg("ls-remote").args(filter).args(["--", &access.url]).args(&wanted);
         let listing = self.tool(LONGEST_LISTING).output(command, &[])?;
         let listing = String::from_utf8_lossy(&listing);
+        let label = match reference {
+            Reference::Branch(name) | Reference::Tag(name) => Some(name.as_str()),
+            Reference::Semver(range) => {
+                let tags = listing.lines().filter_map(|line| Some(line.split_once("\trefs/tags/")?.1));
+                let tag = versions::highest(range, tags)?;
+                wanted = of_tag(tag);
+                Some(tag)
+            }
+            _ => None,
+        };
         let hash_of = |name: &String| listing.lines().find_map(|line| line.strip_suffix(name)?.strip_suffix('\t'));
         let hash = wanted.iter().find_map(hash_of).filter(|hash| is_hash(hash));
-        hash.map(str::to_owned).ok_or_else(|| Diagnostic::error(format!("{reference} does not exist")))
+        hash.map(|hash| Pin::new(label, hash)).ok_or_else(|| Diagnostic::error(format!("{reference} does not exist")))
     }
 
-    fn fetch(&self, url: &str, commit: &str) -> Result<Snapshot> {
-        let folder = tempfile::tempdir()
-            .map_err(|error| Diagnostic::error(format!("cannot make a temporary folder: {error}")))?;
+    fn fetch(&self, access: &Access, commit: &str) -> Result<Snapshot> {
+        let (url, folder) = (access.url.as_str(), access.repository());
         let git = |arguments: &[&str]| {
-            let mut command = self.command(Some(folder.path()));
-            command.args(arguments);
+            let mut command = access.command();
+            command.arg("--git-dir").arg(&folder).args(arguments);
             command
         };
         let run = |arguments: &[&str]| {
             self.tool(LARGEST_SOURCE).run(git(arguments), &[]).map(drop).map_err(|error| {
                 // git does not say why the child that stores the download died.
-                let mut packs = fs::read_dir(folder.path().join("objects/pack")).into_iter().flatten().flatten();
+                let mut packs = fs::read_dir(folder.join("objects/pack")).into_iter().flatten().flatten();
                 let is_full = packs.any(|pack| pack.metadata().is_ok_and(|pack| pack.len() >= LARGEST_SOURCE.0));
                 if is_full {
                     Diagnostic::error(format!("the download is past the limit of {LARGEST_SOURCE}"))
@@ -154,30 +171,7 @@ impl Git {
     }
 
     fn tool(&self, output: Size) -> Tool {
-        Tool { time: TIME_LIMIT, memory: MEMORY_LIMIT, output, is_interactive: self.is_personal }
-    }
-
-    fn command(&self, repository: Option<&Path>) -> Command {
-        let mut command = Command::new("git");
-        if self.is_personal {
-            REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
-            command.env("GIT_ALLOW_PROTOCOL", "https:http:git:ssh:file");
-        } else {
-            command.env_clear().envs(SHARED_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
-            // Without HOME, curl would look for the account's .netrc.
-            command.current_dir("/").envs([
-                ("GIT_ALLOW_PROTOCOL", "https:http:git"),
-                ("GIT_CONFIG_GLOBAL", "/dev/null"),
-                ("GIT_CONFIG_NOSYSTEM", "1"),
-                ("GIT_TERMINAL_PROMPT", "0"),
-                ("HOME", "/dev/null"),
-            ]);
-        }
-        command.env("LC_ALL", "C").args(["-c", "maintenance.auto=false", "-c", "gc.auto=0"]);
-        if let Some(repository) = repository {
-            command.arg("--git-dir").arg(repository);
-        }
-        command
+        Tool { time: TIME_LIMIT, memory: MEMORY_LIMIT, output, is_interactive: self.fetcher.is_personal() }
     }
 }
 
@@ -230,6 +224,7 @@ impl fmt::Display for Reference {
             Self::DefaultBranch => f.write_str("the default branch"),
             Self::Branch(name) => write!(f, "the branch `{name}`"),
             Self::Tag(name) => write!(f, "the tag `{name}`"),
+            Self::Semver(range) => write!(f, "a tag in the range `{range}`"),
             Self::Any(name) => write!(f, "the reference `{name}`"),
             Self::Commit(hash) => write!(f, "the commit `{hash}`"),
         }

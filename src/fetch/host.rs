@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
+use super::address::Address;
+use super::credentials::Credentials;
+use super::fetcher::lock;
 use super::folder::{Base, Tree};
-use super::{Folder, Git, LARGEST_FILE, Reference, helm};
+use super::git::{Git, Reference, SCHEMES};
+use super::{Fetcher, Folder, LARGEST_FILE, helm};
 use crate::files::{Chart, Entry, Files, Host};
 use crate::sandbox::{Limits, Tool};
 use crate::yaml::{Diagnostic, Result};
@@ -17,13 +21,16 @@ const MOST_REMOTE_BASES: usize = 32;
 
 pub struct Fetching<F> {
     own: F,
-    git: Git,
+    fetcher: Fetcher,
+    logins: Logins,
     limits: Limits,
     /// The helm program.
     pub helm: String,
     /// Each remote base with the name of its folder in `checkouts`.
     bases: Mutex<BTreeMap<String, RemoteBase>>,
     checkouts: Mutex<Folder>,
+    /// The address and reference of a base that the operator has yet to fetch.
+    wanted: Mutex<Option<(String, String)>>,
 }
 
 /// A repository that a kustomization named, and the commit that was taken.
@@ -36,24 +43,73 @@ pub struct RemoteBase {
 
 impl RemoteBase {
     /// Whether a new render would take another commit. It blocks for one `ls-remote`.
-    pub fn has_moved(&self, git: &Git) -> Result<bool> {
-        Ok(git.commit(&self.url, &Reference::named(&self.reference))? != self.commit)
+    pub(super) fn has_moved(&self, fetcher: &Fetcher, logins: &Logins) -> Result<bool> {
+        let git = Git { fetcher, url: &self.url, credentials: &logins.at(&self.url) };
+        Ok(git.pin(&Reference::named(&self.reference))?.digest != self.commit)
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// The addresses of a release's git sources, with their credentials.
+#[derive(Default)]
+pub(super) struct Logins(pub Vec<(String, Credentials)>);
+
+impl Logins {
+    /// A remote base is fetched with the credentials of the first source on its server that has any.
+    fn at(&self, url: &str) -> Credentials {
+        let server = |url: &str| Address::parse(url, SCHEMES).ok();
+        let is_there = |own: &str| server(own).zip(server(url)).is_some_and(|(own, base)| own.is_same_server(&base));
+        let found = self.0.iter().find(|(own, credentials)| !credentials.is_empty() && is_there(own));
+        found.map(|(_, credentials)| credentials.clone()).unwrap_or_default()
+    }
 }
 
 impl<F: Files> Fetching<F> {
-    pub fn new(own: F, git: &Git, limits: Limits) -> Self {
-        let (bases, checkouts) = Default::default();
-        Self { own, git: git.clone(), limits, helm: "helm".to_owned(), bases, checkouts }
+    pub fn new(own: F, fetcher: &Fetcher, limits: Limits) -> Self {
+        let (logins, bases, checkouts, wanted) = Default::default();
+        Self { own, fetcher: fetcher.clone(), logins, limits, helm: "helm".to_owned(), bases, checkouts, wanted }
+    }
+
+    pub(super) fn with_logins(self, logins: Logins) -> Self {
+        Self { logins, ..self }
     }
 
     /// Those that were fetched so far. No digest of a release's inputs covers them.
     pub fn remote_bases(&self) -> Vec<RemoteBase> {
         lock(&self.bases).values().cloned().collect()
+    }
+
+    /// Fetches the base at which the last render stopped, if it did. Then it must run again.
+    ///
+    /// The operator's workers are shared, so none of them waits for a server.
+    #[cfg(feature = "operator")]
+    pub async fn fetch_wanted(self: &std::sync::Arc<Self>, namespace: &str) -> Result<()>
+    where
+        F: Send + Sync + 'static,
+    {
+        let (this, wanted) = (self.clone(), lock(&self.wanted).take());
+        let Some((url, reference)) = wanted else { return Ok(()) };
+        let fetched = self.fetcher.run(namespace, move |_| this.fetch_base(&url, &reference)).await;
+        fetched.map(drop).map_err(|error| error.context("remote base"))
+    }
+
+    pub fn wants_base(&self) -> bool {
+        lock(&self.wanted).is_some()
+    }
+
+    fn fetch_base(&self, url: &str, reference: &str) -> Result<String> {
+        let git = Git { fetcher: &self.fetcher, url, credentials: &self.logins.at(url) };
+        let commit = git.pin(&Reference::named(reference))?.digest;
+        let tree = Tree { base: Base::Snapshot(git.snapshot(&commit)?), ..Tree::default() };
+        let mut bases = lock(&self.bases);
+        // No source can have an `@` in its name.
+        let name = url.trim_end_matches('/').rsplit(['/', ':', '@']).next().unwrap_or_default();
+        let mut folder = format!("{}@{}", name.trim_end_matches(".git"), &commit[..12]);
+        while bases.contains_key(&folder) {
+            folder.push('+');
+        }
+        lock(&self.checkouts).insert(&folder, tree)?;
+        bases.insert(folder.clone(), RemoteBase { url: url.to_owned(), reference: reference.to_owned(), commit });
+        Ok(folder)
     }
 
     fn ask<T>(&self, path: &str, question: impl FnOnce(&dyn Files) -> T) -> T {
@@ -64,7 +120,7 @@ impl<F: Files> Fetching<F> {
 
     fn tool(&self) -> Tool {
         let Limits { time, memory, output } = self.limits;
-        Tool { time, memory, output, is_interactive: self.git.is_personal }
+        Tool { time, memory, output, is_interactive: self.fetcher.is_personal() }
     }
 }
 
@@ -84,30 +140,25 @@ impl<F: Files> Files for Fetching<F> {
 
 impl<F: Files> Host for Fetching<F> {
     fn checkout(&self, url: &str, reference: &str) -> Result<String> {
-        let mut bases = lock(&self.bases);
+        let bases = lock(&self.bases);
         if let Some((folder, _)) = bases.iter().find(|(_, base)| base.url == url && base.reference == reference) {
             return Ok(folder.clone());
         }
         if bases.len() == MOST_REMOTE_BASES {
             return Err(Diagnostic::error(format!("the render is past its limit of {MOST_REMOTE_BASES} remote bases")));
         }
-        let commit = self.git.commit(url, &Reference::named(reference))?;
-        let tree = Tree { base: Base::Snapshot(self.git.snapshot(url, &commit)?), ..Tree::default() };
-        // No source can have an `@` in its name.
-        let name = url.trim_end_matches('/').rsplit(['/', ':', '@']).next().unwrap_or_default();
-        let mut folder = format!("{}@{}", name.trim_end_matches(".git"), &commit[..12]);
-        while bases.contains_key(&folder) {
-            folder.push('+');
+        drop(bases);
+        if self.fetcher.is_personal() {
+            return self.fetch_base(url, reference);
         }
-        lock(&self.checkouts).by_name.insert(folder.clone(), tree);
-        bases.insert(folder.clone(), RemoteBase { url: url.to_owned(), reference: reference.to_owned(), commit });
-        Ok(folder)
+        *lock(&self.wanted) = Some((url.to_owned(), reference.to_owned()));
+        Err(Diagnostic::error("the base is not fetched yet"))
     }
 
     fn download(&self, url: &str) -> Result<Vec<u8>> {
-        if !self.git.is_personal {
+        if !self.fetcher.is_personal() {
             return Err(Diagnostic::error("the operator does not download single files, which have no revision")
-                .help("add the file to a source, or name its git repository as a base"));
+                .help("add it as an `http` source, or name its git repository as a base"));
         }
         let mut command = Command::new("curl");
         command.args(["--fail", "--silent", "--show-error", "--location", "--globoff", "--proto", "=http,https"]);
@@ -116,6 +167,7 @@ impl<F: Files> Host for Fetching<F> {
     }
 
     fn template(&self, chart: &Chart) -> Result<Vec<u8>> {
-        helm::Helm { program: &self.helm, tool: self.tool(), is_personal: self.git.is_personal }.template(chart, self)
+        helm::Helm { program: &self.helm, tool: self.tool(), is_personal: self.fetcher.is_personal() }
+            .template(chart, self)
     }
 }

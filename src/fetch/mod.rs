@@ -1,29 +1,67 @@
-//! Gets a release's inputs: its files, from git, ConfigMaps or the spec, and its values.
+//! Gets a release's inputs: its files, from servers, the cluster or the spec, and its values.
 //!
-//! Resolving is cheap and says whether anything changed. Files are fetched only when a render needs them.
+//! Resolving is cheap, pins each source to a digest and so says whether anything changed. Files are fetched only
+//! when a render needs them, and exactly as they were pinned.
 
+// Without a release to fetch for, only a kustomization's remote bases are left.
+#![cfg_attr(not(feature = "operator"), allow(dead_code))]
+
+mod address;
+#[cfg(feature = "operator")]
+mod archive;
 mod cache;
+#[cfg(feature = "operator")]
+mod chart;
+mod credentials;
 mod disk;
+mod fetcher;
 mod folder;
 mod git;
+mod guard;
 mod helm;
 mod host;
+mod lookups;
+#[cfg(feature = "operator")]
+mod objects;
+#[cfg(feature = "operator")]
+mod oci;
+#[cfg(feature = "operator")]
+mod personal;
 #[cfg(feature = "operator")]
 mod release;
+#[cfg(feature = "operator")]
+mod remote;
 mod snapshot;
+mod versions;
+#[cfg(feature = "operator")]
+mod web;
+
+use std::time::Duration;
 
 pub use disk::Disk;
+pub use fetcher::Fetcher;
 pub use folder::Folder;
-pub use git::{Git, Reference};
-pub use host::{Fetching, RemoteBase};
+pub use host::Fetching;
 #[cfg(feature = "operator")]
-pub use release::{Error, Objects, Resolved, resolve};
+pub use {
+    guard::Guard,
+    host::RemoteBase,
+    objects::{FLUX_GROUP, Objects},
+    personal::age_keys,
+    release::{Error, Pins, Resolved, resolve, resolve_pinned},
+};
 
 use crate::sandbox::Size;
 
 /// The most files that one source may have.
 const MOST_FILES: usize = 100_000;
-/// The most that one source's files may add up to.
+/// The most that one source's files may add up to, and the largest download.
 const LARGEST_SOURCE: Size = Size::mebibytes(512);
+/// The most that the fetched files of one render may add up to.
+const LARGEST_RELEASE: Size = Size::mebibytes(1024);
 /// The largest file that is read.
 const LARGEST_FILE: Size = Size::mebibytes(64);
+/// The limit on a list of references or of files.
+const LONGEST_LISTING: Size = Size::mebibytes(32);
+/// For one git command, or for all the requests of one look-up or download.
+const TIME_LIMIT: Duration = Duration::from_secs(120);

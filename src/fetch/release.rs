@@ -2,26 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use futures::future::try_join_all;
 
 use super::folder::{Base, Tree};
-use super::{Fetching, Folder, Git, Reference};
-use crate::api::{self, GitSource, KeyRef, TemplateRelease, ValuesFrom};
+use super::host::Logins;
+use super::lookups::Pin;
+use super::objects::{Objects, Reader};
+use super::remote::{Kind, Remote};
+use super::{Fetcher, Fetching, Folder, RemoteBase};
+use crate::api::{Source, TemplateRelease, ValuesFrom};
 use crate::engine::spec::AnyMap;
 use crate::engine::{self, Digest, Input, Key};
-use crate::files;
 use crate::sandbox::Limits;
 use crate::yaml::{Diagnostic, Result};
-
-/// Reads the objects that a release names. The operator does so as the release's ServiceAccount.
-pub trait Objects: Sync {
-    /// `None` if it does not exist. Any other failure is an error.
-    fn config_map(&self, namespace: &str, name: &str) -> impl Future<Output = Result<Option<ConfigMap>>> + Send;
-
-    fn secret(&self, namespace: &str, name: &str) -> impl Future<Output = Result<Option<Secret>>> + Send;
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -37,9 +31,12 @@ pub enum Error {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Revision {
     pub source: String,
-    /// `main@<commit>`, `<commit>`, or for files from the cluster 16 digits of their digest.
+    /// A digest, after the branch, tag or version that led to it. For files from the cluster, 16 keyed digits.
     pub revision: String,
 }
+
+/// The version of each remote source, by the source's name.
+pub type Pins = BTreeMap<String, Pin>;
 
 /// A release whose inputs are pinned.
 pub struct Resolved {
@@ -47,172 +44,194 @@ pub struct Resolved {
     /// Changes when the spec, a value or a file does, and only then. It is keyed, since it covers secrets.
     pub digest: Digest,
     pub revisions: Vec<Revision>,
-    /// In the order of `input.sources`.
-    pinned: Vec<Pinned>,
+    pins: Pins,
+    /// Whether a Secret's content is among the files or the values.
+    pub is_sensitive: bool,
+    /// The files of each source that are at hand, and where the others are. In the order of `input.sources`.
+    places: Vec<(Tree, Option<Remote>)>,
 }
 
-struct Pinned {
-    tree: Tree,
-    /// The address and the commit.
-    git: Option<(String, String)>,
-}
-
-/// Reads the values and the files that are in the cluster, and asks git where each reference points.
+/// Reads the values and the files that are in the cluster, and asks each server where its reference points.
 pub async fn resolve(
     release: &TemplateRelease,
     objects: &impl Objects,
-    git: &Git,
+    fetcher: &Fetcher,
     key: &Key,
 ) -> Result<Resolved, Error> {
+    resolve_pinned(release, objects, fetcher, key, &Pins::new()).await
+}
+
+/// The same, but a source that has a pin stays on it.
+pub async fn resolve_pinned(
+    release: &TemplateRelease,
+    objects: &impl Objects,
+    fetcher: &Fetcher,
+    key: &Key,
+    pins: &Pins,
+) -> Result<Resolved, Error> {
     let (spec, namespace) = (&release.spec, release.metadata.namespace.as_deref().unwrap_or("default"));
-    let reader = Reader { objects, namespace };
+    let reader = Reader { objects, namespace, is_personal: fetcher.is_personal() };
+    let mut reading = Reading { reader, errors: Vec::new(), lacks_source: false };
     let mut input = Input {
         name: release.metadata.name.clone().unwrap_or_default(),
         namespace: namespace.to_owned(),
         target_namespace: spec.target_namespace.as_deref().unwrap_or(namespace).to_owned(),
         sources: Vec::new(),
-        values: reader.values("spec", &spec.values_from, spec.values.as_ref()).await.map_err(Error::Values)?,
+        values: reading.values("spec", &spec.values_from, spec.values.as_ref()).await,
         pipeline: spec.pipeline.clone(),
         admin_policies: Default::default(),
         key: key.clone(),
+        age_keys: None,
     };
-    let (mut revisions, mut pinned, mut digests) = (Vec::new(), Vec::new(), Vec::new());
+    if let Some(decryption) = &spec.decryption {
+        let keys = reading.reader.age_keys(&decryption.secret_name).await;
+        input.age_keys = reading.keep(keys.map_err(|error| error.context("spec.decryption")));
+    }
+    let (mut places, mut pins) = (Vec::new(), pins.clone());
     for source in &spec.sources {
-        let name = &source.name;
-        let in_source = |error: Diagnostic| Error::Source(error.context(format!("source `{name}`")));
-        let owner = format!("spec.sources[name={name}]");
+        let owner = format!("spec.sources[name={}]", source.name);
         input.sources.push(engine::Source {
-            name: name.clone(),
-            root: name.clone(),
+            name: source.name.clone(),
+            root: source.name.clone(),
             path: source.path.clone().unwrap_or_else(|| ".".to_owned()),
             renderer: source.renderer.unwrap_or_default(),
             when: source.when.clone(),
             release_name: source.release_name.clone(),
             values_path: source.values_path.clone(),
-            values: reader.values(&owner, &source.values_from, source.values.as_ref()).await.map_err(Error::Values)?,
+            values: reading.values(&owner, &source.values_from, source.values.as_ref()).await,
+            is_secret: source.secret.is_some(),
         });
+        places.push(reading.place(source, &mut pins).await);
+    }
+    let sort = if reading.lacks_source { Error::Source } else { Error::Values };
+    Diagnostic::all(reading.errors).map_err(sort)?;
 
-        let in_memory = reader.files(source).await.map_err(in_source)?;
-        let digest = key.digest(in_memory.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]));
-        let (revision, commit) = match &source.git {
-            Some(repository) => {
-                let commit = commit(git, repository).await.map_err(in_source)?;
-                let label = repository.branch.as_ref().or(repository.tag.as_ref());
-                (label.map_or_else(|| commit.clone(), |label| format!("{label}@{commit}")), Some(commit))
-            }
-            None => (digest.to_string()[..16].to_owned(), None),
+    let remotes = spec.sources.iter().zip(&places).filter_map(|(source, (_, remote))| Some((source, remote.clone()?)));
+    let unpinned: Vec<_> = remotes.filter(|(source, _)| !pins.contains_key(&source.name)).collect();
+    let lookups = unpinned.into_iter().map(|(source, remote)| async move {
+        let pin = fetcher.run(namespace, move |fetcher| remote.look_up(fetcher)).await;
+        pin.map(|pin| (source.name.clone(), pin)).map_err(|error| in_source(&source.name, error))
+    });
+    pins.extend(try_join_all(lookups).await.map_err(Error::Source)?);
+
+    let (mut revisions, mut digests) = (Vec::new(), Vec::new());
+    for (Source { name, .. }, (tree, remote)) in spec.sources.iter().zip(&places) {
+        let digest = key.digest(tree.in_memory.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]));
+        let revision = match (remote, pins.get(name)) {
+            (Some(Remote { kind: Kind::Flux { .. }, .. }), Some(Pin { label: Some(own), .. })) => own.clone(),
+            (Some(_), Some(pin)) => pin.revision(),
+            _ => digest.to_string()[..16].to_owned(),
         };
-        digests.push((digest, commit.clone()));
+        digests.push((digest, pins.get(name).map(Pin::revision)));
         revisions.push(Revision { source: name.clone(), revision });
-        let git = source.git.as_ref().map(|repository| repository.url.clone()).zip(commit);
-        pinned.push(Pinned { tree: Tree { base: Base::Empty, in_memory }, git });
     }
     let encoded = postcard::to_stdvec(&(&input, digests));
     let encoded =
         encoded.map_err(|error| Error::Source(Diagnostic::error(format!("cannot hash the inputs: {error}"))))?;
-    Ok(Resolved { digest: key.digest([encoded]), input, revisions, pinned })
+    let is_sensitive = input.layers().any(|layer| layer.is_secret) || input.sources.iter().any(|one| one.is_secret);
+    Ok(Resolved { digest: key.digest([encoded]), input, revisions, pins, is_sensitive, places })
+}
+
+fn in_source(name: &str, error: Diagnostic) -> Diagnostic {
+    error.context(format_args!("source `{name}`"))
+}
+
+/// Goes on after a failed read, so that a release hears of all that it lacks at once.
+struct Reading<'a, O> {
+    reader: Reader<'a, O>,
+    errors: Vec<Diagnostic>,
+    lacks_source: bool,
+}
+
+impl<O: Objects> Reading<'_, O> {
+    fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.errors.extend((!self.errors.contains(&error)).then_some(error))).ok()
+    }
+
+    fn keep_for<T>(&mut self, source: &Source, result: Result<T>) -> Option<T> {
+        self.lacks_source |= result.is_err();
+        self.keep(result.map_err(|error| in_source(&source.name, error)))
+    }
+
+    async fn values(&mut self, owner: &str, from: &[ValuesFrom], own: Option<&AnyMap>) -> Vec<engine::Values> {
+        let mut layers = Vec::new();
+        for from in from {
+            let layer = self.reader.values(from).await;
+            layers.extend(self.keep(layer));
+        }
+        layers.extend(own.map(|own| engine::Values {
+            name: format!("{owner}.values"),
+            bytes: own.to_yaml().into_bytes(),
+            ..Default::default()
+        }));
+        layers
+    }
+
+    async fn place(&mut self, source: &Source, pins: &mut Pins) -> (Tree, Option<Remote>) {
+        let (files, credentials) =
+            (self.reader.files(source).await, self.reader.credentials(source.secret_name()).await);
+        let files = self.keep_for(source, files).unwrap_or_default();
+        let credentials = self.keep_for(source, credentials).unwrap_or_default();
+        if let Some(flux) = source.flux.as_ref().filter(|_| !pins.contains_key(&source.name)) {
+            let pin = self.reader.artifact(flux).await;
+            pins.extend(self.keep_for(source, pin).map(|pin| (source.name.clone(), pin)));
+        }
+        let in_memory = files.into_iter().map(|(path, bytes)| (path, bytes.into())).collect();
+        (Tree { base: Base::Empty, in_memory }, Remote::of(source, credentials))
+    }
 }
 
 impl Resolved {
-    /// The sources' files. It blocks while it fetches the commits that are not in the cache.
+    /// The sources' files, of which those that are not in the cache are fetched.
     ///
     /// A source named in `local` takes that folder in the place of what it would fetch.
-    pub fn files(&self, git: &Git, limits: Limits, local: &BTreeMap<String, PathBuf>) -> Result<Fetching<Folder>> {
+    pub async fn files(
+        &self,
+        fetcher: &Fetcher,
+        limits: Limits,
+        local: &BTreeMap<String, PathBuf>,
+    ) -> Result<Fetching<Folder>> {
         let mut folder = Folder::default();
-        for (engine::Source { name, .. }, pinned) in self.input.sources.iter().zip(&self.pinned) {
-            let base = match (local.get(name), &pinned.git) {
+        for (engine::Source { name, .. }, (tree, remote)) in self.input.sources.iter().zip(&self.places) {
+            let base = match (local.get(name), remote.clone().zip(self.pins.get(name).cloned())) {
                 (Some(root), _) => Base::Local(root.clone()),
-                (None, Some((url, commit))) => Base::Snapshot(
-                    git.snapshot(url, commit).map_err(|error| error.context(format!("source `{name}`")))?,
-                ),
+                (None, Some((remote, pin))) => {
+                    let fetched = fetcher.run(&self.input.namespace, move |fetcher| remote.fetch(fetcher, &pin)).await;
+                    Base::Snapshot(fetched.map_err(|error| in_source(name, error))?)
+                }
                 (None, None) => Base::Empty,
             };
-            folder.by_name.insert(name.clone(), Tree { base, ..pinned.tree.clone() });
+            folder.insert(name, Tree { base, ..tree.clone() })?;
         }
-        Ok(Fetching::new(folder, git, limits))
+        Ok(Fetching::new(folder, fetcher, limits).with_logins(self.logins()))
     }
-}
 
-async fn commit(git: &Git, source: &GitSource) -> Result<String> {
-    let GitSource { url, branch, tag, commit } = source.clone();
-    let reference = commit.map(Reference::Commit).or(tag.map(Reference::Tag)).or(branch.map(Reference::Branch));
-    let git = git.clone();
-    let task = tokio::task::spawn_blocking(move || git.commit(&url, &reference.unwrap_or(Reference::DefaultBranch)));
-    task.await.map_err(|error| Diagnostic::error(format!("git was interrupted: {error}")))?
-}
+    /// Pins that can be stored, and give the same files however the servers move on.
+    pub async fn pins(&self, fetcher: &Fetcher) -> Result<Pins> {
+        let mut pins = Pins::new();
+        for (engine::Source { name, .. }, (_, remote)) in self.input.sources.iter().zip(&self.places) {
+            let Some((remote, pin)) = remote.clone().zip(self.pins.get(name).cloned()) else { continue };
+            let pin = fetcher.run(&self.input.namespace, move |fetcher| remote.lasting(fetcher, pin)).await;
+            pins.insert(name.clone(), pin.map_err(|error| in_source(name, error))?);
+        }
+        Ok(pins)
+    }
 
-struct Reader<'a, O> {
-    objects: &'a O,
-    namespace: &'a str,
-}
-
-type Data = BTreeMap<String, Vec<u8>>;
-
-impl<O: Objects> Reader<'_, O> {
-    /// The files of a source's ConfigMap, with its inline files over them.
-    async fn files(&self, source: &api::Source) -> Result<BTreeMap<String, Arc<[u8]>>> {
-        let mut data = match &source.config_map {
-            Some(from) => self.config_map(from.namespace.as_deref().unwrap_or(self.namespace), &from.name).await?,
-            None => Data::new(),
+    /// Whether a new render would take another commit of one of these.
+    pub async fn has_moved(&self, fetcher: &Fetcher, bases: Vec<RemoteBase>) -> Result<bool> {
+        if bases.is_empty() {
+            return Ok(false);
+        }
+        let logins = self.logins();
+        let ask = move |fetcher: &Fetcher| {
+            bases.iter().try_fold(false, |moved, base| Ok(moved || base.has_moved(fetcher, &logins)?))
         };
-        for (written, text) in source.inline.iter().flatten() {
-            let path = files::join(".", written);
-            if path == "." || !files::is_within(&path, ".") {
-                return Err(Diagnostic::error(format!("the inline file `{written}` is not a path inside the source")));
-            }
-            data.insert(path, text.clone().into_bytes());
-        }
-        Ok(data.into_iter().map(|(path, bytes)| (path, bytes.into())).collect())
+        fetcher.run(&self.input.namespace, ask).await
     }
 
-    async fn values(&self, owner: &str, from: &[ValuesFrom], own: Option<&AnyMap>) -> Result<Vec<engine::Values>> {
-        let mut layers = Vec::new();
-        for ValuesFrom { config_map, secret, to_path } in from {
-            let reference = secret.as_ref().or(config_map.as_ref());
-            let reference = reference.ok_or_else(|| Diagnostic::error("valuesFrom needs a configMap or a secret"))?;
-            let (name, bytes) = self.key(reference, secret.is_some()).await?;
-            layers.push(engine::Values { name, bytes, to_path: to_path.clone(), is_secret: secret.is_some() });
-        }
-        if let Some(own) = own {
-            let name = format!("{owner}.values");
-            layers.push(engine::Values { name, bytes: own.to_yaml().into_bytes(), to_path: None, is_secret: false });
-        }
-        Ok(layers)
+    fn logins(&self) -> Logins {
+        let remotes = self.places.iter().filter_map(|(_, remote)| remote.as_ref());
+        let repositories = remotes.filter(|remote| matches!(remote.kind, Kind::Git(_)));
+        Logins(repositories.map(|remote| (remote.url.clone(), remote.credentials.clone())).collect())
     }
-
-    /// A name for the key in messages, and its content.
-    async fn key(&self, reference: &KeyRef, is_secret: bool) -> Result<(String, Vec<u8>)> {
-        let (name, key) = (&reference.name, reference.key());
-        let namespace = reference.namespace.as_deref().unwrap_or(self.namespace);
-        let (kind, mut data) = if is_secret {
-            ("Secret", self.secret(namespace, name).await?)
-        } else {
-            ("ConfigMap", self.config_map(namespace, name).await?)
-        };
-        match data.remove(key) {
-            Some(bytes) => Ok((format!("{kind} {namespace}/{name}, key {key}"), bytes)),
-            None => {
-                Err(Diagnostic::error(format!("{kind} {namespace}/{name} has no key `{key}`"))
-                    .suggest(key, data.keys()))
-            }
-        }
-    }
-
-    async fn config_map(&self, namespace: &str, name: &str) -> Result<Data> {
-        let found = self.objects.config_map(namespace, name).await?;
-        let ConfigMap { data, binary_data, .. } = found.ok_or_else(|| missing("ConfigMap", namespace, name))?;
-        let binary = binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
-        Ok(binary.chain(data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()))).collect())
-    }
-
-    async fn secret(&self, namespace: &str, name: &str) -> Result<Data> {
-        let found = self.objects.secret(namespace, name).await?;
-        let Secret { data, string_data, .. } = found.ok_or_else(|| missing("Secret", namespace, name))?;
-        let binary = data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
-        Ok(binary.chain(string_data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()))).collect())
-    }
-}
-
-fn missing(kind: &str, namespace: &str, name: &str) -> Diagnostic {
-    Diagnostic::error(format!("{kind} {namespace}/{name} does not exist"))
 }

@@ -10,6 +10,8 @@ use crate::k8s::ObjectId;
 
 pub struct Judge {
     pub context: Arc<Context>,
+    /// The release's.
+    pub namespace: String,
     pub rules: Vec<HealthRule>,
 }
 
@@ -28,7 +30,7 @@ impl Judge {
             return cluster::health_of(id, &live.value);
         };
         let (context, source, object) = (self.context.clone(), rule.starlark.clone(), live.value.to_string());
-        let verdict = tokio::task::spawn_blocking(move || context.pool.health(source, object)).await;
+        let verdict = self.context.workers.run(&self.namespace, move || context.pool.health(source, object)).await;
         // A rule often trips over a status that is not there yet, so its failure is not the object's.
         match verdict
             .map(|verdict| verdict.map_err(|error| error.to_string()))

@@ -7,18 +7,20 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, OwnedSemaphorePermit};
+use tokio::sync::Notify;
 
 use super::Context;
 use super::controller::name_of;
 use super::host::Host;
 use super::problem::{Problem, Reason};
+use super::pushes::Listener;
 use super::reads::Reads;
 use crate::api::TemplateRelease;
-use crate::cluster::{Client, Digest, Manifest, Render};
+use crate::cluster::{self, Client, Digest, Manifest, Render};
 use crate::engine;
-use crate::fetch::{self, RemoteBase, Resolved};
+use crate::fetch::{self, FLUX_GROUP, Fetcher, Fetching, Folder, Objects, RemoteBase, Resolved};
 use crate::k8s::ObjectId;
+use crate::sync::Share;
 use crate::yaml::{self, Diagnostic};
 
 /// A render that has yet to become a revision.
@@ -47,7 +49,7 @@ pub struct Rendered {
     pub basis: Basis,
     pub result: Result<Candidate, Problem>,
     pub questions: Reads,
-    pub turn: OwnedSemaphorePermit,
+    pub turn: Share,
 }
 
 /// What a render was made from. While that stays the same, so does its result.
@@ -76,17 +78,22 @@ pub struct Work {
     pub client: Client,
     pub reads: Arc<Reads>,
     pub wake: Arc<Notify>,
+    pub fetcher: Fetcher,
+    /// For a release that takes push webhooks.
+    pub listener: Option<Arc<Listener>>,
 }
 
 impl Work {
     pub async fn run(self, last: Option<Basis>, is_poll: bool, is_requested: bool) -> Result<Outcome, Problem> {
-        let resolved = fetch::resolve(&self.release, &self, &self.context.git, &self.context.key).await;
+        let source_failed = |error: Diagnostic| Problem::new(Reason::SourceFailed, error);
+        self.listen().await.map_err(|error| source_failed(error.context("spec.webhook")))?;
+        let resolved = fetch::resolve(&self.release, &self, &self.fetcher, &self.context.key).await;
         let mut resolved = resolved.map_err(|error| match error {
-            fetch::Error::Source(error) => Problem::new(Reason::SourceFailed, error),
+            fetch::Error::Source(error) => source_failed(error),
             fetch::Error::Values(error) => Problem::new(Reason::ValuesFailed, error),
         })?;
         if let Some(last) = last.filter(|last| last.inputs == resolved.digest)
-            && !self.has_moved(last.bases).await?
+            && !resolved.has_moved(&self.fetcher, last.bases).await.map_err(source_failed)?
         {
             return Ok(Outcome::Unchanged);
         }
@@ -95,46 +102,67 @@ impl Work {
         }
         // They change no object, and change only with a restart, after which every release is rendered anyway.
         resolved.input.admin_policies = self.context.policies.clone();
-        let (git, limits) = (self.context.git.clone(), self.context.pool.limits());
-        let fetched =
-            tokio::task::spawn_blocking(move || (resolved.files(&git, limits, &BTreeMap::new()), resolved)).await;
-        let (files, resolved) = fetched.map_err(|_| interrupted())?;
-        let files = files.map_err(|error| Problem::new(Reason::SourceFailed, error))?;
-
-        // The turn is taken only now, so that a slow server holds none.
-        let turn = self.context.turns.clone().acquire_owned().await.map_err(|_| interrupted())?;
-        let runtime = Handle::current();
-        let render = move || {
-            let questions = Reads::new(&self.context, &name_of(&*self.release), &self.wake);
-            let host = Host::new(&self.client, &self.context.key, &runtime, &questions);
-            let rendered = self.context.pool.render(&resolved.input, &files, &host);
-            let basis = Basis { inputs: resolved.digest, bases: files.remote_bases() };
-            let result = match rendered {
-                Ok(rendered) => {
-                    let bases = json!(basis.bases).to_string();
-                    let (given, learned) = (resolved.digest, host.digest());
-                    let inputs = Digest::of(&self.context.key, [given.as_ref(), learned.as_ref(), bases.as_bytes()]);
-                    let candidate = self.candidate(&resolved, rendered, inputs, is_requested);
-                    candidate.map(|candidate| Candidate { capabilities: host.capabilities.get(), ..candidate })
-                }
-                Err(error) => match host.blame(&error) {
-                    Some(reason) => return Err(Problem::new(reason, error)),
-                    None => Err(error.to_string()),
-                },
-            };
-            let result = result.map_err(|error| Problem::new(Reason::RenderFailed, error));
-            questions.forget_content();
-            Ok(Outcome::Rendered(Box::new(Rendered { basis, result, questions, turn })))
-        };
-        tokio::task::spawn_blocking(render).await.map_err(|_| interrupted())?
+        let files = resolved.files(&self.fetcher, self.context.pool.limits(), &BTreeMap::new()).await;
+        let (files, namespace) = (Arc::new(files.map_err(source_failed)?), resolved.input.namespace.clone());
+        let (this, resolved) = (Arc::new(self), Arc::new(resolved));
+        loop {
+            // The turn is taken only now, so that a slow server holds none.
+            let turn = this.context.turns.take(&namespace).await;
+            let (work, resolved, given) = (this.clone(), resolved.clone(), files.clone());
+            let render = move || work.render(&resolved, &given, turn, is_requested);
+            let outcome = this.context.workers.run(&namespace, render).await.map_err(|_| interrupted())?;
+            if !files.wants_base() {
+                return outcome;
+            }
+            drop(outcome);
+            files.fetch_wanted(&namespace).await.map_err(source_failed)?;
+        }
     }
 
-    async fn has_moved(&self, bases: Vec<RemoteBase>) -> Result<bool, Problem> {
-        let git = self.context.git.clone();
-        let ask =
-            move || bases.iter().try_fold(false, |moved, base| Ok::<_, Diagnostic>(moved || base.has_moved(&git)?));
-        let answer = tokio::task::spawn_blocking(ask).await.map_err(|_| interrupted())?;
-        answer.map_err(|error| Problem::new(Reason::SourceFailed, error))
+    /// It blocks.
+    fn render(
+        &self,
+        resolved: &Resolved,
+        files: &Fetching<Folder>,
+        turn: Share,
+        is_requested: bool,
+    ) -> Result<Outcome, Problem> {
+        let runtime = Handle::current();
+        let questions = Reads::new(&self.context, &name_of(&*self.release), &self.wake);
+        let host = Host::new(&self.client, &self.context.key, &runtime, &questions);
+        let rendered = self.context.pool.render(&resolved.input, files, &host);
+        let basis = Basis { inputs: resolved.digest, bases: files.remote_bases() };
+        let result = match rendered {
+            Ok(rendered) => {
+                let bases = json!(basis.bases).to_string();
+                let (given, learned) = (resolved.digest, host.digest());
+                let inputs = Digest::of(&self.context.key, [given.as_ref(), learned.as_ref(), bases.as_bytes()]);
+                let candidate = self.candidate(resolved, rendered, inputs, is_requested);
+                candidate.map(|candidate| Candidate { capabilities: host.capabilities.get(), ..candidate })
+            }
+            Err(error) => match host.blame(&error) {
+                Some(reason) => return Err(Problem::new(reason, error)),
+                None => Err(error.to_string()),
+            },
+        };
+        let result = result.map_err(|error| Problem::new(Reason::RenderFailed, error));
+        questions.forget_content();
+        Ok(Outcome::Rendered(Box::new(Rendered { basis, result, questions, turn })))
+    }
+
+    /// Gives the listener the token of the release's webhook, or none if that cannot be read.
+    async fn listen(&self) -> yaml::Result<()> {
+        let Some((webhook, listener)) = self.release.spec.webhook.as_ref().zip(self.listener.as_ref()) else {
+            return Ok(());
+        };
+        let (namespace, name) = (name_of(&*self.release).namespace, &webhook.secret_name);
+        let token = self.secret(&namespace, name).await.and_then(|secret| {
+            let token = secret.and_then(|secret| Some(secret.data?.get("token")?.0.trim_ascii().to_vec()));
+            let token = token.filter(|token| !token.is_empty());
+            token.ok_or_else(|| Diagnostic::error(format!("there is no Secret {namespace}/{name} with a `token`")))
+        });
+        listener.set_token(token.as_ref().ok().cloned());
+        token.map(drop)
     }
 
     fn candidate(
@@ -147,7 +175,8 @@ impl Work {
         let key = &self.context.key;
         let manifests =
             rendered.objects.into_iter().map(|object| Manifest::new(object.id, object.origin, &object.json, key));
-        let render = Render { policies: rendered.policies, ..Render::new(manifests.collect::<Result<_, _>>()?)? };
+        let (policies, secrets) = (rendered.policies, rendered.secrets);
+        let render = Render { policies, secrets, ..Render::new(manifests.collect::<Result<_, _>>()?)? };
 
         let mut warnings: Vec<_> = rendered.warnings.iter().map(Diagnostic::to_string).collect();
         let unsupported =
@@ -159,7 +188,7 @@ impl Work {
             inputs,
             capabilities: None,
             sources: resolved.revisions.iter().map(|found| (found.source.clone(), found.revision.clone())).collect(),
-            is_sensitive: self.reads.has_read("Secret") || rendered.has_generated_secrets,
+            is_sensitive: resolved.is_sensitive || rendered.is_sensitive,
             unknown_kinds: rendered.unknown_kinds,
             render: Arc::new(render),
             warnings,
@@ -177,12 +206,23 @@ impl Work {
     }
 }
 
-impl fetch::Objects for Work {
+impl Objects for Work {
     async fn config_map(&self, namespace: &str, name: &str) -> yaml::Result<Option<ConfigMap>> {
         self.read("ConfigMap", namespace, name).await
     }
 
     async fn secret(&self, namespace: &str, name: &str) -> yaml::Result<Option<Secret>> {
         self.read("Secret", namespace, name).await
+    }
+
+    async fn flux(&self, kind: &str, namespace: &str, name: &str) -> yaml::Result<Option<serde_json::Value>> {
+        let id = ObjectId::new(FLUX_GROUP, kind, namespace, name);
+        let read = async {
+            let resource = self.client.resource_in_any_version(FLUX_GROUP, kind).await?;
+            self.reads.get(&self.client, &resource.api_version, &id).await
+        };
+        let found =
+            read.await.map_err(|error: cluster::Error| Diagnostic::error(format!("cannot read {id}: {error}")))?;
+        Ok(found.map(|live| live.value.clone()))
     }
 }

@@ -20,7 +20,7 @@ use crate::cluster::ReleaseName;
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// Accepting fails when descriptors run out, which takes a moment to pass.
-const ACCEPT_RETRY: Duration = Duration::from_millis(200);
+pub const ACCEPT_RETRY: Duration = Duration::from_millis(200);
 
 type Labels<const N: usize> = [(&'static str, String); N];
 

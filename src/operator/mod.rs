@@ -23,9 +23,11 @@ mod policy;
 mod preflight;
 mod problem;
 mod prune;
+mod pushes;
 mod reads;
 mod reconcile;
 mod render;
+mod rights;
 mod rolling;
 mod rollout;
 mod status;
@@ -41,8 +43,9 @@ use tokio::sync::Semaphore;
 
 use crate::cluster::{self, Client, Resource, Watches};
 use crate::engine::{Key, Policies};
-use crate::fetch::Git;
+use crate::fetch::{Fetcher, Guard};
 use crate::sandbox::{Limits, Pool};
+use crate::sync::Shares;
 
 const API_VERSION: &str = "trel.dev/v1alpha1";
 const KIND: &str = "TemplateRelease";
@@ -51,6 +54,8 @@ const KIND: &str = "TemplateRelease";
 const CONCURRENT_LOADS: usize = 16;
 /// Each worker may use the whole memory limit, so more cores do not mean ever more of them.
 const MOST_WORKERS: usize = 4;
+/// Two for a busy namespace, and one that it leaves to the others.
+const FEWEST_WORKERS: usize = 3;
 
 /// Annotations that users put on a release.
 mod annotation {
@@ -86,6 +91,13 @@ pub struct Options {
     #[arg(long, value_name = "ADDRESS")]
     metrics_address: Option<SocketAddr>,
 
+    /// Take push webhooks at /hooks/NAMESPACE on this address, such as 0.0.0.0:9292
+    #[arg(long, value_name = "ADDRESS")]
+    webhook_address: Option<SocketAddr>,
+
+    #[command(flatten)]
+    guard: Guard,
+
     #[command(flatten)]
     limits: Limits,
 }
@@ -98,9 +110,12 @@ struct Context {
     key: Key,
     policies: Policies,
     watches: Watches,
-    git: Git,
+    fetcher: Fetcher,
+    pushes: Arc<pushes::Pushes>,
     pool: Pool,
-    turns: Arc<Semaphore>,
+    /// A job takes one of these before it asks the pool.
+    workers: Shares,
+    turns: Shares,
     rolling: rolling::Line,
     loads: Semaphore,
     releases: controller::Releases,
@@ -135,13 +150,19 @@ async fn serve(options: Options) -> Result<(), String> {
     if let Some(address) = options.metrics_address {
         metrics.serve(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
     }
-    let workers = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_WORKERS);
+    let pushes = Arc::<pushes::Pushes>::default();
+    if let Some(address) = options.webhook_address {
+        pushes.serve(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
+    }
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).clamp(FEWEST_WORKERS, MOST_WORKERS);
     let context = Context {
         key: cluster::load_key(&client).await?,
         watches: Watches::new(client.clone()),
-        git: Git::anonymous(),
+        fetcher: Fetcher::guarded(options.guard.clone()),
+        pushes,
         pool: Pool::new(options.limits, workers),
-        turns: Arc::new(Semaphore::new(options.concurrency.into())),
+        workers: Shares::new(workers),
+        turns: Shares::new(options.concurrency.into()),
         rolling: rolling::Line::new(options.max_rolling.map(usize::from)),
         loads: Semaphore::new(CONCURRENT_LOADS),
         releases: controller::Releases::default(),

@@ -103,7 +103,17 @@ impl Pass<'_> {
 
     pub fn current_render(&mut self) -> Arc<Render> {
         let unpack = || Arc::new(self.deployed.packed.as_ref().and_then(|packed| packed.render()).unwrap_or_default());
-        self.render.get_or_insert_with(unpack).clone()
+        let render = self.render.get_or_insert_with(unpack).clone();
+        self.events.hide(&render.secrets);
+        render
+    }
+
+    /// Has the secrets of what is deployed, and of what is about to be, masked in all that is said from now on.
+    pub fn hide_secrets(&mut self, renderer: &Renderer) {
+        if !self.events.knows_secrets() && self.deployed.state.current().is_some_and(|current| current.is_sensitive) {
+            self.current_render();
+        }
+        renderer.candidate.iter().for_each(|candidate| self.events.hide(&candidate.render.secrets));
     }
 
     pub fn applier(&self, render: &Render) -> Applier {
@@ -112,7 +122,11 @@ impl Pass<'_> {
     }
 
     pub fn judge(&self) -> Judge {
-        Judge { context: self.context.clone(), rules: self.release.spec.health.rules.clone() }
+        Judge {
+            context: self.context.clone(),
+            namespace: name_of(self.release).namespace,
+            rules: self.release.spec.health.rules.clone(),
+        }
     }
 
     pub fn is_approved(&self, plan_id: &str) -> bool {

@@ -17,7 +17,8 @@ impl Pass<'_> {
             return Ok(());
         }
         let (context, policies) = (self.context.clone(), render.policies.clone());
-        let verdict = tokio::task::spawn_blocking(move || context.pool.check(&policies, objects)).await;
+        let namespace = self.release.metadata.namespace.as_deref().unwrap_or_default();
+        let verdict = self.context.workers.run(namespace, move || context.pool.check(&policies, objects)).await;
         let verdict = verdict.map_err(|error| error.to_string()).and_then(|run| run.map_err(|error| error.to_string()));
         let verdict = verdict.map_err(|error| {
             let cause = if is_sensitive { "its error may quote a secret" } else { &error };

@@ -8,6 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::pass::{Pass, in_parallel, refuse};
 use super::policy::evidence;
 use super::problem::{Problem, Reason};
+use super::rights;
 use crate::cluster::{Cause, Entry, Manifest, Phase, Refusal, Render, Revision, Role, Stage, State, Step, abridged};
 use crate::k8s::{ObjectId, split_api_version};
 
@@ -38,6 +39,7 @@ impl Pass<'_> {
 
         let changes = Changes::new(render, &next, self.release.spec.prune.comes_first());
         let (mut checked, mut previews, mut refusals) = (HashMap::new(), Vec::new(), Vec::new());
+        let mut forbidden = Vec::new();
         for (id, entry, result) in results.into_iter().flatten() {
             match result {
                 Ok((action, preview)) => {
@@ -45,10 +47,20 @@ impl Pass<'_> {
                     previews.extend(preview);
                 }
                 Err((_, refusal)) if changes.may_resolve(id, entry, &refusal) => {}
-                Err((label, refusal)) => refusals.push((label, with_clash_hint(refusal, id, &next))),
+                Err((label, refusal)) => {
+                    forbidden.extend(render.get(id).filter(|_| refusal.cause == Cause::Forbidden));
+                    refusals.push((label, with_clash_hint(refusal, id, &next)));
+                }
             }
         }
-        refuse(&refusals)?;
+        if let Err(mut problem) = refuse(&refusals) {
+            // First, since the list of objects is cut short.
+            let lacking = rights::lacking(&self.client, forbidden).await;
+            if !lacking.is_empty() {
+                problem.message = format!("the ServiceAccount may not {}: {}", lacking.join("; nor "), problem.message);
+            }
+            return Err(problem);
+        }
         self.enforce(render, previews, next.current().is_some_and(|current| current.is_sensitive)).await?;
         for (id, entry) in next.inventory.iter_mut().filter(|(_, entry)| entry.pending) {
             entry.learn_plural(id, &self.client);

@@ -60,10 +60,6 @@ impl Reads {
         changed.map(|(id, _)| id).collect()
     }
 
-    pub fn has_read(&self, kind: &str) -> bool {
-        locked(&self.by_id).keys().any(|id| id.kind == kind)
-    }
-
     /// Frees the objects, and goes on noticing changes to them.
     pub fn forget_content(&self) {
         locked(&self.by_id).values_mut().for_each(|read| read.content = None);

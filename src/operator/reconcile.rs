@@ -245,7 +245,7 @@ impl Reconciler {
     }
 
     fn pass(&mut self) -> Option<(Pass<'_>, &mut Renderer, &Reads, &mut Option<Instant>)> {
-        let pass = Pass {
+        let mut pass = Pass {
             context: &self.context,
             release: &self.release,
             deployed: self.deployed.as_mut()?,
@@ -258,6 +258,7 @@ impl Reconciler {
             render: None,
             checked: Default::default(),
         };
+        pass.hide_secrets(&self.renderer);
         Some((pass, &mut self.renderer, &self.dependencies, &mut self.refused_since))
     }
 

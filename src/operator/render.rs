@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::ResourceExt;
-use tokio::sync::{Notify, OwnedSemaphorePermit, oneshot};
+use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
 use super::churn::Churn;
@@ -14,12 +14,14 @@ use super::controller::name_of;
 use super::job::{self, Basis, Candidate, Outcome, Rendered, Work, interrupted};
 use super::pass::MOST_NAMED;
 use super::problem::{Alarm, Problem, Reason, Retry};
+use super::pushes::Listener;
 use super::reads::Reads;
 use super::{Context, annotation};
 use crate::api::TemplateRelease;
 use crate::cluster::abridged;
+use crate::fetch::Fetcher;
 use crate::k8s::ObjectId;
-use crate::sync::Task;
+use crate::sync::{Share, Task};
 
 /// A render can fail through no fault of its inputs: a remote base is down, or a busy machine runs out its time.
 const LONGEST_BETWEEN_FAILED_RENDERS: Duration = Duration::from_secs(900);
@@ -32,13 +34,14 @@ struct Job {
     result: oneshot::Receiver<Result<Outcome, Problem>>,
     /// `None` for a poll, which uses what the last render read.
     reads: Option<Arc<Reads>>,
+    fetcher: Fetcher,
 }
 
 #[derive(Default)]
 pub struct Renderer {
     pub candidate: Option<Candidate>,
     /// Held from the render until the first attempt to apply it.
-    pub turn: Option<OwnedSemaphorePermit>,
+    pub turn: Option<Share>,
     /// A candidate that waits for its inputs to stop flipping.
     held: Option<Candidate>,
     churn: Churn,
@@ -60,6 +63,9 @@ pub struct Renderer {
     fetch_problem: Option<Problem>,
     retry: Retry,
     next_poll: Option<Instant>,
+    /// What servers told other releases before this is no answer: there was a request, a push or a failure.
+    doubted: Option<Instant>,
+    listener: Option<Arc<Listener>>,
 }
 
 impl Renderer {
@@ -78,11 +84,20 @@ impl Renderer {
             self.rendered.take_if(|_| request.1 != handled);
             (self.asked, self.churn) = (Some(request.clone()), Churn::default());
             self.rendered.take_if(|_| self.held.take().is_some());
+            self.doubted = Some(Instant::now());
+            let listener =
+                || self.listener.take().unwrap_or_else(|| context.pushes.listen(&name_of(&**release).namespace, wake));
+            self.listener = release.spec.webhook.is_some().then(listener);
         }
         self.collect(release, alarm);
         // Changes wait in their mailbox while a render runs, and are then compared with what it read.
         if !self.is_rendering() {
             self.notice_changes(context, alarm);
+        }
+        // A job that is under way may have asked before the push.
+        if let Some(time) = self.listener.as_ref().filter(|_| self.job.is_none()).and_then(|listener| listener.take()) {
+            (self.doubted, self.next_poll) = (self.doubted.max(Some(time)), Some(time));
+            self.retry.hurry();
         }
         if self.held.is_some() && self.churn.fight_ends().is_none_or(|end| alarm.has_come(end)) {
             (self.candidate, self.churn) = (self.held.take(), Churn::default());
@@ -101,15 +116,26 @@ impl Renderer {
         let fresh = (!is_poll).then(|| Arc::new(Reads::new(context, &name_of(&**release), wake)));
         let Some(reads) = fresh.clone().or(self.reads.clone()) else { return };
         let client = context.client.acting_as(&name_of(&**release).namespace, release.spec.service_account());
-        let work = Work { context: context.clone(), release: release.clone(), client, reads, wake: wake.clone() };
+        let since = self.doubted.max(Instant::now().checked_sub(release.spec.interval())).unwrap_or_else(Instant::now);
+        let (fetcher, listener) = (context.fetcher.accepting(since.into_std()), self.listener.clone());
+        let (context, wake) = (context.clone(), wake.clone());
+        let work = Work {
+            context,
+            release: release.clone(),
+            client,
+            reads,
+            wake: wake.clone(),
+            fetcher: fetcher.clone(),
+            listener,
+        };
         let (last, is_requested) =
             (self.rendered.clone(), request.1.is_some() && request.1 != self.handled_request(release));
-        let ((sender, result), wake) = (oneshot::channel(), wake.clone());
+        let (sender, result) = oneshot::channel();
         let task = Task::spawn(async move {
             let _ = sender.send(Box::pin(work.run(last, is_poll, is_requested)).await);
             wake.notify_one();
         });
-        (self.job, self.is_stale) = (Some(Job { _task: task, result, reads: fresh }), false);
+        (self.job, self.is_stale) = (Some(Job { _task: task, result, reads: fresh, fetcher }), false);
     }
 
     fn notice_changes(&mut self, context: &Context, alarm: &mut Alarm) {
@@ -132,11 +158,14 @@ impl Renderer {
             None | Some(Err(oneshot::error::TryRecvError::Empty)) => return,
             Some(result) => result.unwrap_or_else(|_| Err(interrupted())),
         };
-        let fresh = self.job.take().and_then(|job| job.reads);
+        let Some(Job { reads: fresh, fetcher, .. }) = self.job.take() else { return };
         // After a failed poll nothing needs reading again: the next attempt is a poll too.
         self.is_stale = result.is_err() && fresh.is_some();
-        self.next_poll =
-            Some(Instant::now() + if result.is_ok() { release.spec.interval() } else { Default::default() });
+        // Counting from the answer, and not from now, brings the releases that share it into step.
+        let (now, interval) = (Instant::now(), release.spec.interval());
+        let due = (fetcher.oldest_answer().map_or(now, Instant::from_std) + interval).max(now + interval / 2);
+        self.next_poll = Some(if result.is_ok() { due } else { now });
+        self.doubted = self.doubted.max(result.is_err().then_some(now));
         self.reads = fresh.or(self.reads.take());
         self.answered.clone_from(&self.asked);
         self.fetch_problem = result.as_ref().err().cloned();

@@ -15,7 +15,7 @@ use super::events::Events;
 use super::pass::{DriftPolicy, MOST_NAMED};
 use super::problem::{Alarm, Problem, Reason};
 use super::{Context, releases};
-use crate::api::{DriftMode, RevisionStatus, SourceStatus, TemplateRelease, TemplateReleaseStatus};
+use crate::api::{DriftMode, Plan, RevisionStatus, SourceStatus, TemplateRelease, TemplateReleaseStatus};
 use crate::cluster::{Drift, Error, Outcome, Revision, abridged};
 
 /// How long a rollout must stay in one state for that to be published.
@@ -78,6 +78,7 @@ impl Reporter {
         if let Some(deployed) = report.deployed {
             describe_revisions(&mut status, deployed);
             let (count, reason, message) = describe_drift(deployed, report.policy);
+            let message = events.masked(reason, message);
             context.metrics.set_drifted(&name_of(release), count);
             Conditions(&mut status.conditions, release.metadata.generation).set(
                 "Drifted",
@@ -97,8 +98,12 @@ impl Reporter {
                 events.add(reason, message.clone());
                 self.announced = news;
             }
-            set_readiness(&mut status, release, reason, &message);
+            set_readiness(&mut status, release, reason, &events.masked(reason, message));
             status.plan = report.deployed.and_then(|deployed| deployed.plan.clone());
+            if let Some(Plan { creates, changes, deletes, restarts, .. }) = &mut status.plan {
+                let mask = events.masker();
+                [creates, changes, deletes, restarts].into_iter().flatten().for_each(|line| *line = mask(line));
+            }
             status.last_handled_reconcile = report.handled_request;
         }
         // Most such states are over in a moment. But a Ready that is no longer true is taken back at once.

@@ -1,8 +1,17 @@
 //! The cache, and what the operator's git refuses. Branches, tags and links are tested through the commands.
 
-use std::fs;
+use std::process::Command;
 
 use super::*;
+use crate::fetch::guard::Guard;
+
+fn commit(fetcher: &Fetcher, url: &str) -> Result<String> {
+    Ok(Git { fetcher, url, credentials: &Credentials::default() }.pin(&Reference::DefaultBranch)?.digest)
+}
+
+fn snapshot(fetcher: &Fetcher, url: &str, commit: &str) -> Result<Arc<Snapshot>> {
+    Git { fetcher, url, credentials: &Credentials::default() }.snapshot(commit)
+}
 
 fn repository() -> (tempfile::TempDir, String) {
     let folder = tempfile::tempdir().unwrap();
@@ -18,26 +27,26 @@ fn repository() -> (tempfile::TempDir, String) {
 
 #[test]
 fn a_commit_is_fetched_once() {
-    let ((folder, url), git) = (repository(), Git::personal());
-    let commit = git.commit(&url, &Reference::DefaultBranch).unwrap();
-    git.snapshot(&url, &commit).unwrap();
+    let ((folder, url), fetcher) = (repository(), Fetcher::personal());
+    let commit = commit(&fetcher, &url).unwrap();
+    snapshot(&fetcher, &url, &commit).unwrap();
     drop(folder);
-    let snapshot = git.clone().snapshot(&url, &commit).unwrap();
-    assert_eq!(snapshot.read(snapshot.by_path["a.txt"]).unwrap(), b"hello");
-    assert!(Git::personal().snapshot(&url, &commit).is_err());
+    let cached = snapshot(&fetcher.clone(), &url, &commit).unwrap();
+    assert_eq!(cached.read(cached.by_path["a.txt"]).unwrap(), b"hello");
+    assert!(snapshot(&Fetcher::personal(), &url, &commit).is_err());
 }
 
 #[test]
 fn the_operator_reaches_no_local_repository_and_runs_no_command() {
     let (folder, url) = repository();
-    let commit = Git::personal().commit(&url, &Reference::DefaultBranch).unwrap();
+    let hash = commit(&Fetcher::personal(), &url).unwrap();
     let (path, marker) = (folder.path().display().to_string(), folder.path().join("ran"));
     let touch = format!("touch {}", marker.display());
     for url in [url, path, format!("ext::{touch}"), format!("--upload-pack={touch}")] {
-        let git = Git::anonymous();
-        for error in [git.commit(&url, &Reference::DefaultBranch).err(), git.snapshot(&url, &commit).err()] {
+        let fetcher = Fetcher::guarded(Guard::default());
+        for error in [commit(&fetcher, &url).err(), snapshot(&fetcher, &url, &hash).err()] {
             let error = error.unwrap().to_string();
-            assert!(error.contains("not allowed") || error.contains("blocked"), "{error}");
+            assert!(error.contains("not allowed"), "{error}");
         }
     }
     assert!(!marker.exists());

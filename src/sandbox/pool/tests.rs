@@ -4,7 +4,7 @@ use std::fs;
 
 use super::*;
 use crate::engine::{Capabilities, Found, Key, Namespace, Source};
-use crate::fetch::{Disk, Fetching, Git};
+use crate::fetch::{Disk, Fetcher, Fetching};
 use crate::k8s::{ObjectId, Scope};
 use crate::sandbox::Size;
 
@@ -39,6 +39,7 @@ fn name(pool: &Pool, statements: &str, expression: &str) -> Result<String> {
     fs::write(folder.path().join("a.yaml"), template).unwrap();
     let source = Source { root: folder.path().display().to_string(), ..Source::default() };
     let input = Input {
+        age_keys: None,
         name: "shop".into(),
         namespace: "team".into(),
         target_namespace: "team".into(),
@@ -48,7 +49,7 @@ fn name(pool: &Pool, statements: &str, expression: &str) -> Result<String> {
         admin_policies: Default::default(),
         key: Key::new("key"),
     };
-    let rendered = pool.render(&input, &Fetching::new(Disk, &Git::anonymous(), pool.limits), &Closed)?;
+    let rendered = pool.render(&input, &Fetching::new(Disk, &Fetcher::personal(), pool.limits), &Closed)?;
     Ok(rendered.objects[0].id.name.clone())
 }
 

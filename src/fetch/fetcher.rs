@@ -1,0 +1,117 @@
+//! What all fetches share: the guard, the cache, and the answers of recent look-ups.
+
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use super::address::Address;
+use super::cache::Cache;
+use super::credentials::Credentials;
+use super::guard::Guard;
+use super::lookups::{Found, Lookups, Pin};
+use super::snapshot::Snapshot;
+use crate::yaml::Result;
+
+/// How many fetches run at once, and how many of them can be for one namespace.
+#[cfg(feature = "operator")]
+const CONCURRENT_FETCHES: (usize, usize) = (128, 8);
+
+/// Clones share one cache.
+#[derive(Clone)]
+pub struct Fetcher {
+    /// `None` acts as the person at the command line, with their settings, keys and files.
+    guard: Option<Arc<Guard>>,
+    shared: Arc<Shared>,
+    /// An answer that was asked for before this is not used. `None` means the moment of each question.
+    since: Option<Instant>,
+    oldest_answer: Arc<Mutex<Option<Instant>>>,
+}
+
+struct Shared {
+    cache: Cache,
+    lookups: Lookups,
+    #[cfg(feature = "operator")]
+    threads: crate::sync::Shares,
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Fetcher {
+    /// For the command line.
+    pub fn personal() -> Self {
+        let shared = Shared {
+            cache: Cache::default(),
+            lookups: Lookups::default(),
+            #[cfg(feature = "operator")]
+            threads: crate::sync::Shares::with_limit(CONCURRENT_FETCHES.0, CONCURRENT_FETCHES.1),
+        };
+        Self { guard: None, shared: shared.into(), since: None, oldest_answer: Arc::default() }
+    }
+
+    /// For the operator, which lends a release none of its settings, credentials or files.
+    pub fn guarded(guard: Guard) -> Self {
+        Self { guard: Some(guard.into()), ..Self::personal() }
+    }
+
+    /// The same, but content with what a server has told any release with the same credentials since that time.
+    pub fn accepting(&self, since: Instant) -> Self {
+        Self { since: Some(since), oldest_answer: Arc::default(), ..self.clone() }
+    }
+
+    /// When the oldest answer that was used since [`Self::accepting`] was asked for.
+    pub fn oldest_answer(&self) -> Option<Instant> {
+        *lock(&self.oldest_answer)
+    }
+
+    pub(super) fn is_personal(&self) -> bool {
+        self.guard.is_none()
+    }
+
+    pub(super) fn for_flux(&self) -> Self {
+        Self { guard: self.guard.as_ref().map(|guard| guard.for_flux().into()), ..self.clone() }
+    }
+
+    /// The addresses to connect to. With none, the name is left to the system or the proxy.
+    pub(super) fn admit(&self, address: &Address) -> Result<Vec<IpAddr>> {
+        self.guard.as_ref().map_or(Ok(Vec::new()), |guard| guard.admit(address))
+    }
+
+    pub(super) fn look_up(
+        &self,
+        question: &str,
+        credentials: &Credentials,
+        ask: impl FnOnce(Option<&Found>) -> Result<Found>,
+    ) -> Result<Pin> {
+        let key = format!("{} {question}", credentials.fingerprint());
+        let (asked, result) = self.shared.lookups.get(key, self.since.unwrap_or_else(Instant::now), ask);
+        let mut oldest = lock(&self.oldest_answer);
+        *oldest = Some(oldest.map_or(asked, |oldest| oldest.min(asked)));
+        result.map_err(|error| credentials.hide(error))
+    }
+
+    /// Files are shared only among those who would have got them anyway: from that place, with those credentials.
+    pub(super) fn cached(
+        &self,
+        place: &str,
+        digest: &str,
+        credentials: &Credentials,
+        fetch: impl FnOnce() -> Result<Snapshot>,
+    ) -> Result<Arc<Snapshot>> {
+        let key = format!("{} {digest} {place}", credentials.fingerprint());
+        self.shared.cache.get(key, fetch).map_err(|error| credentials.hide(error))
+    }
+
+    /// Runs work that waits for servers on a thread, of which a namespace has only its share.
+    #[cfg(feature = "operator")]
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        namespace: &str,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let this = self.clone();
+        let result = self.shared.threads.run(namespace, move || work(&this)).await;
+        result.map_err(|_| crate::yaml::Diagnostic::error("the fetch was interrupted"))?
+    }
+}

@@ -1,0 +1,161 @@
+//! How git is told where it may connect and as whom. No secret goes on a command line.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::net::IpAddr;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, ffi::OsString};
+
+use tempfile::TempDir;
+
+use super::super::Fetcher;
+use super::super::address::Address;
+use super::super::credentials::Credentials;
+use crate::yaml::{Diagnostic, Result};
+
+pub const SCHEMES: &[&str] = &["https", "http", "ssh", "git"];
+
+/// All that git gets of the operator's environment: how to find programs, reach the network and trust servers.
+const SHARED_VARIABLES: &[&str] = &[
+    "PATH",
+    "GIT_EXEC_PATH",
+    "GIT_SSL_CAINFO",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+];
+
+/// These are set when trel runs in a git hook, and would point git at the user's own repository.
+const REPOSITORY_VARIABLES: &[&str] =
+    &["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
+
+/// git gives this to a shell, so whatever varies is in variables.
+const SSH_KEY: &str = r#" -o IdentitiesOnly=yes -o IdentityAgent=none -o "IdentityFile=$TREL_FILES/identity""#;
+const SSH_KNOWN_HOSTS: &str = r#" -o StrictHostKeyChecking=yes -o UpdateHostKeys=no -o CheckHostIP=no \
+    -o GlobalKnownHostsFile=/dev/null -o "UserKnownHostsFile=$TREL_FILES/known_hosts""#;
+const SSH_GUARDED: &str = r#" -F /dev/null -o BatchMode=yes -o ConnectTimeout=15 -o PreferredAuthentications=publickey \
+    -o "HostName=$TREL_ADDRESS" -o "Port=$TREL_PORT" -o "HostKeyAlias=$TREL_HOST""#;
+
+/// One way to one repository.
+pub struct Access {
+    /// What git is given.
+    pub url: String,
+    /// Only this user can enter it. It holds the keys, and the repository that is fetched into.
+    folder: TempDir,
+    is_personal: bool,
+    variables: Vec<(&'static str, OsString)>,
+    settings: Vec<(&'static str, String)>,
+}
+
+fn cannot_write(error: io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot write to a temporary folder: {error}"))
+}
+
+impl Access {
+    pub fn new(fetcher: &Fetcher, url: &str, credentials: &Credentials) -> Result<Self> {
+        let folder = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o700)).tempdir();
+        let (is_personal, (variables, settings)) = (fetcher.is_personal(), Default::default());
+        let mut this =
+            Self { url: url.to_owned(), folder: folder.map_err(cannot_write)?, is_personal, variables, settings };
+        if is_personal && credentials.is_empty() {
+            return Ok(this);
+        }
+        let mut address = Address::parse(url, SCHEMES)?;
+        let admitted = fetcher.admit(&address)?;
+        match (&*address.scheme, admitted.first()) {
+            ("ssh", first) => this.for_ssh(&address, first, credentials)?,
+            ("git", Some(first)) => (address.user, address.host) = (None, in_brackets(first)),
+            ("git", None) => {}
+            _ => this.for_web(&address, &admitted, credentials)?,
+        }
+        this.url = address.to_url();
+        Ok(this)
+    }
+
+    fn for_web(&mut self, address: &Address, admitted: &[IpAddr], credentials: &Credentials) -> Result<()> {
+        // git would follow a redirect past the guard, and with the header.
+        self.settings.push(("http.followRedirects", "false".to_owned()));
+        if !admitted.is_empty() && address.bare_host().parse::<IpAddr>().is_err() {
+            let addresses: Vec<_> = admitted.iter().map(in_brackets).collect();
+            let entry = format!("{}:{}:{}", address.host, address.port(), addresses.join(","));
+            self.settings.push(("http.curloptResolve", entry));
+        } else if admitted.is_empty() && !self.is_personal {
+            // The guard could not resolve the name, so only the proxy may.
+            self.variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, OsString::new())));
+        }
+        self.settings
+            .extend(credentials.authorization().map(|it| ("http.extraHeader", format!("Authorization: {it}"))));
+        if let Some(pem) = credentials.certificate_authority() {
+            self.variables.push(("GIT_SSL_CAINFO", self.write("ca.crt", pem)?.into()));
+        }
+        Ok(())
+    }
+
+    fn for_ssh(&mut self, address: &Address, admitted: Option<&IpAddr>, credentials: &Credentials) -> Result<()> {
+        let mut command = "ssh".to_owned();
+        let files =
+            [("identity", credentials.ssh_key(), SSH_KEY), ("known_hosts", credentials.known_hosts(), SSH_KNOWN_HOSTS)];
+        for (name, content, options) in files {
+            match content {
+                Some(content) => command += self.write(name, content).map(|_| options)?,
+                None if self.is_personal => {}
+                None => return Err(Diagnostic::error(format!("SSH needs a `secretName` whose Secret has `{name}`"))),
+            }
+        }
+        if let Some(admitted) = admitted {
+            let (host, port) = (address.bare_host(), address.port());
+            let known_as = if port == 22 { host.to_owned() } else { format!("[{host}]:{port}") };
+            let target =
+                [("TREL_ADDRESS", admitted.to_string()), ("TREL_PORT", port.to_string()), ("TREL_HOST", known_as)];
+            self.variables.extend(target.map(|(name, value)| (name, value.into())));
+            command += SSH_GUARDED;
+        }
+        self.variables.extend([("TREL_FILES", self.folder.path().into()), ("GIT_SSH_COMMAND", command.into())]);
+        Ok(())
+    }
+
+    fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
+        let path = self.folder.path().join(name);
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
+        file.and_then(|mut file| writeln!(file, "{content}")).map(|()| path).map_err(cannot_write)
+    }
+
+    pub fn repository(&self) -> PathBuf {
+        self.folder.path().join("repository")
+    }
+
+    pub fn command(&self) -> Command {
+        let (mut command, mut count) = (Command::new("git"), 0);
+        if self.is_personal {
+            REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+            command.env("GIT_ALLOW_PROTOCOL", format!("{}:file", SCHEMES.join(":")));
+            count = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+        } else {
+            command.env_clear().envs(SHARED_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+            // Without HOME, curl would look for the account's .netrc.
+            command.current_dir("/").env("GIT_ALLOW_PROTOCOL", SCHEMES.join(":")).envs([
+                ("GIT_CONFIG_GLOBAL", "/dev/null"),
+                ("GIT_CONFIG_NOSYSTEM", "1"),
+                ("GIT_TERMINAL_PROMPT", "0"),
+                ("HOME", "/dev/null"),
+            ]);
+        }
+        for (key, value) in &self.settings {
+            command.env(format!("GIT_CONFIG_KEY_{count}"), key).env(format!("GIT_CONFIG_VALUE_{count}"), value);
+            count += 1;
+        }
+        command.env("GIT_CONFIG_COUNT", count.to_string()).env("LC_ALL", "C").envs(self.variables.iter().cloned());
+        command.args(["-c", "maintenance.auto=false", "-c", "gc.auto=0"]);
+        command
+    }
+}
+
+fn in_brackets(address: &IpAddr) -> String {
+    if address.is_ipv6() { format!("[{address}]") } else { address.to_string() }
+}

@@ -1,0 +1,207 @@
+//! Artifacts and charts in an OCI registry.
+
+use std::collections::BTreeMap;
+use std::io::BufReader;
+use std::sync::LazyLock;
+
+use http::{Method, StatusCode};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::Regex;
+use serde::Deserialize;
+
+use super::address::Address;
+use super::archive::Builder;
+use super::credentials::{Credentials, registry_name};
+use super::lookups::Pin;
+use super::snapshot::Snapshot;
+use super::web::{Reply, Web};
+use super::{Fetcher, LARGEST_SOURCE, LONGEST_LISTING, personal, versions};
+use crate::sandbox::Size;
+use crate::yaml::{Diagnostic, Result};
+
+/// The size up to which registries must accept a manifest.
+const LARGEST_MANIFEST: Size = Size::mebibytes(4);
+const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
+    application/vnd.docker.distribution.manifest.v2+json";
+const CHART: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
+const CHART_SIGNATURE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
+
+#[derive(Clone, Debug)]
+pub enum Selector {
+    Tag(String),
+    Semver(String),
+    Digest(String),
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    #[serde(default)]
+    layers: Vec<Layer>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Layer {
+    media_type: String,
+    digest: String,
+    #[serde(default)]
+    annotations: BTreeMap<String, String>,
+}
+
+pub struct Repository<'a> {
+    web: Web<'a>,
+    /// Of `/v2/<name>/`.
+    root: Address,
+    login: Option<String>,
+    /// What the registry has asked for: the login, or a token for it.
+    authorization: Option<String>,
+}
+
+impl<'a> Repository<'a> {
+    pub fn new(fetcher: &'a Fetcher, url: &str, is_plain: bool, credentials: &Credentials) -> Result<Self> {
+        let address = Address::parse(url, &["oci"])?;
+        let name = address.path.trim_matches('/');
+        let is_part = |part: &str| part.starts_with(char::is_alphanumeric) && is_word(part);
+        if !name.split('/').all(is_part) {
+            return Err(Diagnostic::error(format!("`{name}` is not the name of a repository"))
+                .help("a tag or a digest goes in a field of its own"));
+        }
+        let (scheme, registry) = (if is_plain { "http" } else { "https" }, address.authority());
+        let root = match &*registry_name(&registry) {
+            "docker.io" if name.contains('/') => format!("https://registry-1.docker.io/v2/{name}/"),
+            "docker.io" => format!("https://registry-1.docker.io/v2/library/{name}/"),
+            _ => format!("{scheme}://{registry}/v2/{name}/"),
+        };
+        let login = match credentials.registry_authorization(&address) {
+            None if fetcher.is_personal() => personal::registry_authorization(&address),
+            login => login,
+        };
+        Ok(Self { web: Web::new(fetcher, credentials)?, root: Address::web(&root)?, login, authorization: None })
+    }
+
+    pub fn look_up(&mut self, selector: &Selector) -> Result<Pin> {
+        let tag = match selector {
+            Selector::Digest(digest) => return Ok(Pin::new(None, digest)),
+            Selector::Tag(tag) => tag.clone(),
+            Selector::Semver(range) => versions::highest(range, self.tags()?.iter().map(String::as_str))?.to_owned(),
+        };
+        if !is_word(&tag) {
+            return Err(Diagnostic::error(format!("the tag `{tag}` is not valid")));
+        }
+        let address = self.root.join(&format!("manifests/{tag}"))?;
+        let reply = self.send(Method::HEAD, &address)?;
+        if reply.status() == StatusCode::NOT_FOUND {
+            return Err(Diagnostic::error(format!("the tag `{tag}` does not exist")));
+        }
+        let digest = match reply.successful()?.header("docker-content-digest").filter(|digest| is_digest(digest)) {
+            Some(digest) => digest.to_owned(),
+            None => self.send(Method::GET, &address)?.download(LARGEST_MANIFEST)?.digest,
+        };
+        Ok(Pin::new(Some(&tag), &digest))
+    }
+
+    pub fn fetch(&mut self, digest: &str) -> Result<Snapshot> {
+        let manifest = BufReader::new(self.download("manifests", digest, LARGEST_MANIFEST)?);
+        let manifest: Manifest = serde_json::from_reader(manifest).map_err(|_| unreadable("manifest"))?;
+        if manifest.layers.is_empty() {
+            return Err(Diagnostic::error("the manifest has no layers").help("for an index, name one of its manifests"));
+        }
+        let mut files = Builder::new()?;
+        for layer in manifest.layers.iter().filter(|layer| layer.media_type != CHART_SIGNATURE) {
+            let content = self.download("blobs", &layer.digest, LARGEST_SOURCE)?;
+            // oras calls a single file a tar archive too, and names it.
+            let is_packed =
+                layer.media_type.ends_with("gzip") || layer.annotations.contains_key("io.deis.oras.content.unpack");
+            files.drops_top_folder = layer.media_type == CHART;
+            match layer.annotations.get("org.opencontainers.image.title").filter(|_| !is_packed) {
+                Some(name) => files.add_file(name, content),
+                None => files.add_archive(content),
+            }
+            .map_err(|error| error.context(format_args!("the layer {}", layer.digest)))?;
+        }
+        files.finish()
+    }
+
+    fn download(&mut self, collection: &str, digest: &str, limit: Size) -> Result<std::fs::File> {
+        if !is_digest(digest) {
+            return Err(Diagnostic::error(format!("`{digest}` is not a SHA-256 digest")));
+        }
+        let address = self.root.join(&format!("{collection}/{digest}"))?;
+        self.send(Method::GET, &address)?.download(limit)?.verified(digest)
+    }
+
+    fn tags(&mut self) -> Result<Vec<String>> {
+        #[derive(Deserialize)]
+        struct Page {
+            tags: Option<Vec<String>>,
+        }
+        let (mut tags, mut size, mut next) = (Vec::new(), 0, Some(self.root.join("tags/list")?));
+        while let Some(address) = next {
+            let reply = self.send(Method::GET, &address)?;
+            let link = reply.header("link").and_then(|links| links.split(',').find(|link| link.contains("next")));
+            let link = link.and_then(|link| link.split(['<', '>']).nth(1));
+            next = link.map(|link| reply.address.join(link)).transpose()?;
+            let page = reply.bytes(LONGEST_LISTING)?;
+            size += page.len() as u64;
+            if size > LONGEST_LISTING.0 {
+                return Err(Diagnostic::error(format!("the list of tags is past the limit of {LONGEST_LISTING}")));
+            }
+            let page: Page = serde_json::from_slice(&page).map_err(|_| unreadable("list of tags"))?;
+            tags.extend(page.tags.into_iter().flatten().filter(|tag| versions::version(tag).is_some()));
+        }
+        Ok(tags)
+    }
+
+    fn send(&mut self, method: Method, address: &Address) -> Result<Reply> {
+        let send = |this: &Self| {
+            let authorization = this.authorization.as_deref().filter(|_| address.is_same_server(&this.root));
+            this.web.send(method.clone(), address, authorization, Some(("accept", MANIFEST_TYPES)))
+        };
+        let reply = send(self)?;
+        // A server that a redirect led to has no say in where the login goes.
+        let is_challenge = reply.status() == StatusCode::UNAUTHORIZED && reply.address.is_same_server(&self.root);
+        match reply.header("www-authenticate").filter(|_| is_challenge) {
+            Some(challenge) if challenge.to_ascii_lowercase().starts_with("bearer") => {
+                self.authorization = Some(self.token(challenge)?);
+            }
+            Some(_) if self.login.is_some() => self.authorization.clone_from(&self.login),
+            _ => return Ok(reply),
+        }
+        send(self)
+    }
+
+    /// Trades the login, or none, for a token at the service that the registry names.
+    fn token(&self, challenge: &str) -> Result<String> {
+        static PARAMETER: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"(\w+)="([^"]*)""#).ok());
+        let found = PARAMETER.iter().flat_map(|pattern| pattern.captures_iter(challenge));
+        let parameters: BTreeMap<_, _> =
+            found.map(|found| found.extract()).map(|(_, [name, value])| (name, value)).collect();
+        let mut service = self.root.join(parameters.get("realm").ok_or_else(|| unreadable("challenge"))?)?;
+        if service.scheme != "https" && self.root.scheme == "https" {
+            return Err(Diagnostic::error(format!("the registry wants a login at {service}, without TLS")));
+        }
+        for (name, value) in parameters.iter().filter(|(name, _)| matches!(**name, "service" | "scope")) {
+            let separator = if service.path.contains('?') { '&' } else { '?' };
+            service.path += &format!("{separator}{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC));
+        }
+        let reply = self.web.send(Method::GET, &service, self.login.as_deref(), None)?.bytes(LARGEST_MANIFEST)?;
+        let reply: serde_json::Value = serde_json::from_slice(&reply).unwrap_or_default();
+        let token = reply["token"].as_str().or(reply["access_token"].as_str());
+        token.map(|token| format!("Bearer {token}")).ok_or_else(|| unreadable("token"))
+    }
+}
+
+fn unreadable(what: &str) -> Diagnostic {
+    Diagnostic::error(format!("the registry's {what} is not valid"))
+}
+
+fn is_word(text: &str) -> bool {
+    !text.is_empty()
+        && !text.starts_with('.')
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}
+
+pub fn is_digest(text: &str) -> bool {
+    let is_hex = |digits: &str| digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    text.strip_prefix("sha256:").is_some_and(|digits| digits.len() == 64 && is_hex(digits))
+}

@@ -1,0 +1,46 @@
+//! The logins and keys of the person at the command line, where their other tools keep them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use serde_json::Value;
+
+use super::address::Address;
+use super::credentials::{Credentials, DOCKER_CONFIG, basic, registry_name};
+use super::{LARGEST_FILE, LARGEST_SOURCE, TIME_LIMIT};
+use crate::sandbox::Tool;
+
+fn folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    env::var_os(variable).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(in_home)))
+}
+
+/// What `docker login` stored, in its file or with a credential helper.
+pub fn registry_authorization(repository: &Address) -> Option<String> {
+    let bytes = fs::read(folder("DOCKER_CONFIG", ".docker")?.join("config.json")).ok()?;
+    let config: Value = serde_json::from_slice(&bytes).ok()?;
+    let registry = match repository.authority() {
+        name if registry_name(&name) == "docker.io" => "https://index.docker.io/v1/".to_owned(),
+        name => name,
+    };
+    let helped = || {
+        let helper = config["credHelpers"][&registry].as_str().or(config["credsStore"].as_str())?;
+        let mut command = Command::new(format!("docker-credential-{helper}"));
+        command.arg("get");
+        let tool = Tool { time: TIME_LIMIT, memory: LARGEST_SOURCE, output: LARGEST_FILE, is_interactive: true };
+        let login: Value = serde_json::from_slice(&tool.output(command, registry.as_bytes()).ok()?).ok()?;
+        Some(basic(login["Username"].as_str()?, login["Secret"].as_str()?))
+    };
+    let stored = Credentials::new(&BTreeMap::from([(DOCKER_CONFIG.to_owned(), bytes)])).ok()?;
+    helped().or_else(|| stored.registry_authorization(repository))
+}
+
+/// The age identities that `sops` would use, one to a line.
+pub fn age_keys() -> Option<String> {
+    let usual = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
+    let default = folder("XDG_CONFIG_HOME", usual).map(|folder| folder.join("sops/age/keys.txt"));
+    let files = env::var_os("SOPS_AGE_KEY_FILE").map(PathBuf::from).into_iter().chain(default);
+    let keys: Vec<_> = files.filter_map(|path| fs::read_to_string(path).ok()).chain(env::var("SOPS_AGE_KEY")).collect();
+    (!keys.is_empty()).then(|| keys.join("\n"))
+}

@@ -1,0 +1,206 @@
+//! A source on a server, and its two steps: find the version that it means now, and fetch exactly that version.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use percent_encoding::percent_decode_str;
+
+use super::address::Address;
+use super::archive::{Builder, Format};
+use super::credentials::Credentials;
+use super::git::{Git, Reference};
+use super::lookups::{Found, Pin};
+use super::oci::{Repository, Selector};
+use super::snapshot::Snapshot;
+use super::web::{Download, Web};
+use super::{Fetcher, LARGEST_SOURCE, chart, versions};
+use crate::api::{ChartSource, GitSource, HttpSource, OciSource, Source};
+use crate::files;
+use crate::sandbox::Size;
+use crate::yaml::{Diagnostic, Result};
+
+/// The largest download that a pin can carry.
+const LARGEST_CONTENT: Size = Size::mebibytes(4);
+
+#[derive(Clone)]
+pub struct Remote {
+    pub url: String,
+    pub kind: Kind,
+    pub credentials: Credentials,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Git(Reference),
+    Oci {
+        selector: Selector,
+        is_plain: bool,
+    },
+    Http {
+        digest: Option<String>,
+    },
+    Chart {
+        name: String,
+        range: String,
+    },
+    /// Its pin comes from the cluster.
+    Flux {
+        is_chart: bool,
+    },
+}
+
+impl Remote {
+    /// `None` for a source that is in the cluster.
+    pub fn of(source: &Source, credentials: Credentials) -> Option<Self> {
+        let Source { git, oci, http, chart, flux, .. } = source.clone();
+        let (url, kind) = if let Some(GitSource { url, branch, tag, semver, commit, .. }) = git {
+            let fixed = commit.map(Reference::Commit).or(tag.map(Reference::Tag));
+            let reference = fixed.or(semver.map(Reference::Semver)).or(branch.map(Reference::Branch));
+            (url, Kind::Git(reference.unwrap_or(Reference::DefaultBranch)))
+        } else if let Some(OciSource { url, tag, semver, digest, plain_http, .. }) = oci {
+            let selector = digest.map(Selector::Digest).or(semver.map(Selector::Semver));
+            let selector = selector.unwrap_or(Selector::Tag(tag.unwrap_or_else(|| "latest".to_owned())));
+            (url, Kind::Oci { selector, is_plain: plain_http })
+        } else if let Some(HttpSource { url, sha256, .. }) = http {
+            (url, Kind::Http { digest: sha256.map(|digits| format!("sha256:{}", digits.to_ascii_lowercase())) })
+        } else if let Some(ChartSource { repository, name, version, plain_http, .. }) = chart {
+            let (repository, range) = (repository.trim_end_matches('/'), version.unwrap_or_else(|| "*".to_owned()));
+            let selector = match versions::version(&range) {
+                Some(_) => Selector::Tag(range.replace('+', "_")),
+                None => Selector::Semver(range.clone()),
+            };
+            match repository.starts_with("oci://") {
+                true => (format!("{repository}/{name}"), Kind::Oci { selector, is_plain: plain_http }),
+                false => (format!("{repository}/"), Kind::Chart { name, range }),
+            }
+        } else {
+            (String::new(), Kind::Flux { is_chart: flux?.kind == crate::api::FluxKind::HelmChart })
+        };
+        Some(Self { url, kind, credentials })
+    }
+
+    /// It blocks for one cheap request, unless the spec names a digest or another release has just asked.
+    pub fn look_up(&self, fetcher: &Fetcher) -> Result<Pin> {
+        let (url, credentials) = (&self.url, &self.credentials);
+        let ask = |ask: &dyn Fn(Option<&Found>) -> Result<Found>| {
+            fetcher.look_up(&format!("{:?} {url}", self.kind), credentials, ask).map_err(|error| about(url, error))
+        };
+        match &self.kind {
+            Kind::Git(reference) => Git { fetcher, url, credentials }.pin(reference),
+            Kind::Http { digest: Some(digest) } | Kind::Oci { selector: Selector::Digest(digest), .. } => {
+                Ok(Pin::new(None, digest))
+            }
+            Kind::Oci { selector, is_plain } => {
+                ask(&|_| Repository::new(fetcher, url, *is_plain, credentials)?.look_up(selector).map(Found::from))
+            }
+            Kind::Http { digest: None } => ask(&|last| {
+                let address = Address::web(url)?;
+                let reply = Web::new(fetcher, credentials)?.get(&address, credentials, last)?;
+                reply.unchanged(last).map(Ok).unwrap_or_else(|| {
+                    let condition = reply.condition();
+                    let digest = self.keep(fetcher, &address, reply.download(LARGEST_SOURCE)?)?;
+                    Ok(Found { pin: Pin::new(None, &digest), condition })
+                })
+            }),
+            Kind::Chart { name, range } => ask(&|last| self.look_up_chart(fetcher, name, range, last)),
+            Kind::Flux { .. } => Err(Diagnostic::error("a Flux artifact is found in the cluster")),
+        }
+    }
+
+    fn look_up_chart(&self, fetcher: &Fetcher, name: &str, range: &str, last: Option<&Found>) -> Result<Found> {
+        let index = Address::web(&self.url)?.join("index.yaml")?;
+        let reply = Web::new(fetcher, &self.credentials)?.get(&index, &self.credentials, last)?;
+        if let Some(found) = reply.unchanged(last) {
+            return Ok(found);
+        }
+        let condition = reply.condition();
+        let chart::Listed { version, address, digest } =
+            chart::find(reply.download(chart::LARGEST_INDEX)?.file, &index, name, range)?;
+        let digest = match digest {
+            Some(digest) => digest,
+            None => self.keep(fetcher, &address, self.download(fetcher, &address, LARGEST_SOURCE)?)?,
+        };
+        Ok(Found { pin: Pin { url: Some(address.to_url()), ..Pin::new(Some(&version), &digest) }, condition })
+    }
+
+    /// The pinned files. It blocks while it fetches them, unless they are in the cache.
+    pub fn fetch(&self, fetcher: &Fetcher, pin: &Pin) -> Result<Arc<Snapshot>> {
+        let (url, credentials) = (pin.url.as_ref().unwrap_or(&self.url), &self.credentials);
+        match &self.kind {
+            Kind::Git(_) => return Git { fetcher, url, credentials }.snapshot(&pin.digest),
+            Kind::Oci { is_plain, .. } => {
+                fetcher.cached(&format!("{is_plain} {url}"), &pin.digest, credentials, || {
+                    Repository::new(fetcher, url, *is_plain, credentials)?.fetch(&pin.digest)
+                })
+            }
+            Kind::Http { .. } | Kind::Chart { .. } | Kind::Flux { .. } => Address::web(url).and_then(|address| {
+                fetcher.cached(&self.place(&address), &pin.digest, credentials, || {
+                    let download = match &pin.content {
+                        Some(content) => {
+                            Download::of(&BASE64_STANDARD.decode(&**content).unwrap_or_default()[..], LARGEST_SOURCE)
+                        }
+                        None => self.download(fetcher, &address, LARGEST_SOURCE),
+                    };
+                    self.unpack(&address, download?.verified(&pin.digest)?)
+                })
+            }),
+        }
+        .map_err(|error| about(url, error))
+    }
+
+    /// A pin that outlasts what the server has now. A web server and Flux keep no old versions, so it carries theirs.
+    pub fn lasting(&self, fetcher: &Fetcher, pin: Pin) -> Result<Pin> {
+        if pin.content.is_some() || !matches!(self.kind, Kind::Http { digest: None } | Kind::Flux { .. }) {
+            return Ok(pin);
+        }
+        let (url, mut bytes) = (pin.url.as_ref().unwrap_or(&self.url), Vec::new());
+        let download = self.download(fetcher, &Address::web(url)?, LARGEST_CONTENT);
+        let mut file =
+            download.and_then(|download| download.verified(&pin.digest)).map_err(|error| about(url, error))?;
+        file.read_to_end(&mut bytes)
+            .map_err(|error| Diagnostic::error(format!("cannot read the download: {error}")))?;
+        Ok(Pin { content: Some(BASE64_STANDARD.encode(bytes).into()), ..pin })
+    }
+
+    fn download(&self, fetcher: &Fetcher, address: &Address, limit: Size) -> Result<Download> {
+        let fetcher = if matches!(self.kind, Kind::Flux { .. }) { &fetcher.for_flux() } else { fetcher };
+        // An index can list a chart on any server.
+        let is_own = Address::web(&self.url).is_ok_and(|own| own.is_same_server(address));
+        let credentials = if is_own { &self.credentials } else { &self.credentials.only_trust() };
+        Web::new(fetcher, credentials)?.get(address, credentials, None)?.download(limit)
+    }
+
+    /// Caches what had to be downloaded to learn its digest, and returns that.
+    fn keep(&self, fetcher: &Fetcher, address: &Address, Download { file, digest }: Download) -> Result<String> {
+        fetcher.cached(&self.place(address), &digest, &self.credentials, || self.unpack(address, file))?;
+        Ok(digest)
+    }
+
+    fn place(&self, address: &Address) -> String {
+        format!("{:?} {}", std::mem::discriminant(&self.kind), address.to_url())
+    }
+
+    fn unpack(&self, address: &Address, file: std::fs::File) -> Result<Snapshot> {
+        let mut files = Builder::new()?;
+        files.drops_top_folder = matches!(self.kind, Kind::Chart { .. } | Kind::Flux { is_chart: true });
+        if matches!(self.kind, Kind::Http { .. }) && Format::of(&file).is_none() {
+            match &*percent_decode_str(files::name(address.path_without_query())).decode_utf8_lossy() {
+                "" => files.add_file("index.yaml", file),
+                name if name.contains('.') => files.add_file(name, file),
+                name => files.add_file(&format!("{name}.yaml"), file),
+            }?;
+        } else {
+            files.add_archive(file)?;
+        }
+        files.finish()
+    }
+}
+
+fn about(url: &str, error: Diagnostic) -> Diagnostic {
+    match Address::parse(url, &["https", "http", "oci"]) {
+        Ok(address) => error.context(address),
+        Err(_) => error,
+    }
+}
