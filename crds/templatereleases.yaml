@@ -917,6 +917,39 @@ spec:
               digest:
                 description: A keyed digest of that revision's objects.
                 type: string
+              drifted:
+                description: The first few objects whose drift has not been repaired.
+                items:
+                  properties:
+                    message:
+                      description: What has changed, and who changed it.
+                      type: string
+                    object:
+                      description: The object that has drifted.
+                      properties:
+                        group:
+                          description: The API group, which is empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: The name.
+                          type: string
+                        namespace:
+                          description: The namespace, which is empty for a cluster-scoped object.
+                          type: string
+                      required:
+                      - group
+                      - kind
+                      - name
+                      - namespace
+                      type: object
+                  required:
+                  - message
+                  - object
+                  type: object
+                type: array
               history:
                 description: The revisions that are kept, newest first.
                 items:
@@ -938,12 +971,52 @@ spec:
                       description: Its number.
                       format: int64
                       type: integer
+                    sources:
+                      description: The version of each source that it was rendered from.
+                      items:
+                        properties:
+                          name:
+                            description: The source's name in the spec.
+                            type: string
+                          revision:
+                            description: A commit, after its branch or tag, or a digest of the files.
+                            type: string
+                        required:
+                        - name
+                        - revision
+                        type: object
+                      type: array
                   required:
                   - created
                   - digest
                   - occasion
                   - outcome
                   - revision
+                  type: object
+                type: array
+              inventory:
+                description: The kinds of its objects and where they are, by which they can be found without the stored state.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The version in which they were applied.
+                      type: string
+                    count:
+                      description: How many there are, with those that are about to be pruned.
+                      format: int64
+                      type: integer
+                    kind:
+                      description: Their kind.
+                      type: string
+                    namespaces:
+                      description: Their namespaces. It is left out if they have none, or more than 16.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - apiVersion
+                  - count
+                  - kind
                   type: object
                 type: array
               lastHandledReconcile:

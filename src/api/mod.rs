@@ -1,5 +1,6 @@
 //! The custom resource types. Their doc comments become the descriptions that `kubectl explain` prints.
 
+pub mod annotation;
 mod check;
 mod definitions;
 mod file;
@@ -18,7 +19,7 @@ pub use operation::{
 pub use release::TemplateRelease;
 pub use set::{Pin, TemplateReleaseSet};
 pub use source::{ChartSource, FluxKind, FluxSource, GitSource, HttpSource, OciSource, SecretRef, Source};
-pub use status::{Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus};
+pub use status::{DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus};
 pub use values::{KeyRef, ValuesFrom};
 
 use crate::engine::spec::AnyMap as Values;

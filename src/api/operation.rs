@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DNS_LABEL, DURATION};
+use crate::k8s::ObjectId;
 
 const DEFAULT_HEALTH_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -112,6 +113,12 @@ pub struct HealthChecks {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub rules: Vec<HealthRule>,
+}
+
+impl HealthRule {
+    pub fn judges(&self, id: &ObjectId) -> bool {
+        self.group == id.group && self.kind == id.kind
+    }
 }
 
 impl HealthChecks {

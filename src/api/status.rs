@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::k8s::ObjectId;
+
 /// What the operator last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +34,14 @@ pub struct TemplateReleaseStatus {
     /// The version of each source that it was rendered from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourceStatus>,
+
+    /// The kinds of its objects and where they are, by which they can be found without the stored state.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inventory: Vec<KindStatus>,
+
+    /// The first few objects whose drift has not been repaired.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drifted: Vec<DriftStatus>,
 
     /// The revisions that are kept, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -73,6 +83,36 @@ pub struct RevisionStatus {
 
     /// When it was made.
     pub created: Time,
+
+    /// The version of each source that it was rendered from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<SourceStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KindStatus {
+    /// The version in which they were applied.
+    pub api_version: String,
+
+    /// Their kind.
+    pub kind: String,
+
+    /// Their namespaces. It is left out if they have none, or more than 16.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
+
+    /// How many there are, with those that are about to be pruned.
+    pub count: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DriftStatus {
+    /// The object that has drifted.
+    pub object: ObjectId,
+
+    /// What has changed, and who changed it.
+    pub message: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

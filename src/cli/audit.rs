@@ -6,9 +6,11 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::output;
+use super::connection;
+use super::output::{self, Shape};
+use super::style::{self, PLAIN, counted, paint};
 use crate::api;
-use crate::cluster::{Client, Error, Served};
+use crate::cluster::{Client, Served};
 use crate::engine::spec::Policy;
 use crate::engine::{Policies, Violation, builtin_names};
 use crate::k8s::{ObjectId, Workload, split_api_version};
@@ -20,9 +22,13 @@ const MOST_OWNERS: usize = 8;
 
 /// Check live objects against policies
 ///
-/// It reads the cluster of the current kube context. It exits 1 if a policy denies an object, or if some kind cannot
-/// be listed. Without --policy and --policies, it runs every built-in policy that needs no settings.
+/// It exits 1 if a policy denies an object, or if some kind cannot be listed. Without --policy and --policies, it runs
+/// every built-in policy that needs no settings.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  trel audit -A
+  trel audit -n shop --policy no-privileged
+  trel audit -A --policies policies.yaml -o json")]
 pub struct Args {
     /// The namespace to check, instead of the kube context's
     #[arg(short, long, conflicts_with = "all_namespaces")]
@@ -40,17 +46,15 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policies: Option<PathBuf>,
 
+    /// The format of the result
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    output: Shape,
+
+    #[command(flatten)]
+    cluster: connection::Args,
 
     #[command(flatten)]
     limits: Limits,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -62,17 +66,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         owners: HashMap::new(),
         checked: 0,
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| Diagnostic::error(format!("cannot start: {error}")))?;
+    let on = args.cluster.connect()?;
     let only_workloads = chosen.iter().all(|policy| policy.builtin.is_some());
-    let unread = runtime.block_on(audit.cluster(args, only_workloads))?;
+    let unread = on.wait(audit.cluster(&on.client, args, only_workloads))?;
 
     let violations = audit.without_repeats();
-    output::print(match args.output {
-        Format::Text => violations.iter().map(|found| format!("{}: {found}\n", action(found))).collect(),
-        Format::Json => format!("{:#}\n", violations.iter().map(|found| to_json(found)).collect::<Value>()),
-    })?;
-    eprintln!("{} violations in {} objects", violations.len(), audit.checked);
+    let text = || violations.iter().map(|found| paint(PLAIN, format!("{}: {found}", action(found))) + "\n").collect();
+    args.output.print(|| violations.iter().map(|found| to_json(found)).collect(), text)?;
+    output::remark(format_args!("{} in {}", counted(violations.len(), "violation"), counted(audit.checked, "object")));
     Diagnostic::all(unread)?;
     Ok(if violations.iter().any(|found| found.is_denial) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
@@ -108,12 +109,11 @@ struct Audit {
 
 impl Audit {
     /// Returns what could not be read.
-    async fn cluster(&mut self, args: &Args, only_workloads: bool) -> Result<Vec<Diagnostic>> {
-        let failed = |error: Error| Diagnostic::error(error.to_string());
-        let client = Client::connect().await.map_err(failed)?;
+    async fn cluster(&mut self, client: &Client, args: &Args, only_workloads: bool) -> Result<Vec<Diagnostic>> {
+        let _spinner = style::progress("reading the cluster", None);
         let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
         let (mut done, mut unread) = (HashSet::new(), Vec::new());
-        for served in client.served().await.map_err(failed)? {
+        for served in client.served().await? {
             let group = split_api_version(&served.resource.api_version).0;
             let is_relevant =
                 if only_workloads { Workload::of(group, &served.kind).is_some() } else { served.kind != "Event" };
@@ -123,12 +123,14 @@ impl Audit {
             }
             let mut page = Some(String::new());
             while let Some(position) = page.take() {
-                match client.page(&served.resource, namespace, &position).await {
+                match client.page(&served.resource, namespace, "", &position).await {
                     Ok((objects, next)) => {
                         self.check(&served, objects)?;
                         page = next;
                     }
-                    Err(error) => unread.push(failed(error).context(format!("cannot list {}", served.resource.plural))),
+                    Err(error) => {
+                        unread.push(Diagnostic::from(error).context(format!("cannot list {}", served.resource.plural)))
+                    }
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
-use crate::yaml::{Diagnostic, Result};
+use crate::yaml::{self, Diagnostic, Json, Node, Origin, Result};
 
 /// Writes a command's result. A reader that has gone away, such as `head`, is not an error.
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
@@ -17,17 +17,57 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
 
 /// Shows an error or a warning, in colour on a terminal.
 pub fn report(diagnostic: &Diagnostic) {
-    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let _ = writeln!(io::stderr(), "{}", diagnostic.render(colour));
+    remark(diagnostic.render(wants_colour(io::stderr().is_terminal())));
 }
 
-/// Shows a warning on one line, as suits what a template prints.
-pub fn notice(diagnostic: &Diagnostic) {
-    let _ = writeln!(io::stderr(), "{diagnostic}");
+pub fn wants_colour(is_terminal: bool) -> bool {
+    is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Says something that is no result, on one line.
+pub fn remark(text: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
     Yaml,
     Json,
+}
+
+impl Format {
+    /// As a stream of YAML documents, or as one JSON List.
+    pub fn print_objects(self, objects: Vec<Node>) -> Result<()> {
+        print(match self {
+            Self::Yaml => yaml::write_documents(objects.iter().map(|object| &object.value)),
+            Self::Json => {
+                let origin = Origin::default();
+                let mut list = Node::from_json(&serde_json::json!({"apiVersion": "v1", "kind": "List"}), &origin);
+                list.entry("items", &origin).value = objects.into();
+                Json { indent: 2, ..Json::default() }.write(&list)? + "\n"
+            }
+        })
+    }
+}
+
+/// The formats of a result that is meant for a person first.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Shape {
+    Text,
+    Json,
+    Yaml,
+}
+
+impl Shape {
+    pub fn print(self, data: impl FnOnce() -> serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {
+        print(match self {
+            Self::Text => text(),
+            Self::Json => format!("{:#}\n", data()),
+            Self::Yaml => to_yaml(&data()),
+        })
+    }
+}
+
+pub fn to_yaml(json: &serde_json::Value) -> String {
+    yaml::write_documents([&*Node::from_json(json, &Origin::default())])
 }

@@ -96,7 +96,7 @@ struct Project {
 
 impl ytt::Host for Project {
     fn notify(&self, notice: Diagnostic) {
-        output::notice(&notice);
+        output::remark(&notice);
     }
 
     fn file(&self, path: &str) -> Result<Option<ytt::File>> {

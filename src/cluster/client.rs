@@ -16,6 +16,7 @@ use serde_json::Value;
 use super::Live;
 use super::discovery::Discovery;
 use crate::k8s::ObjectId;
+use crate::yaml::Diagnostic;
 
 /// Longer than the 30 seconds that an admission webhook may take.
 const DEADLINE: Duration = Duration::from_secs(45);
@@ -61,6 +62,12 @@ impl Error {
 
     pub(super) fn is_unserved(&self) -> bool {
         self.code() == Some(404) && !self.is_absent()
+    }
+}
+
+impl From<Error> for Diagnostic {
+    fn from(error: Error) -> Self {
+        Self::error(error.to_string())
     }
 }
 
@@ -133,7 +140,10 @@ pub struct Client {
 impl Client {
     /// Connects with the pod's credentials, or those of `KUBECONFIG`.
     pub async fn connect() -> Result<Self, Error> {
-        let mut config = kube::Config::infer().await.map_err(|error| Error::Unreachable(error.to_string()))?;
+        Self::new(kube::Config::infer().await.map_err(|error| Error::Unreachable(error.to_string()))?)
+    }
+
+    pub fn new(mut config: kube::Config) -> Result<Self, Error> {
         // Its retries can last minutes, and would hold a release up unseen.
         config.default_retry = false;
         Ok(Self { kube: kube::Client::try_from(config)?, discovery: Arc::default(), user: None })
@@ -172,17 +182,33 @@ impl Client {
     }
 
     /// Some objects of one namespace or of all, and the position of the next page. The first position is "".
-    pub async fn page(
+    pub async fn page<T: DeserializeOwned>(
         &self,
         resource: &Resource,
         namespace: Option<&str>,
+        labels: &str,
         position: &str,
-    ) -> Result<(Vec<Value>, Option<String>), Error> {
+    ) -> Result<(Vec<T>, Option<String>), Error> {
         let resource = Resource { namespaced: namespace.is_some(), ..resource.clone() };
         let collection = resource.collection(namespace.unwrap_or_default())?;
-        let list: List<Value> =
-            self.get_as(&format!("{collection}?limit={PAGE_SIZE}&continue={}", escaped(position)), JSON).await?;
+        let query = format!("limit={PAGE_SIZE}&labelSelector={}&continue={}", escaped(labels), escaped(position));
+        let list: List<T> = self.get_as(&format!("{collection}?{query}"), JSON).await?;
         Ok((list.items.unwrap_or_default(), list.metadata.continue_.filter(|next| !next.is_empty())))
+    }
+
+    pub async fn list_all<T: DeserializeOwned>(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        labels: &str,
+    ) -> Result<Vec<T>, Error> {
+        let (mut all, mut next) = (Vec::new(), Some(String::new()));
+        while let Some(position) = next {
+            let page = self.page(resource, namespace, labels, &position).await?;
+            all.extend(page.0);
+            next = page.1;
+        }
+        Ok(all)
     }
 
     pub(super) async fn get_as<T: DeserializeOwned>(&self, path: &str, media_type: &'static str) -> Result<T, Error> {

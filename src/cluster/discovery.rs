@@ -3,7 +3,7 @@
 //! It asks about one group version at a time, so an unrelated API that is down is never noticed. Only what was found
 //! is remembered: a miss always asks again.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
@@ -14,6 +14,7 @@ use tokio::sync::Notify;
 
 use super::client::{segment, version_path};
 use super::{Client, Error, Resource};
+use crate::engine::Capabilities;
 use crate::k8s::split_api_version;
 use crate::sync::locked;
 
@@ -52,9 +53,16 @@ impl Client {
         Ok(served)
     }
 
-    /// Such as `v1.34.3`.
-    pub async fn server_version(&self) -> Result<String, Error> {
-        Ok(self.as_operator().get_as::<Info>("/version", "application/json").await?.git_version)
+    /// What a chart is told about the cluster.
+    pub async fn capabilities(&self) -> Result<Capabilities, Error> {
+        let anyone = self.as_operator();
+        let (version, served) =
+            futures::try_join!(anyone.get_as::<Info>("/version", "application/json"), self.served())?;
+        let names = served.into_iter().flat_map(|Served { kind, resource, .. }| {
+            [format!("{}/{kind}", resource.api_version), resource.api_version]
+        });
+        let api_versions = names.collect::<BTreeSet<_>>().into_iter().collect();
+        Ok(Capabilities { kube_version: Some(version.git_version), api_versions })
     }
 
     /// What is remembered, without any request.

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::order::is_built_in;
 use crate::k8s::ObjectId;
+use crate::yaml::Diagnostic;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
@@ -11,6 +12,22 @@ pub enum Health {
     Progressing(String),
     /// It will not get there without a change.
     Failed(String),
+}
+
+impl Health {
+    /// What a user's rule has said. A rule often trips over a status that is not there yet, so its failure is not the
+    /// object's.
+    pub fn by_rule(id: &ObjectId, verdict: Result<(String, String), Diagnostic>) -> Self {
+        match verdict {
+            Ok((word, _)) if word == "Healthy" => Self::Healthy,
+            Ok(_) | Err(_) if id.kind == "Secret" => {
+                Self::Progressing("its health rule does not find it healthy".to_owned())
+            }
+            Ok((word, message)) if word == "Failed" => Self::Failed(message),
+            Ok((_, message)) => Self::Progressing(message),
+            Err(error) => Self::Progressing(format!("its health rule failed: {error}")),
+        }
+    }
 }
 
 type Rule = fn(&Value) -> Health;

@@ -10,6 +10,7 @@ mod digest;
 mod discovery;
 mod drift;
 mod fields;
+mod forecast;
 mod health;
 mod hook;
 mod ignore;
@@ -30,6 +31,7 @@ pub use diff::{Change, changes};
 pub use digest::Digest;
 pub use discovery::Served;
 pub use drift::{Drift, Finding};
+pub use forecast::{Forecast, reason_to_stay};
 pub use health::{Health, has_health, health_of};
 pub use hook::{Hook, Occasion, Phase};
 pub use ignore::IgnoreRule;
@@ -64,4 +66,11 @@ pub fn abridged(items: impl IntoIterator<Item = impl ToString>, most: usize, sep
         0 => shown,
         more => format!("{shown}{separator}and {more} more"),
     }
+}
+
+pub fn shortened(text: &str, most_bytes: usize) -> String {
+    if text.len() <= most_bytes {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(most_bytes - '…'.len_utf8())])
 }

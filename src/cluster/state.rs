@@ -29,11 +29,15 @@ pub struct State {
     pub rejected: Option<Rejection>,
 }
 
-/// Inputs whose revision failed and was rolled back.
+/// Inputs whose revision was rolled back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Rejection {
     pub inputs: Digest,
     pub message: String,
+    /// It then holds whatever `onFailure` says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_by_hand: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -10,12 +10,13 @@ use base64::Engine;
 
 use super::context::Context;
 use super::object::Draft;
+use super::spec::Checksums;
 use super::workloads::Workloads;
 use super::{Digest, Found, Key};
 use crate::k8s::{ObjectId, POD_REFERENCES, PodReference, Reads};
 use crate::yaml::{Diagnostic, Node, Origin, Result, text};
 
-const ANNOTATION: &str = "trel.dev/config-checksum";
+pub const CHECKSUM: &str = "trel.dev/config-checksum";
 
 /// The fields that hold a kind's data, and whether each is base64. A later field wins, as on the API server.
 const DATA_FIELDS: [(&str, [(&str, bool); 2]); 2] =
@@ -31,9 +32,12 @@ struct Config<'a> {
 /// By kind, namespace and name.
 type Configs<'a> = HashMap<(&'a str, &'a str, &'a str), Config<'a>>;
 
-/// With `is_external`, config outside the release counts too.
-pub fn annotate(context: &Context<'_>, objects: &mut [Draft], workloads: &Workloads, is_external: bool) -> Result<()> {
-    let outside = if is_external { outside(context, objects, workloads)? } else { Vec::new() };
+pub fn annotate(context: &Context<'_>, objects: &mut [Draft], workloads: &Workloads) -> Result<()> {
+    let Checksums { enabled, external, .. } = context.checksums();
+    if enabled == Some(false) {
+        return Ok(());
+    }
+    let outside = if external != Some(false) { outside(context, objects, workloads)? } else { Vec::new() };
     let configs: Configs<'_> = objects.iter().chain(&outside).filter_map(Config::of).collect();
     let checksums: Vec<_> =
         objects.iter().map(|object| checksum(object, workloads, &configs, &context.input.key)).collect();
@@ -42,7 +46,7 @@ pub fn annotate(context: &Context<'_>, objects: &mut [Draft], workloads: &Worklo
             && let Some(template) = workloads.of(&object.id).and_then(|holder| holder.template_mut(&mut object.root))
         {
             let origin = Origin::default();
-            let keys = ["metadata", "annotations", ANNOTATION];
+            let keys = ["metadata", "annotations", CHECKSUM];
             keys.iter().fold(template, |node, key| node.entry(key, &origin)).value = checksum.to_string().into();
         }
     }
@@ -100,17 +104,52 @@ fn checksum(object: &Draft, workloads: &Workloads, configs: &Configs<'_>, key: &
     for (reference, holder, name) in uses(object, workloads) {
         let Some(config) = configs.get(&(reference.kind, object.id.namespace.as_str(), name)) else { continue };
         let (by_key, whole) = config.digests(key);
-        let selectors = match (reference.reads, holder.get("items")) {
-            (Reads::OneKey, _) => std::slice::from_ref(holder),
-            (Reads::Items, Some(items)) => items.items(),
-            _ => &[],
-        };
-        if selectors.is_empty() {
-            read.insert(*whole);
+        match keys(reference, holder) {
+            Some(keys) => read.extend(keys.iter().filter_map(|key| by_key.get(key))),
+            None => _ = read.insert(*whole),
         }
-        read.extend(selectors.iter().filter_map(|selector| by_key.get(&selector.get("key")?.to_string())));
     }
     (!read.is_empty()).then(|| key.digest(read))
+}
+
+/// The keys that a use reads. `None` is all of them.
+fn keys(reference: &PodReference, holder: &Node) -> Option<Vec<String>> {
+    let selectors = match (reference.reads, holder.get("items")) {
+        (Reads::OneKey, _) => std::slice::from_ref(holder),
+        (Reads::Items, Some(items)) => items.items(),
+        _ => &[],
+    };
+    (!selectors.is_empty())
+        .then(|| selectors.iter().filter_map(|selector| Some(selector.get("key")?.to_string())).collect())
+}
+
+/// Tells what would change a workload's checksum, without the key that it is made with.
+pub struct Consumers(Workloads);
+
+impl Consumers {
+    pub fn new(checksums: &Checksums) -> Result<Self> {
+        Workloads::new(&checksums.workloads).map(Self)
+    }
+
+    /// The keys that lead to the pod template, for a kind in which that can change.
+    pub fn template(&self, id: &ObjectId) -> Option<&[String]> {
+        self.0.of(id).filter(|holder| holder.is_mutable).map(|holder| &holder.template[..])
+    }
+
+    /// Each ConfigMap and Secret that a workload reads, with the keys, or `None` for all.
+    pub fn reads(&self, id: &ObjectId, root: Node) -> Vec<(ObjectId, Option<Vec<String>>)> {
+        let workload = Draft { id: id.clone(), root };
+        let read = |(reference, holder, name): (&PodReference, _, _)| {
+            (ObjectId::new("", reference.kind, &id.namespace, name), keys(reference, holder))
+        };
+        uses(&workload, &self.0).into_iter().map(read).collect()
+    }
+
+    /// A digest of each key of a ConfigMap or Secret that counts.
+    pub fn digests(id: &ObjectId, root: Node) -> BTreeMap<String, Digest> {
+        let object = Draft { id: id.clone(), root };
+        Config::of(&object).map(|(_, config)| config.digests(&Key::offline()).0.clone()).unwrap_or_default()
+    }
 }
 
 impl<'a> Config<'a> {

@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
-use super::spec::FileRef;
+use super::spec::{Checksums, FileRef};
 use super::{Capabilities, Cluster, Input, Namespace};
 use crate::files::{self, Host};
 use crate::kustomize;
@@ -31,6 +31,10 @@ impl<'a> Context<'a> {
 
     pub fn warn(&self, warnings: impl IntoIterator<Item = Diagnostic>) {
         self.warnings.borrow_mut().extend(warnings);
+    }
+
+    pub fn checksums(&self) -> Checksums {
+        self.input.pipeline.checksums.clone().unwrap_or_default()
     }
 
     pub fn capabilities(&self) -> Result<Capabilities> {

@@ -6,6 +6,7 @@
 mod checksum;
 mod context;
 mod digest;
+mod explain;
 mod health;
 mod helm;
 mod lint;
@@ -22,22 +23,25 @@ mod workloads;
 
 use std::collections::BTreeMap;
 
+pub use checksum::{CHECKSUM, Consumers};
 pub use digest::{Digest, Key};
+pub use explain::{Edit, Explanation, Field, Subject};
 pub use health::health;
 pub use object::Object;
 pub use policy::{Policies, Verdict, Violation, builtin_names};
-pub use references::link;
+pub use references::{Edge, Graph, Link, link};
 pub use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 pub use source::{Renderer, Source};
 pub use values::Values;
 
 use self::context::Context;
+use self::object::Draft;
 use self::references::Linker;
 use self::workloads::Workloads;
 use crate::files::Host;
 use crate::k8s::{ObjectId, Scope};
-use crate::yaml::{Diagnostic, Result, Value};
+use crate::yaml::{Diagnostic, Document, Identity, Origin, Result, Value, trace};
 
 /// A release with its values read. It can hold secrets, so it cannot be printed.
 #[derive(Clone, Serialize, Deserialize)]
@@ -139,72 +143,128 @@ pub struct Rendered {
     pub policies: Policies,
     /// Whether a Secret, an encrypted file or a password that the render made up went into the objects.
     pub is_sensitive: bool,
+    /// Whether more than their checksums would differ under another key.
+    pub uses_key: bool,
     /// What no message about the objects may show.
     pub secrets: Secrets,
 }
 
 /// Renders a release. No error or warning holds a value that came from a Secret or an encrypted file.
 pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Rendered> {
+    let (mut rendered, mut secrets) = in_context(input, host, cluster, |context, workloads| {
+        let policies = Policies::of_release(context, &context.checksums().workloads)?;
+        let (linker, mut objects, _) = build(context, workloads)?;
+        lint::check(&objects)?;
+        let dangling = context.input.pipeline.references.as_ref().and_then(|references| references.dangling);
+        context.warn(linker.dangling(&objects, dangling.unwrap_or_default(), context.cluster)?);
+        checksum::annotate(context, &mut objects, workloads)?;
+        let Verdict { denials, warnings, .. } = policies.check(&objects)?;
+        if !denials.is_empty() {
+            Diagnostic::all(denials.into_iter().chain(warnings.iter().cloned()))?;
+        }
+        context.warn(warnings);
+        Ok(Rendered {
+            objects: objects.into_iter().map(Object::new).collect::<Result<_>>()?,
+            warnings: context.warnings.take(),
+            unknown_kinds: linker.scopes.into_inner().unknown,
+            policies,
+            is_sensitive: false,
+            uses_key: !context.generated.borrow().is_empty(),
+            secrets: Secrets::default(),
+        })
+    })?;
+    secrets.scrub(&mut rendered.warnings);
+    rendered.is_sensitive = !secrets.is_empty();
+    secrets.add_objects(rendered.objects.iter().map(|object| (&object.id, &*object.json)));
+    Ok(Rendered { secrets, ..rendered })
+}
+
+/// Every step that set the fields of one object. It does not stop at what a policy would deny.
+pub fn explain(input: &Input, subject: &Subject, host: &dyn Host, cluster: &dyn Cluster) -> Result<Explanation> {
+    let (result, trace) = trace::record(|| {
+        in_context(input, host, cluster, |context, workloads| {
+            let (_, mut objects, identities) = build(context, workloads)?;
+            checksum::annotate(context, &mut objects, workloads)?;
+            report("checksums", &identities, &objects);
+            Ok(identities.into_iter().zip(objects).collect::<Vec<_>>())
+        })
+    });
+    let (objects, mut secrets) = result?;
+    let own = objects.iter().filter(|(_, object)| object.id.kind == "Secret");
+    let own: Vec<_> = own.map(|(_, object)| (&object.id, object.root.to_string())).collect();
+    secrets.add_objects(own.iter().map(|(id, json)| (*id, json.as_str())));
+    explain::explain(&trace, &objects, subject, &secrets.masker())
+}
+
+/// The objects and the references between them, dangling or not.
+pub fn graph(input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Graph> {
+    let found = in_context(input, host, cluster, |context, workloads| {
+        let (linker, objects, _) = build(context, workloads)?;
+        linker.graph(&objects, context.cluster)
+    });
+    found.map(|(graph, _)| graph)
+}
+
+/// Returns the secrets that went into the work too, and keeps them out of its error.
+fn in_context<T>(
+    input: &Input,
+    host: &dyn Host,
+    cluster: &dyn Cluster,
+    work: impl FnOnce(&Context<'_>, &Workloads) -> Result<T>,
+) -> Result<(T, Secrets)> {
     let host = sops::Decrypting::new(host, input.age_keys.as_deref());
     let input = host.open(input)?;
     let context = Context::new(&input, &host, cluster);
-    let mut result = run(&context);
+    let mut result = Workloads::new(&context.checksums().workloads).and_then(|workloads| work(&context, &workloads));
 
     let mut secrets = host.revealed.take();
     secrets.extend(context.generated.take());
     secrets.add_input(&input, &host);
-    match &mut result {
-        Ok(rendered) => {
-            secrets.scrub(&mut rendered.warnings);
-            rendered.is_sensitive = !secrets.is_empty();
-            secrets.add_objects(&rendered.objects);
-            rendered.secrets = secrets;
-        }
-        Err(error) => secrets.scrub(std::slice::from_mut(error)),
-    }
-    result
+    result.as_mut().err().into_iter().for_each(|error| secrets.scrub(std::slice::from_mut(error)));
+    result.map(|result| (result, secrets))
 }
 
-fn run(context: &Context<'_>) -> Result<Rendered> {
+/// Renders the sources and runs the overlays. Each object's identity is at its own place in the last list.
+fn build<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<(Linker<'a>, Vec<Draft>, Vec<Identity>)> {
     let Input { sources, pipeline, target_namespace, .. } = context.input;
     if sources.is_empty() && pipeline.overlays.is_empty() {
         return Err(Diagnostic::error("the release has no source, and no overlay that could make objects"));
     }
-    let (references, checksums) =
-        (pipeline.references.clone().unwrap_or_default(), pipeline.checksums.clone().unwrap_or_default());
-    let workloads = Workloads::new(&checksums.workloads)?;
-    let policies = Policies::of_release(context, &checksums.workloads)?;
     let values = values::merge(Value::empty_map().into(), &context.input.values)?;
-
-    let mut linker = Linker::new(&references, &workloads, target_namespace, context.cluster)?;
-    linker.start(sources.iter().map(|source| source::render(context, source, &values)).collect::<Result<_>>()?)?;
-    for overlay in pipeline.overlays.iter().enumerate() {
-        if let Some(output) = overlay::apply(context, &linker, overlay, &linker.documents, &values)? {
+    let references = pipeline.references.clone().unwrap_or_default();
+    let mut linker = Linker::new(&references, workloads, target_namespace, context.cluster)?;
+    let outputs = sources.iter().map(|source| {
+        trace::enter(format_args!("source {}", source.name));
+        let output = source::render(context, source, &values)?;
+        trace::step("", &Origin::default(), output.documents.iter().cloned());
+        Ok(output)
+    });
+    let outputs = outputs.collect::<Result<_>>()?;
+    trace::enter("source, item of a List");
+    linker.start(outputs)?;
+    for (index, overlay) in pipeline.overlays.iter().enumerate() {
+        trace::enter(
+            overlay.name.as_ref().map_or_else(|| format!("overlay {}", index + 1), |name| format!("overlay {name}")),
+        );
+        if let Some(output) = overlay::apply(context, &linker, (index, overlay), &linker.documents, &values)? {
             linker.advance(output)?;
         }
     }
     linker.finish()?;
 
     let documents = std::mem::take(&mut linker.documents);
-    let mut objects = object::identify(documents, target_namespace, linker.scopes.get_mut(), &mut linker.warnings)?;
+    let identities: Vec<_> = documents.iter().map(|document| document.identity).collect();
+    let objects = object::identify(documents, target_namespace, linker.scopes.get_mut(), &mut linker.warnings)?;
     context.warn(std::mem::take(&mut linker.warnings));
-    lint::check(&objects)?;
-    context.warn(linker.dangling(&objects, references.dangling.unwrap_or_default(), context.cluster)?);
-    if checksums.enabled != Some(false) {
-        checksum::annotate(context, &mut objects, &workloads, checksums.external != Some(false))?;
-    }
-    let Verdict { denials, warnings, .. } = policies.check(&objects)?;
-    if !denials.is_empty() {
-        Diagnostic::all(denials.into_iter().chain(warnings.iter().cloned()))?;
-    }
-    context.warn(warnings);
+    report("target namespace", &identities, &objects);
+    Ok((linker, objects, identities))
+}
 
-    Ok(Rendered {
-        objects: objects.into_iter().map(Object::new).collect::<Result<_>>()?,
-        warnings: context.warnings.take(),
-        unknown_kinds: linker.scopes.into_inner().unknown,
-        policies,
-        is_sensitive: false,
-        secrets: Secrets::default(),
-    })
+fn report(pass: &str, identities: &[Identity], objects: &[Draft]) {
+    trace::enter(pass);
+    let documents = identities
+        .iter()
+        .zip(objects)
+        .map(|(identity, object)| Document { identity: *identity, root: object.root.clone() });
+    trace::step("", &Origin::default(), documents);
 }

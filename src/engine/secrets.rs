@@ -10,8 +10,9 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_N
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Object};
+use super::Input;
 use crate::files::{self, Files};
+use crate::k8s::ObjectId;
 use crate::yaml::{self, Diagnostic, Node, SourceFile, Value, text};
 
 const MASK: &str = "(secret)";
@@ -103,9 +104,9 @@ impl Secrets {
     }
 
     /// Adds what the render's own Secrets hold, such as a chart's random passwords.
-    pub(super) fn add_objects(&mut self, objects: &[Object]) {
-        for secret in objects.iter().filter(|object| object.id.kind == "Secret" && object.id.group.is_empty()) {
-            let secret: serde_json::Value = serde_json::from_str(&secret.json).unwrap_or_default();
+    pub fn add_objects<'a>(&mut self, objects: impl Iterator<Item = (&'a ObjectId, &'a str)>) {
+        for (_, json) in objects.filter(|(id, _)| id.kind == "Secret" && id.group.is_empty()) {
+            let secret: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
             let values =
                 |field: &str| secret[field].as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
             let decoded = values("data").filter_map(|encoded| BASE64_STANDARD.decode(encoded).ok());

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::{Values, helm, values};
-use crate::yaml::{self, Diagnostic, Document, Node, Result, SourceFile};
+use crate::yaml::{self, Diagnostic, Document, Node, Result, SourceFile, trace};
 use crate::ytt::{self, Kind, Output};
 use crate::{files, kustomize, openshift};
 
@@ -57,7 +57,11 @@ pub fn render(context: &Context<'_>, source: &Source, shared: &Node) -> Result<O
     }
     let is_folder = context.host.locate(&path)?.ok_or_else(|| source.bad_path("does not exist"))?.is_folder;
     let values = values::for_source(shared, source)?;
-    match if source.renderer == Renderer::Auto { detect(context, &path)? } else { source.renderer } {
+    let renderer = if source.renderer == Renderer::Auto { detect(context, &path)? } else { source.renderer };
+    if matches!(renderer, Renderer::Helm | Renderer::OpenShift) {
+        trace::read_all(&values);
+    }
+    match renderer {
         Renderer::Kustomize => {
             let built = kustomize::build(&path, context.host, &context.kustomize_options(&source.name))?;
             context.warn(built.warnings);

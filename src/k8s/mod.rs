@@ -15,20 +15,62 @@ use serde::{Deserialize, Serialize};
 
 use crate::yaml::Node;
 
+const SHORT_NAMES: [(&str, &str); 16] = [
+    ("cj", "CronJob"),
+    ("cm", "ConfigMap"),
+    ("crd", "CustomResourceDefinition"),
+    ("deploy", "Deployment"),
+    ("ds", "DaemonSet"),
+    ("hpa", "HorizontalPodAutoscaler"),
+    ("ing", "Ingress"),
+    ("netpol", "NetworkPolicy"),
+    ("ns", "Namespace"),
+    ("pdb", "PodDisruptionBudget"),
+    ("po", "Pod"),
+    ("pvc", "PersistentVolumeClaim"),
+    ("quota", "ResourceQuota"),
+    ("sa", "ServiceAccount"),
+    ("sts", "StatefulSet"),
+    ("svc", "Service"),
+];
+
+/// The name of a kind's resource. It is right for every built-in kind, and for most others.
+pub fn likely_plural(kind: &str) -> String {
+    let kind = kind.to_lowercase();
+    match kind.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
+        Some(stem) => format!("{stem}ies"),
+        None if kind == "endpoints" => kind,
+        None if ["s", "x", "ch", "sh"].iter().any(|end| kind.ends_with(end)) => kind + "es",
+        None => kind + "s",
+    }
+}
+
 /// What makes an object the same object. It has no version: one object is served under several.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "operator", derive(schemars::JsonSchema))]
 pub struct ObjectId {
-    /// Empty for the core group.
+    /// The API group, which is empty for the core group.
     pub group: String,
+    /// The kind.
     pub kind: String,
-    /// Empty for a cluster-scoped object.
+    /// The namespace, which is empty for a cluster-scoped object.
     pub namespace: String,
+    /// The name.
     pub name: String,
 }
 
 impl ObjectId {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    /// Whether a person who writes this, as for kubectl, means its kind: `Deployment`, `deployments.apps` or `deploy`.
+    pub fn is_of_kind(&self, written: &str) -> bool {
+        let written = written.to_lowercase();
+        let (kind, group) = written.split_once('.').map_or((&*written, None), |(kind, group)| (kind, Some(group)));
+        let is_short = SHORT_NAMES.contains(&(kind, &self.kind));
+        (is_short || kind == self.kind.to_lowercase() || kind == likely_plural(&self.kind))
+            && group.is_none_or(|group| group == self.group)
     }
 }
 

@@ -14,7 +14,7 @@ use super::transform::{self, Affix, Namespace};
 use super::vars::Vars;
 use super::{Options, Output, defaults, field_spec, images, names, output, remote, spelling};
 use crate::files::Host;
-use crate::yaml::{Diagnostic, Document, Node, Result};
+use crate::yaml::{Diagnostic, Document, Node, Origin, Result};
 
 /// An object with this annotation serves the build, and is left out of its result.
 const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
@@ -63,9 +63,12 @@ impl<'a> Build<'a> {
     /// What waits until every name is final.
     pub fn finish(&mut self, Layer { mut resources, config, vars }: Layer) -> Result<Vec<Resource>> {
         resources.edit_all(|resource| if resource.needs_hash { generate::add_hash(resource) } else { Ok(()) })?;
+        resources.report("hash suffix", &Origin::default());
         names::follow(&mut resources, config.references())?;
+        resources.report("follows a rename", &Origin::default());
         if !vars.is_empty() {
             vars.expand(&mut resources, &config.specs(Section::Vars)?, &mut self.warnings)?;
+            resources.report("vars", &Origin::default());
         }
         resources.check_unique()?;
         Ok(resources.into_vec())
@@ -94,7 +97,9 @@ impl<'a> Build<'a> {
         for path in fields.list("crds")? {
             layer.config.read_definitions(&self.read_document(&place, path)?);
         }
+        layer.resources.report("resource", &Origin::default());
         self.run_generators(fields, &place, &mut layer.resources)?;
+        layer.resources.report("generator", fields.origin());
         for entry in fields.list("components")? {
             let (inner, component) = self.enter(entry, &place)?;
             if !component.is_component {
@@ -170,23 +175,25 @@ impl<'a> Build<'a> {
     fn run_transformers(&mut self, fields: Fields<'_>, place: &Place, layer: &mut Layer) -> Result<()> {
         let Layer { resources, config, .. } = layer;
         let provenance = self.provenance;
-        let ran =
-            |kind: &str, resources: &mut Resources| provenance.record(resources, provenance.built_in(place, kind));
+        let ran = |kind: &str, field: Option<Fields<'_>>, resources: &mut Resources| {
+            resources.report(kind, field.unwrap_or(fields).origin());
+            provenance.record(resources, provenance.built_in(place, kind))
+        };
 
         let entries = fields.list("patchesStrategicMerge")?;
         if !entries.is_empty() {
             self.merge_patches(&entries, place, resources)?;
-            ran("PatchStrategicMergeTransformer", resources)?;
+            ran("PatchStrategicMergeTransformer", fields.get("patchesStrategicMerge"), resources)?;
         }
         for entry in fields.list("patches")? {
             self.patch(entry, place, resources, false)?;
-            ran("PatchTransformer", resources)?;
+            ran("PatchTransformer", Some(entry), resources)?;
         }
         if let Some(field) = fields.get("namespace").filter(|field| field.node.as_str() != Some("")) {
             let (name, specs) = (Node::new(field.as_text()?, field.origin()), config.specs(Section::Namespace)?);
             Namespace { name, specs, is_unset_only: false, subjects: Default::default() }
                 .apply(resources, &self.schema)?;
-            ran("NamespaceTransformer", resources)?;
+            ran("NamespaceTransformer", Some(field), resources)?;
         }
         for (key, affix, section, kind) in [
             ("namePrefix", Affix::Prefix, Section::Prefix, "PrefixTransformer"),
@@ -195,14 +202,14 @@ impl<'a> Build<'a> {
             let text = fields.text(key)?;
             if !text.is_empty() {
                 transform::affix(resources, affix, &text, &config.specs(section)?)?;
-                ran(kind, resources)?;
+                ran(kind, fields.get(key), resources)?;
             }
         }
         let labels = fields.list("labels")?;
         for entry in &labels {
             let specs = label_specs(*entry, config).map_err(|error| error.at(entry.origin()))?;
             transform::set_pairs(resources, &entry.pairs("pairs")?, &specs)?;
-            ran("LabelTransformer", resources)?;
+            ran("LabelTransformer", Some(*entry), resources)?;
         }
         for (key, section, kind, runs_anyway) in [
             ("commonLabels", Section::CommonLabels, "LabelTransformer", !labels.is_empty()),
@@ -211,25 +218,25 @@ impl<'a> Build<'a> {
             let pairs = fields.pairs(key)?;
             if !pairs.is_empty() || runs_anyway {
                 transform::set_pairs(resources, &pairs, &config.specs(section)?)?;
-                ran(kind, resources)?;
+                ran(kind, fields.get(key), resources)?;
             }
         }
         for entry in fields.list("patchesJson6902")? {
             self.patch(entry, place, resources, true)?;
-            ran("PatchJson6902Transformer", resources)?;
+            ran("PatchJson6902Transformer", Some(entry), resources)?;
         }
         for entry in fields.list("replicas")? {
             transform::replicas(resources, entry, &config.specs(Section::Replicas)?)?;
-            ran("ReplicaCountTransformer", resources)?;
+            ran("ReplicaCountTransformer", Some(entry), resources)?;
         }
         let entries = [fields.list("images")?, fields.list("imageTags")?].concat();
         if !entries.is_empty() {
             images::apply(resources, &entries, &config.specs(Section::Images)?, &mut self.unmatched)?;
-            entries.iter().try_for_each(|_| ran("ImageTagTransformer", resources))?;
+            entries.iter().try_for_each(|_| ran("ImageTagTransformer", fields.get("images"), resources))?;
         }
         if !fields.list("replacements")?.is_empty() {
             self.replacements(fields, place, resources)?;
-            ran("ReplacementTransformer", resources)?;
+            ran("ReplacementTransformer", fields.get("replacements"), resources)?;
         }
         Ok(())
     }

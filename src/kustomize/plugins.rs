@@ -125,6 +125,7 @@ impl Build<'_> {
     pub fn run_plugins(&mut self, fields: Fields<'_>, place: &Place, resources: &mut Resources) -> Result<()> {
         for configuration in self.configurations(fields, "transformers", place)? {
             self.transform(&configuration, place, resources)?;
+            resources.report(&configuration.id.gvk.kind, &configuration.root.origin);
             self.provenance.record(resources, Provenance::plugin(&configuration))?;
         }
         for configuration in self.configurations(fields, "validators", place)? {

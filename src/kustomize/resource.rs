@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use super::fields::Fields;
 use super::{schema, spelling};
 use crate::k8s;
-use crate::yaml::{self, Diagnostic, Document, Flavor, Identity, Node, Result, SourceFile};
+use crate::yaml::{self, Diagnostic, Document, Flavor, Identity, Node, Origin, Result, SourceFile, trace};
 
 /// A group, version and kind. As a filter, an empty part matches anything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -266,6 +266,12 @@ impl Resources {
     }
 
     /// Fails if edits have given two resources one id.
+    /// Tells `explain` what a step has left.
+    pub fn report(&self, action: &str, origin: &Origin) {
+        let documents = self.iter().map(|(_, one)| Document { identity: one.identity, root: one.root.clone() });
+        trace::step(action, origin, documents);
+    }
+
     pub fn check_unique(&self) -> Result<()> {
         let mut by_id = HashMap::with_capacity(self.slots.len());
         for (_, resource @ Resource { id, .. }) in self.iter() {

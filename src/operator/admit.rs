@@ -62,7 +62,8 @@ impl Pass<'_> {
     fn is_nothing_new(&mut self, candidate: &Candidate) -> bool {
         let state = &self.deployed.state;
         let rolls_back = self.release.spec.on_failure == Some(OnFailure::Rollback);
-        if rolls_back && state.rejected.as_ref().is_some_and(|rejected| rejected.inputs == candidate.inputs) {
+        let rejected = state.rejected.as_ref().filter(|rejected| rolls_back || rejected.is_by_hand);
+        if rejected.is_some_and(|rejected| rejected.inputs == candidate.inputs) {
             return true;
         }
         let Some(current) = state.current() else { return false };

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
 use super::problem::Reason;
-use super::status::shortened;
+use crate::cluster::shortened;
 
 /// In bytes.
 const LONGEST_MESSAGE: usize = 8192;

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::problem::Reason;
-use super::status::shortened;
+use crate::cluster::shortened;
 use crate::cluster::{Client, Resource};
 use crate::engine::Secrets;
 

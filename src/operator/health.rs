@@ -7,6 +7,7 @@ use super::deployed::{Deployed, Sighting};
 use crate::api::HealthRule;
 use crate::cluster::{self, Fingerprint, Finished, Health, Live};
 use crate::k8s::ObjectId;
+use crate::yaml::Diagnostic;
 
 pub struct Judge {
     pub context: Arc<Context>,
@@ -17,7 +18,7 @@ pub struct Judge {
 
 impl Judge {
     fn rule_for(&self, id: &ObjectId) -> Option<&HealthRule> {
-        self.rules.iter().find(|rule| rule.group == id.group && rule.kind == id.kind)
+        self.rules.iter().find(|rule| rule.judges(id))
     }
 
     /// Whether such an object's health is worth a read.
@@ -31,19 +32,7 @@ impl Judge {
         };
         let (context, source, object) = (self.context.clone(), rule.starlark.clone(), live.value.to_string());
         let verdict = self.context.workers.run(&self.namespace, move || context.pool.health(source, object)).await;
-        // A rule often trips over a status that is not there yet, so its failure is not the object's.
-        match verdict
-            .map(|verdict| verdict.map_err(|error| error.to_string()))
-            .unwrap_or_else(|error| Err(error.to_string()))
-        {
-            Ok((word, _)) if word == "Healthy" => Health::Healthy,
-            Ok(_) | Err(_) if id.kind == "Secret" => {
-                Health::Progressing("its health rule does not find it healthy".to_owned())
-            }
-            Ok((word, message)) if word == "Failed" => Health::Failed(message),
-            Ok((_, message)) => Health::Progressing(message),
-            Err(error) => Health::Progressing(format!("its health rule failed: {error}")),
-        }
+        Health::by_rule(id, verdict.unwrap_or_else(|error| Err(Diagnostic::error(error.to_string()))))
     }
 
     pub async fn sight(&self, id: &ObjectId, live: &Live, fingerprint: Option<Fingerprint>) -> Sighting {

@@ -1,7 +1,6 @@
 //! Answers the engine's questions about the cluster, on the thread that waits for the worker.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -10,7 +9,7 @@ use tokio::runtime::Handle;
 
 use super::problem::Reason;
 use super::reads::Reads;
-use crate::cluster::{self, Client, Digest, Live, Served};
+use crate::cluster::{self, Client, Digest, Live};
 use crate::engine::{self, Capabilities, Found, Key, Namespace};
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Result};
@@ -95,15 +94,10 @@ impl engine::Cluster for Host<'_> {
     }
 
     fn capabilities(&self) -> Result<Capabilities> {
-        let ask = async { futures::try_join!(self.client.server_version(), self.client.served()) };
-        let (version, served) =
-            self.runtime.block_on(ask).map_err(|error| self.fail("list the APIs".to_owned(), &error))?;
-        let names = served.into_iter().flat_map(|Served { kind, resource, .. }| {
-            [format!("{}/{kind}", resource.api_version), resource.api_version]
-        });
-        let api_versions: Vec<_> = names.collect::<BTreeSet<_>>().into_iter().collect();
-        self.capabilities.set(Some(Digest::of(self.key, api_versions.iter().chain([&version]))));
-        Ok(Capabilities { kube_version: Some(version), api_versions })
+        let found = self.runtime.block_on(self.client.capabilities());
+        let found = found.map_err(|error| self.fail("list the APIs".to_owned(), &error))?;
+        self.capabilities.set(Some(Digest::of(self.key, found.api_versions.iter().chain(&found.kube_version))));
+        Ok(found)
     }
 
     fn find(&self, id: &ObjectId, read: bool) -> Result<Found> {

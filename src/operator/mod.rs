@@ -28,6 +28,7 @@ mod reads;
 mod reconcile;
 mod render;
 mod rights;
+mod rollback;
 mod rolling;
 mod rollout;
 mod status;
@@ -41,6 +42,7 @@ use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
+use crate::api::annotation;
 use crate::cluster::{self, Client, Resource, Watches};
 use crate::engine::{Key, Policies};
 use crate::fetch::{Fetcher, Guard};
@@ -56,13 +58,6 @@ const CONCURRENT_LOADS: usize = 16;
 const MOST_WORKERS: usize = 4;
 /// Two for a busy namespace, and one that it leaves to the others.
 const FEWEST_WORKERS: usize = 3;
-
-/// Annotations that users put on a release.
-mod annotation {
-    pub const APPROVE: &str = "trel.dev/approve";
-    pub const RECONCILE: &str = "trel.dev/reconcile";
-    pub const PAUSE_DRIFT: &str = "trel.dev/pause-drift-until";
-}
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -88,7 +88,8 @@ impl Pass<'_> {
     pub async fn run(&mut self, renderer: &mut Renderer, dependencies: &Reads) -> Result<(), Problem> {
         self.triage();
         let repaired = self.inspect(false).await;
-        let admitted = self.admit_latest(renderer, dependencies).await;
+        let returned = self.roll_back_if_asked().await;
+        let admitted = returned.and(self.admit_latest(renderer, dependencies).await);
         let rolled_out = self.roll_out().await;
         // What still waits for its turn in a rollout is kept as it was.
         let held = self.inspect(true).await;

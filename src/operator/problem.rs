@@ -47,6 +47,7 @@ pub enum Reason {
     HealthTimeout,
     Halted,
     RolledBack,
+    RollbackFailed,
     PolicyDenied,
     InputsFlapping,
     PruneHeld,
@@ -92,6 +93,7 @@ impl Reason {
                 | HealthTimeout
                 | Halted
                 | RolledBack
+                | RollbackFailed
                 | PolicyDenied
                 | InputsFlapping
                 | PruneHeld

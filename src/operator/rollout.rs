@@ -2,7 +2,6 @@
 //!
 //! It never waits. When something is not ready it returns, and the next watch event brings it back.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -10,8 +9,7 @@ use tokio::time::Instant;
 
 use super::pass::{Pass, in_parallel, refuse};
 use super::problem::{Problem, Reason};
-use crate::api::OnFailure;
-use crate::cluster::{self, Health, Hook, Next, Occasion, Outcome, Rejection, Revision, Role, abridged};
+use crate::cluster::{self, Health, Hook, Next, Outcome, Revision, Role, abridged};
 use crate::k8s::{ObjectId, Workload};
 
 const MOST_UNHEALTHY_NAMED: usize = 5;
@@ -26,7 +24,7 @@ impl Pass<'_> {
         }
         let result = self.advance().await;
         let result = self.conclude(result).await;
-        if result.is_err() && self.begin_rollback().await? {
+        if result.is_err() && self.roll_back_if_failed().await? {
             let result = self.advance().await;
             return self.conclude(result).await;
         }
@@ -196,36 +194,5 @@ impl Pass<'_> {
                 Err(late)
             }
         }
-    }
-
-    /// Makes the last healthy render the current revision again, if that is called for.
-    async fn begin_rollback(&mut self) -> Result<bool, Problem> {
-        let state = &self.deployed.state;
-        let (Some(failed), Some(good)) = (state.current(), state.last_healthy()) else { return Ok(false) };
-        let Outcome::Failed(why) = &failed.outcome else { return Ok(false) };
-        if self.release.spec.on_failure != Some(OnFailure::Rollback) || failed.occasion == Occasion::Rollback {
-            return Ok(false);
-        }
-        let message =
-            format!("revision {} failed and was rolled back to revision {}: {why}", failed.number, good.number);
-        let (rejection, good) = (Rejection { inputs: failed.inputs, message }, good.clone());
-        self.deployed.rollback_retry.wait(self.alarm)?;
-        let result = self.return_to(good, rejection).await;
-        let result =
-            result.map_err(|problem| Problem { message: format!("cannot roll back: {}", problem.message), ..problem });
-        self.deployed.rollback_retry.record(result, self.alarm).map(|()| true)
-    }
-
-    async fn return_to(&mut self, good: Revision, rejection: Rejection) -> Result<(), Problem> {
-        let packed = self.deployed.store.get(&good.render).await.map_err(Problem::state)?;
-        let found = packed.and_then(|packed| Some((Arc::new(packed.render()?), packed)));
-        let lost = || {
-            Problem::new(Reason::HealthCheckFailed, format!("the stored render of revision {} is lost", good.number))
-        };
-        let (render, packed) = found.ok_or_else(lost)?;
-        let revision = Revision { occasion: Occasion::Rollback, outcome: Outcome::Pending, notes: Vec::new(), ..good };
-        let mut next = self.prepare(revision, &render).await?;
-        next.rejected = Some(rejection);
-        self.begin(next, packed, render).await
     }
 }

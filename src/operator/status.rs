@@ -1,5 +1,6 @@
 //! Builds a release's status, and writes it when it has changed. Nothing else writes it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -15,18 +16,19 @@ use super::events::Events;
 use super::pass::{DriftPolicy, MOST_NAMED};
 use super::problem::{Alarm, Problem, Reason};
 use super::{Context, releases};
-use crate::api::{DriftMode, Plan, RevisionStatus, SourceStatus, TemplateRelease, TemplateReleaseStatus};
-use crate::cluster::{Drift, Error, Outcome, Revision, abridged};
+use crate::api::{
+    DriftMode, DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateRelease, TemplateReleaseStatus,
+};
+use crate::cluster::{Drift, Error, Outcome, Revision, Role, State, abridged, shortened};
+use crate::k8s::ObjectId;
 
 /// How long a rollout must stay in one state for that to be published.
 const PASSING: Duration = Duration::from_secs(1);
 
-pub fn shortened(text: &str, most_bytes: usize) -> String {
-    if text.len() <= most_bytes {
-        return text.to_owned();
-    }
-    format!("{}…", &text[..text.floor_char_boundary(most_bytes - '…'.len_utf8())])
-}
+/// These keep `inventory` and `drifted` small.
+const MOST_KINDS: usize = 128;
+const MOST_NAMESPACES: usize = 16;
+const LONGEST_DRIFT: usize = 512;
 
 /// What one pass found.
 pub struct Report<'a> {
@@ -77,8 +79,13 @@ impl Reporter {
         let mut status = self.published.clone();
         if let Some(deployed) = report.deployed {
             describe_revisions(&mut status, deployed);
-            let (count, reason, message) = describe_drift(deployed, report.policy);
-            let message = events.masked(reason, message);
+            let (mut drifted, reason, message) = describe_drift(deployed, report.policy);
+            let (count, message) = (drifted.len(), events.masked(reason, message));
+            drifted.truncate(MOST_NAMED);
+            for DriftStatus { message, .. } in &mut drifted {
+                *message = shortened(&events.masked(reason, std::mem::take(message)), LONGEST_DRIFT);
+            }
+            status.drifted = drifted;
             context.metrics.set_drifted(&name_of(release), count);
             Conditions(&mut status.conditions, release.metadata.generation).set(
                 "Drifted",
@@ -171,7 +178,9 @@ fn describe_revisions(status: &mut TemplateReleaseStatus, deployed: &Deployed) {
     status.revision = Some(current.number as i64);
     status.digest = Some(current.digest.to_string());
     status.objects = Some(current.size as i64);
-    status.sources = current.sources.iter().cloned().map(|(name, revision)| SourceStatus { name, revision }).collect();
+    let sources =
+        |of: &Revision| of.sources.iter().cloned().map(|(name, revision)| SourceStatus { name, revision }).collect();
+    (status.sources, status.inventory) = (sources(current), describe_inventory(&deployed.state));
     let describe = |revision: &Revision| RevisionStatus {
         revision: revision.number as i64,
         digest: revision.digest.to_string(),
@@ -183,14 +192,30 @@ fn describe_revisions(status: &mut TemplateReleaseStatus, deployed: &Deployed) {
             Outcome::Failed(_) => "Failed",
         }),
         created: time(revision.created),
+        sources: sources(revision),
     };
     status.history = deployed.state.revisions.iter().rev().map(describe).collect();
 }
 
-/// How many objects have drifted, and the reason and message of the Drifted condition.
-fn describe_drift(deployed: &Deployed, policy: &DriftPolicy) -> (usize, Reason, String) {
+fn describe_inventory(state: &State) -> Vec<KindStatus> {
+    let mut by_kind = BTreeMap::<_, (i64, BTreeSet<_>)>::new();
+    for (id, entry) in state.inventory.iter().filter(|(_, entry)| !matches!(entry.role, Role::Moved | Role::Dormant)) {
+        let (count, namespaces) = by_kind.entry((&id.group, &id.kind, &entry.api_version)).or_default();
+        *count += 1;
+        namespaces.extend(Some(&id.namespace).filter(|namespace| !namespace.is_empty()));
+    }
+    let describe = |((_, kind, api_version), (count, namespaces)): ((_, &String, &String), (_, BTreeSet<&String>))| {
+        let namespaces =
+            if namespaces.len() > MOST_NAMESPACES { Vec::new() } else { namespaces.into_iter().cloned().collect() };
+        KindStatus { api_version: api_version.clone(), kind: kind.clone(), namespaces, count }
+    };
+    by_kind.into_iter().take(MOST_KINDS).map(describe).collect()
+}
+
+/// The objects that have drifted, and the reason and message of the Drifted condition.
+fn describe_drift(deployed: &Deployed, policy: &DriftPolicy) -> (Vec<DriftStatus>, Reason, String) {
     if policy.mode == DriftMode::Disabled {
-        return (0, Reason::NotChecked, String::new());
+        return (Vec::new(), Reason::NotChecked, String::new());
     }
     let is_active = |id| deployed.state.inventory.get(id).is_some_and(|entry| entry.is_active());
     let is_off = |observed: &Observed| observed.drift.is_some() || observed.failure.is_some();
@@ -202,14 +227,18 @@ fn describe_drift(deployed: &Deployed, policy: &DriftPolicy) -> (usize, Reason, 
         DriftMode::Correct => Reason::DriftContested,
         _ => Reason::DriftDetected,
     };
-    let lines = off.iter().map(|(id, observed)| {
+    let describe = |(id, observed): (&ObjectId, &Observed)| {
         let drift = observed.drift.as_ref().map_or("may have drifted".to_owned(), Drift::to_string);
-        match &observed.failure {
-            Some((why, ..)) => format!("{id}: {drift}; {why}"),
-            None if policy.mode != DriftMode::Correct => format!("{id}: {drift}"),
-            None => format!("{id}: {drift} again and again, so trel backs off; spec.drift.ignore would give way"),
-        }
-    });
+        let message = match &observed.failure {
+            Some((why, ..)) => format!("{drift}; {why}"),
+            None if policy.mode != DriftMode::Correct => drift,
+            None => format!("{drift} again and again, so trel backs off; spec.drift.ignore would give way"),
+        };
+        DriftStatus { object: id.clone(), message }
+    };
+    let drifted: Vec<_> = off.into_iter().map(describe).collect();
+    let lines = drifted.iter().map(|DriftStatus { object, message }| format!("{object}: {message}"));
     let pause = policy.paused_until.map(|until| format!("repair is paused until {until}"));
-    (off.len(), reason, abridged(pause.into_iter().chain(lines), MOST_NAMED, "; "))
+    let message = abridged(pause.into_iter().chain(lines), MOST_NAMED, "; ");
+    (drifted, reason, message)
 }

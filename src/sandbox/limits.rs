@@ -11,20 +11,31 @@ use rustix::process::Signal;
 use super::child::{OUT_OF_MEMORY, STACK};
 use crate::yaml::{Diagnostic, Result};
 
+const TIME: &str = "30s";
+const MEMORY: &str = "512Mi";
+const OUTPUT: &str = "128Mi";
+
 #[derive(Clone, Copy, Debug, clap::Args)]
 #[command(next_help_heading = "Limits")]
 pub struct Limits {
     /// Stop a render that takes longer than this
-    #[arg(id = "time-limit", long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
+    #[arg(id = "time-limit", long, value_name = "DURATION", default_value = TIME, value_parser = humantime::parse_duration)]
     pub time: Duration,
 
     /// Stop a render that needs more memory than this
-    #[arg(id = "memory-limit", long, value_name = "SIZE", default_value = "512Mi")]
+    #[arg(id = "memory-limit", long, value_name = "SIZE", default_value = MEMORY)]
     pub memory: Size,
 
     /// Refuse a render whose output is larger than this
-    #[arg(id = "output-limit", long, value_name = "SIZE", default_value = "128Mi")]
+    #[arg(id = "output-limit", long, value_name = "SIZE", default_value = OUTPUT)]
     pub output: Size,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let [memory, output] = [MEMORY, OUTPUT].map(|text| text.parse().unwrap_or(Size(0)));
+        Self { time: humantime::parse_duration(TIME).unwrap_or_default(), memory, output }
+    }
 }
 
 impl Limits {

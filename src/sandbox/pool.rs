@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::{Job, Message, receive, send};
 use super::{Limits, child};
-use crate::engine::{Cluster, Input, Policies, Rendered, Verdict};
+use crate::engine::{Cluster, Explanation, Graph, Input, Policies, Rendered, Subject, Verdict};
 use crate::files::Host;
 use crate::yaml::Result;
 
@@ -43,7 +43,25 @@ impl Pool {
 
     /// Blocks until a worker is free and has rendered the release. `host` and `cluster` are asked on this thread.
     pub fn render(&self, input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Rendered> {
-        self.run(&Job::Render(input.clone().into()), &|question, socket| match question {
+        self.serve(&Job::Render(input.clone().into()), host, cluster)
+    }
+
+    pub fn explain(
+        &self,
+        input: &Input,
+        subject: &Subject,
+        host: &dyn Host,
+        cluster: &dyn Cluster,
+    ) -> Result<Explanation> {
+        self.serve(&Job::Explain(input.clone().into(), subject.clone()), host, cluster)
+    }
+
+    pub fn graph(&self, input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Graph> {
+        self.serve(&Job::Graph(input.clone().into()), host, cluster)
+    }
+
+    fn serve<T: DeserializeOwned>(&self, job: &Job, host: &dyn Host, cluster: &dyn Cluster) -> Result<T> {
+        self.run(job, &|question, socket| match question {
             Message::Locate(path) => send(socket, &host.locate(&path)),
             Message::Read(path) => send(socket, &host.read(&path)),
             Message::Walk(folder) => send(socket, &host.walk(&folder)),

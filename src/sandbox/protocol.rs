@@ -7,13 +7,15 @@ use std::io::{self, Read, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Input, Policies};
+use crate::engine::{Input, Policies, Subject};
 use crate::files::Chart;
 use crate::k8s::ObjectId;
 
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     Render(Box<Input>),
+    Explain(Box<Input>, Subject),
+    Graph(Box<Input>),
     /// Policies, and the JSON of the objects to check.
     Check(Policies, Vec<String>),
     /// A health rule's source, and the JSON of the object to judge.

@@ -26,6 +26,10 @@ pub fn serve(memory: Size) -> Result<()> {
         match job {
             Job::Check(policies, objects) => parent.finish(child::on_big_stack(|| policies.check_json(&objects)))?,
             Job::Render(input) => parent.finish(child::on_big_stack(|| engine::render(&input, &parent, &parent)))?,
+            Job::Explain(input, subject) => {
+                parent.finish(child::on_big_stack(|| engine::explain(&input, &subject, &parent, &parent)))?
+            }
+            Job::Graph(input) => parent.finish(child::on_big_stack(|| engine::graph(&input, &parent, &parent)))?,
             Job::Health(rule, object) => parent.finish(child::on_big_stack(|| engine::health(&rule, &object)))?,
         }
     }

@@ -15,6 +15,7 @@ pub mod syntax;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod trace;
 mod writer;
 
 pub use diagnostic::{Diagnostic, Result, did_you_mean};

@@ -95,8 +95,20 @@ impl Origin {
         if self.is_known() { self } else { other }
     }
 
+    /// Whether both are the very same place in the very same input.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.offset == other.offset && self.file.as_ref().map(Arc::as_ptr) == other.file.as_ref().map(Arc::as_ptr)
+    }
+
+    /// The same position, in a copy of just its line.
+    pub(super) fn excerpt(&self) -> Option<Self> {
+        let ((line, column), file) = (self.quote()?, self.file.as_ref()?);
+        let copy = SourceFile { lines_before: self.line - 1, ..SourceFile::new(&file.name, line).in_step(&file.step) };
+        Some(Self::new(&Arc::new(copy), 1, column as u32))
+    }
+
     /// The whole line, and the byte in it at which the node starts.
-    pub(super) fn quote(&self) -> Option<(&str, usize)> {
+    pub fn quote(&self) -> Option<(&str, usize)> {
         let file = self.file.as_ref().filter(|file| !file.secret && self.line > 0)?;
         let line = text::line_around(&file.text, self.offset());
         Some((file.text.get(line.clone())?, self.offset().checked_sub(line.start)?))

@@ -13,7 +13,7 @@ use super::compile::{Shape, Slot, Step, Template};
 use super::errors;
 use super::runtime::Runtime;
 use super::values::{Args, Fragment, Replacement, debug_as_display, to_value, type_name};
-use crate::yaml::{self, Diagnostic, Map, Node, Origin, Result};
+use crate::yaml::{self, Diagnostic, Map, Node, Origin, Result, trace};
 
 const OVERRIDE: &str = "yaml/map-key-override";
 
@@ -180,13 +180,17 @@ impl<'v> Builder<'v> {
             match step {
                 Step::Fixed(slot, value) => self.emit(state, runtime, slot, value.clone(), None)?,
                 Step::Open(slot, id) => self.emit(state, runtime, slot, yaml::Value::Null, Some(*id))?,
-                Step::Computed(slot) => match argument.downcast_ref::<Replacement>() {
-                    Some(replacement) => self.splice(state, runtime, slot, replacement.0)?,
-                    None => self.emit(state, runtime, slot, to_value(argument, &slot.origin)?, None)?,
-                },
+                Step::Computed(slot) => {
+                    let traced = traced(slot);
+                    let slot = traced.as_ref().unwrap_or(slot);
+                    match argument.downcast_ref::<Replacement>() {
+                        Some(replacement) => self.splice(state, runtime, slot, replacement.0)?,
+                        None => self.emit(state, runtime, slot, to_value(argument, &slot.origin)?, None)?,
+                    }
+                }
                 Step::FromText(slot) => {
                     let text = std::mem::take(&mut state.text);
-                    self.emit(state, runtime, slot, text.into(), None)?;
+                    self.emit(state, runtime, traced(slot).as_ref().unwrap_or(slot), text.into(), None)?;
                 }
                 Step::KeyFromText => state.key = Some(std::mem::take(&mut state.text).into()),
                 Step::Annotate(name, origin) => {
@@ -265,6 +269,11 @@ impl<'v> Builder<'v> {
         }
         Ok(())
     }
+}
+
+/// While a render is traced, each result of an expression gets an origin of its own.
+fn traced(slot: &Slot) -> Option<Slot> {
+    trace::computed(&slot.origin).map(|origin| Slot { parent: slot.parent, key: slot.key.clone(), origin })
 }
 
 #[starlark_value(type = "function")]

@@ -62,7 +62,7 @@ pub fn merge<'v>(
             }
             (_, Layer::Set(keys, leaf)) => {
                 let values = merged.get_or_insert_default();
-                let slot = keys.iter().try_fold(&mut *values, |node, key| {
+                let slot: Result<_> = keys.iter().try_fold(&mut *values, |node, key| {
                     require_map(node, &leaf.origin, schema.is_some())?;
                     Ok(node.entry(key, &leaf.origin))
                 });

@@ -12,8 +12,8 @@ use super::loader::{self, Compiled, Exports};
 use super::overlay::{self, Member};
 use super::runtime::{Eval, Runtime};
 use super::schema::{self, Type};
-use super::{Output, annotations, references};
-use crate::yaml::{self, Diagnostic, Document, Identity, Node, Result, text};
+use super::{Output, annotations, lineage, references};
+use crate::yaml::{self, Diagnostic, Document, Identity, Node, Origin, Result, text, trace};
 
 const VALUES: &str = "data/values";
 const SCHEMA: &str = "data/values-schema";
@@ -49,6 +49,7 @@ pub struct Instance {
 
 impl Instance {
     pub fn new(values: Node, settings: Settings, mail: Vec<Routed>) -> Arc<Self> {
+        trace::values(&values);
         Arc::new(Self { identity: Identity::fresh(), values, settings, mail })
     }
 }
@@ -216,9 +217,20 @@ impl Library {
             }
         }
         output.before_overlays = placed.iter().map(|placed| placed.document.clone()).collect();
+        // A library's documents are new objects once its user emits them.
+        let report = |action, origin: &Origin, placed: &[Placed], is_first: bool| {
+            let version = |Placed { document, .. }: &Placed| match lineage::first_written(runtime, &document.root) {
+                Some((root, _)) if is_first => Document { root, ..*document },
+                _ => document.clone(),
+            };
+            trace::step(action, origin, placed.iter().filter(|_| self.root.is_empty()).map(version));
+        };
+        report("template", &Origin::default(), &placed, true);
+        report("library overlay", &Origin::default(), &placed, false);
         for right in &overlays {
             if !overlays_are_optional || overlay::matches_any(eval, &placed, right)? {
                 overlay::apply_to_documents(eval, &mut placed, std::slice::from_ref(right))?;
+                report("ytt overlay", &right.origin, &placed, false);
             }
         }
         data_values::refuse_undelivered(&instance.mail)?;

@@ -238,7 +238,10 @@ fn a_bad_spec_is_refused_with_its_line() {
         ("    inline: {}\n    renderer: Jinja", &["must be one of", "Ytt", "r.yaml:8"]),
         ("    inline: {}\n  - {name: app, inline: {}}", &["two sources are named `app`"]),
         ("    git: {url: 'ext::sh'}", &["url` must match", "r.yaml:7"]),
-        ("    git: {url: 'https://example.invalid', branch: a, tag: b}", &["set only one of branch, tag, semver, commit"]),
+        (
+            "    git: {url: 'https://example.invalid', branch: a, tag: b}",
+            &["set only one of branch, tag, semver, commit"],
+        ),
     ] {
         Project::new(&[("r.yaml", &format!("{head}{rest}\n"))]).trel("render r.yaml").fails(texts);
     }

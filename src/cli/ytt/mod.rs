@@ -96,7 +96,7 @@ struct Terminal;
 
 impl ytt::Host for Terminal {
     fn notify(&self, notice: Diagnostic) {
-        output::notice(&notice);
+        output::remark(&notice);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::engine::object::{Draft, fail_with};
 use crate::engine::spec::Dangling;
 use crate::engine::{Cluster, Found};
 use crate::k8s::{ObjectId, Scope};
-use crate::yaml::{Diagnostic, Result};
+use crate::yaml::{Diagnostic, Origin, Result};
 
 /// More would not be read, and each costs a search for a likely name.
 const MOST_REPORTED: usize = 50;
@@ -32,35 +32,54 @@ fn is_provided(site: &Site<'_>) -> bool {
         .any(|name| name.strip_suffix('*').map_or(*name == site.name, |start| site.name.starts_with(start)))
 }
 
+pub(super) struct Reference<'a> {
+    pub from: &'a ObjectId,
+    pub target: ObjectId,
+    /// Whether the target is one of the release's objects.
+    pub is_held: bool,
+    /// Whether something outside the release has to provide it.
+    pub is_required: bool,
+    pub origin: Origin,
+}
+
 impl Linker<'_> {
+    pub(super) fn references<'a>(&self, objects: &'a [Draft]) -> Vec<Reference<'a>> {
+        let sites = |object: &'a Draft| {
+            self.rules.sites(&object.id, &object.root).into_iter().map(move |site| (&object.id, site))
+        };
+        let sites: Vec<_> = objects.iter().flat_map(sites).collect();
+        let made = sites.iter().filter(|(_, site)| site.rule.has(Trait::Makes));
+        let made: HashSet<_> = made.map(|(id, site)| (&site.kind, &id.namespace, &site.name)).collect();
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::with_capacity(objects.len());
+        for Draft { id, .. } in objects {
+            by_name.entry((id.kind.as_str(), id.namespace.as_str(), id.name.as_str())).or_default().push(id);
+        }
+        let reference = |(from, site): &(&'a ObjectId, Site<'_>)| {
+            let target = target_of(from, site);
+            let namesakes =
+                [target.namespace.as_str(), ""].map(|namespace| by_name.get(&(&*site.kind, namespace, &*site.name)));
+            let mut namesakes = namesakes.into_iter().flatten().flatten();
+            let held = namesakes
+                .find(|id| site.group.as_ref().is_none_or(|wanted| id.group == *wanted))
+                .map(|id| (*id).clone());
+            let is_made = || site.rule.has(Trait::Makes) || made.contains(&(&site.kind, &target.namespace, &site.name));
+            let is_required = held.is_none() && !site.is_optional && !is_provided(site) && !is_made();
+            Reference {
+                from,
+                is_held: held.is_some(),
+                is_required,
+                target: held.unwrap_or_else(|| target.clone()),
+                origin: site.origin.clone(),
+            }
+        };
+        sites.iter().map(reference).collect()
+    }
+
     /// Returns them as warnings, or fails with them.
     pub fn dangling(&self, objects: &[Draft], policy: Dangling, cluster: &dyn Cluster) -> Result<Vec<Diagnostic>> {
-        let sites: Vec<_> = objects
-            .iter()
-            .flat_map(|object| {
-                self.rules.sites(&object.id, &object.root).into_iter().map(move |site| (&object.id, site))
-            })
-            .collect();
-        let made = sites
-            .iter()
-            .filter(|(_, site)| site.rule.has(Trait::Makes))
-            .map(|(id, site)| (site.kind.as_str(), id.namespace.as_str(), site.name.as_str()));
-        let mut groups: HashMap<_, Vec<Option<&str>>> = made.map(|key| (key, vec![None])).collect();
-        for Draft { id, .. } in objects {
-            groups.entry((&id.kind, &id.namespace, &id.name)).or_default().push(Some(&id.group));
-        }
         let (mut answers, mut reported, mut problems) = (HashMap::new(), HashSet::new(), Vec::new());
-        for (referrer, site) in
-            sites.iter().filter(|(_, site)| !site.is_optional && !site.rule.has(Trait::Makes) && !is_provided(site))
-        {
-            let target = target_of(referrer, site);
-            let mut present = [target.namespace.as_str(), ""]
-                .into_iter()
-                .filter_map(|namespace| groups.get(&(&site.kind, namespace, &site.name)))
-                .flatten();
-            if present.any(|group| group.zip(site.group.as_deref()).is_none_or(|(own, wanted)| own == wanted))
-                || problems.len() == MOST_REPORTED
-            {
+        for Reference { from: referrer, target, is_required, origin, .. } in self.references(objects) {
+            if !is_required || problems.len() == MOST_REPORTED {
                 continue;
             }
             let answer = match answers.entry(target.clone()) {
@@ -75,12 +94,13 @@ impl Linker<'_> {
                 Found::Forbidden(_) if policy == Dangling::Warn => continue,
                 Found::Forbidden(reason) => format!("is not in the release, and could not be looked up: {reason}"),
             };
-            if reported.insert((*referrer, target.clone())) {
-                let of_kind = objects.iter().filter(|object| object.id.kind == site.kind).map(|object| &object.id.name);
+            if reported.insert((referrer, target.clone())) {
+                let of_kind =
+                    objects.iter().filter(|object| object.id.kind == target.kind).map(|object| &object.id.name);
                 problems.push(
                     Diagnostic::warning(format!("{referrer} refers to {target}, which {whereabouts}"))
-                        .at(&site.origin)
-                        .suggest(&site.name, of_kind),
+                        .at(&origin)
+                        .suggest(&target.name, of_kind),
                 );
             }
         }

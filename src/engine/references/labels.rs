@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::change::{Change, Ids};
-use crate::engine::object::fail_with;
+use crate::engine::object::{Draft, fail_with};
 use crate::engine::workloads::Workloads;
 use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Map, Node, Origin, Path, Result, Value};
@@ -42,6 +42,28 @@ fn labels_of(map: Option<&Node>) -> Labels {
     map.into_iter().flat_map(|map| map.entries()).map(|(key, value)| (key.to_string(), value.to_string())).collect()
 }
 
+fn selectors() -> Result<Vec<(&'static str, &'static str, Path)>> {
+    SELECTORS.iter().map(|(group, kind, path)| Ok((*group, *kind, path.parse()?))).collect()
+}
+
+/// Each object that selects pods, with each workload whose pods it selects.
+pub fn selections<'a>(workloads: &Workloads, objects: &'a [Draft]) -> Result<Vec<(&'a ObjectId, &'a ObjectId)>> {
+    let pod = |Draft { id, root }: &'a Draft| {
+        let labels = labels_of(workloads.of(id)?.template(root)?.at(&["metadata", "labels"]));
+        Some(Pod { id, old_namespace: &id.namespace, old: labels, new: Labels::new(), origin: Origin::default() })
+    };
+    let (pods, selectors) = (objects.iter().filter_map(pod).collect::<Vec<_>>(), selectors()?);
+    let (index, mut found) = (Index::new(pods.iter()), Vec::new());
+    for Draft { id, root } in objects {
+        for (.., path) in selectors.iter().filter(|(group, kind, _)| (*group, *kind) == (&id.group, &id.kind)) {
+            for_each_local(path, &mut root.clone(), &mut |selector| {
+                found.extend(index.matching(selector, &id.namespace).into_iter().map(|pod| (id, pod.id)));
+            });
+        }
+    }
+    Ok(found)
+}
+
 /// Returns a warning for each workload whose own selector changed.
 pub fn follow(workloads: &Workloads, change: &mut Change, ids: &[Ids]) -> Result<Vec<Diagnostic>> {
     let templates = |index: usize| {
@@ -61,10 +83,7 @@ pub fn follow(workloads: &Workloads, change: &mut Change, ids: &[Ids]) -> Result
     };
     let pods: Vec<_> = (0..ids.len()).map(pod).collect();
     let index = Index::new(pods.iter().flatten());
-    let selectors = SELECTORS
-        .iter()
-        .map(|(group, kind, path)| Ok((*group, *kind, path.parse::<Path>()?)))
-        .collect::<Result<Vec<_>>>()?;
+    let selectors = selectors()?;
     let own_selector: Path = "spec.selector".parse()?;
 
     let (mut warnings, mut errors) = (Vec::new(), Vec::new());

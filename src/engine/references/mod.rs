@@ -2,6 +2,7 @@
 
 mod change;
 mod dangling;
+mod graph;
 mod labels;
 mod names;
 mod rules;
@@ -10,6 +11,8 @@ mod table;
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+pub use graph::{Edge, Graph, Link};
+
 use self::change::Change;
 use self::rules::Rules;
 use super::object::{Scopes, written_id};
@@ -17,7 +20,7 @@ use super::spec::References;
 use super::workloads::Workloads;
 use super::{Cluster, Offline};
 use crate::k8s::{ObjectId, Scope};
-use crate::yaml::{Diagnostic, Document, Node, Result};
+use crate::yaml::{Diagnostic, Document, Node, Origin, Result, trace};
 use crate::ytt::{self, Output};
 
 /// Takes the objects through the steps of a render, and keeps the references between them true.
@@ -83,6 +86,7 @@ impl<'a> Linker<'a> {
         if self.explicit.is_empty() {
             return Ok(());
         }
+        trace::enter("references, ref.to");
         let mut resolved = self.documents.clone();
         ytt::resolve_references(&self.explicit, &self.first_written, &mut resolved, self.target_namespace)?;
         self.advance(Output::of(resolved))
@@ -94,6 +98,7 @@ impl<'a> Linker<'a> {
     }
 
     fn follow(&mut self, mut change: Change) -> Result<()> {
+        trace::step("", &Origin::default(), change.after.iter().cloned());
         change.after.iter().for_each(|document| self.scopes.get_mut().learn(&document.root));
         let known: HashSet<_> = self.first_written.iter().map(|document| document.identity).collect();
         let new = change.after.iter().filter(|document| !known.contains(&document.identity));
@@ -105,8 +110,11 @@ impl<'a> Linker<'a> {
         );
         if self.follows && change.is_any() {
             let ids = change.ids(self)?;
+            trace::enter("references");
             names::follow(&self.rules, &mut change, &ids)?;
+            trace::step("follows a rename", &Origin::default(), change.after.iter().cloned());
             self.warnings.extend(labels::follow(self.workloads, &mut change, &ids)?);
+            trace::step("follows its pods' labels", &Origin::default(), change.after.iter().cloned());
         }
         self.documents = change.after;
         Ok(())

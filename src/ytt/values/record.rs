@@ -10,7 +10,7 @@ use starlark::collections::SmallMap;
 use starlark::values::{Heap, NoSerialize, ProvidesStaticType, StarlarkValue, Trace, Value, starlark_value};
 
 use super::{Maps, debug_as_display, from_value, repr};
-use crate::yaml::{self, Diagnostic};
+use crate::yaml::{self, Diagnostic, trace};
 use crate::ytt::errors;
 
 #[derive(ProvidesStaticType, NoSerialize, Allocative, Trace)]
@@ -82,6 +82,7 @@ impl<'v> StarlarkValue<'v> for Record<'v> {
     }
 
     fn get_attr(&self, name: &str, heap: Heap<'v>) -> Option<Value<'v>> {
+        self.source.iter().for_each(|map| trace::read(map, name));
         self.fields(heap).get(name).copied()
     }
 

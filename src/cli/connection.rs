@@ -1,0 +1,61 @@
+//! kubectl's flags for choosing a cluster, and a connection with the user's own rights.
+
+use std::path::PathBuf;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use tokio::runtime::Runtime;
+
+use crate::cluster::Client;
+use crate::yaml::{Diagnostic, Result};
+
+#[derive(Clone, Default, clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The kubeconfig file, instead of KUBECONFIG or ~/.kube/config
+    #[arg(long, value_name = "FILE", help_heading = "Cluster")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kube context, instead of the current one
+    #[arg(long, value_name = "NAME", help_heading = "Cluster")]
+    context: Option<String>,
+}
+
+pub struct Connection {
+    pub client: Client,
+    runtime: Runtime,
+}
+
+pub fn runtime() -> Result<Runtime> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    runtime.map_err(|error| Diagnostic::error(format!("cannot start: {error}")))
+}
+
+impl Args {
+    pub fn connect(&self) -> Result<Connection> {
+        let runtime = runtime()?;
+        let client = runtime.block_on(async { Client::new(self.config().await?).map_err(Diagnostic::from) })?;
+        Ok(Connection { client, runtime })
+    }
+
+    async fn config(&self) -> Result<kube::Config> {
+        let failed = |error: &dyn std::error::Error| Diagnostic::error(format!("cannot find the cluster: {error}"));
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        let config = match (&self.kubeconfig, &self.context) {
+            (None, None) => return kube::Config::infer().await.map_err(|error| failed(&error)),
+            (None, Some(_)) => Kubeconfig::read().map_err(|error| failed(&error))?,
+            (Some(path), _) => Kubeconfig::read_from(path).map_err(|error| failed(&error))?,
+        };
+        kube::Config::from_custom_kubeconfig(config, &options).await.map_err(|error| failed(&error))
+    }
+}
+
+impl Connection {
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
+    /// The one given, or else the kube context's.
+    pub fn namespace(&self, given: Option<&str>) -> String {
+        given.unwrap_or(self.client.default_namespace()).to_owned()
+    }
+}

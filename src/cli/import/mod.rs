@@ -1,0 +1,73 @@
+//! `trel import`: turns another tool's resources into releases.
+
+mod flux;
+mod kapp;
+mod remainder;
+
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+use self::remainder::Remainder;
+use super::output::{self, Format};
+use super::{input, style};
+use crate::api::TemplateRelease;
+use crate::yaml::{Diagnostic, Node, Origin, Result};
+
+/// Convert Flux Kustomizations and HelmReleases, and kapp-controller Apps, to releases
+///
+/// Each field that cannot be carried over gets a warning. A Flux source that is in the input becomes a source of
+/// trel's own. One that is not is referred to, and Flux goes on fetching it.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  trel import clusters/prod/shop.yaml > release.yaml
+  kubectl get helmreleases,helmrepositories -A -o yaml | trel import -")]
+pub struct Args {
+    /// Files that hold the resources and their sources (- for standard input)
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<String>,
+
+    /// json prints one List
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+}
+
+/// Takes from the resource's spec what it carries over, and returns the release's. It can look up other documents.
+type Converter = fn(&mut Remainder, &[Node]) -> Result<Value>;
+
+const CONVERTERS: [(&str, &str, Converter); 3] = [
+    ("kustomize.toolkit.fluxcd.io/", "Kustomization", flux::kustomization),
+    ("helm.toolkit.fluxcd.io/", "HelmRelease", flux::helm_release),
+    ("kappctrl.k14s.io/", "App", kapp::app),
+];
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let documents = args.files.iter().map(|path| input::documents(path)).collect::<Result<Vec<_>>>()?.concat();
+    let (mut releases, mut warnings) = (Vec::new(), Vec::new());
+    for document in &documents {
+        let [api_version, kind] = ["apiVersion", "kind"].map(|field| document.str_at(&[field]).unwrap_or_default());
+        let converter = CONVERTERS.iter().find(|(group, own, _)| api_version.starts_with(group) && kind == *own);
+        let Some((.., convert)) = converter else { continue };
+        let mut spec = Remainder::of(document);
+        let converted =
+            convert(&mut spec, &documents).map_err(|error| error.context(&spec.owner).at(&document.origin))?;
+        let metadata = json!({"name": spec.name, "namespace": spec.namespace});
+        let release = json!({"apiVersion": "trel.dev/v1alpha1", "kind": "TemplateRelease", "metadata": metadata, "spec": converted});
+        let release = Node::from_json(&remainder::without_blanks(release), &Origin::default());
+        TemplateRelease::from_document(&release).map_err(|error| error.context(&spec.owner).at(&document.origin))?;
+        releases.push(release);
+        warnings.extend(spec.into_warnings());
+    }
+    if releases.is_empty() {
+        return Err(Diagnostic::error(
+            "the input holds no Flux Kustomization or HelmRelease, and no kapp-controller App",
+        ));
+    }
+    warnings.iter().for_each(output::report);
+    output::remark(format_args!(
+        "{}, with {}",
+        style::counted(releases.len(), "release"),
+        style::counted(warnings.len(), "warning")
+    ));
+    args.output.print_objects(releases).map(|()| ExitCode::SUCCESS)
+}

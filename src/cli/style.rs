@@ -1,0 +1,83 @@
+//! Colour, tables and progress, for a person at a terminal.
+
+use std::fmt::Display;
+use std::io::{IsTerminal, stdout};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use clap::builder::styling::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::output;
+
+pub const PLAIN: Style = Style::new();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BUSY: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const PLACE: Style = AnsiColor::Cyan.on_default();
+
+/// The text for one line of standard output. It may come from anyone, so it cannot steer the terminal.
+pub fn paint(style: Style, text: impl Display) -> String {
+    static COLOUR: LazyLock<bool> = LazyLock::new(|| output::wants_colour(stdout().is_terminal()));
+    let visible = |c: char| if c.is_control() && c != '\t' { c.escape_default().to_string() } else { c.to_string() };
+    let text: String = text.to_string().chars().map(visible).collect();
+    if *COLOUR && !text.is_empty() { format!("{style}{text}{style:#}") } else { text }
+}
+
+/// `1 object`, `2 objects`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(0);
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Aligned columns under a header, as kubectl prints them.
+pub fn table(header: &[&str], rows: Vec<Vec<(Style, String)>>) -> String {
+    let header = header.iter().map(|title| (STRONG, (*title).to_owned())).collect();
+    let rows: Vec<Vec<_>> = std::iter::once(header).chain(rows).collect();
+    let length = |row: &[(Style, String)], column: usize| row.get(column).map_or(0, |(_, text)| text.chars().count());
+    let widths: Vec<_> = (0..rows[0].len()).map(|column| rows.iter().map(|row| length(row, column)).max()).collect();
+    let line = |row: &Vec<(Style, String)>| {
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, ((style, text), width))| {
+            paint(*style, text) + &" ".repeat(width.unwrap_or(0) - length(row, column) + 3)
+        });
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// A line, and the lines that hang from it.
+pub struct Branch(pub String, pub Vec<Branch>);
+
+impl Branch {
+    pub fn leaf(line: String) -> Self {
+        Self(line, Vec::new())
+    }
+
+    pub fn draw(&self) -> String {
+        let mut text = format!("{}\n", self.0);
+        self.draw_children("", &mut text);
+        text
+    }
+
+    fn draw_children(&self, indent: &str, text: &mut String) {
+        for (index, child) in self.1.iter().enumerate() {
+            let (joint, below) = if index + 1 == self.1.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            *text += &format!("{}{}\n", paint(FAINT, format!("{indent}{joint}")), child.0);
+            child.draw_children(&format!("{indent}{below}"), text);
+        }
+    }
+}
+
+/// A bar on standard error, if that is a terminal, which is cleared when dropped. Without a total it only spins.
+pub fn progress(doing: &str, total: Option<usize>) -> ProgressBar {
+    let layout = if total.is_some() { "{spinner} [{bar:24}] {pos}/{len} {wide_msg}" } else { "{spinner} {wide_msg}" };
+    let style = ProgressStyle::with_template(layout).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::new(total.unwrap_or(0) as u64).with_style(style.progress_chars("=> "));
+    let bar = bar.with_message(doing.to_owned()).with_finish(ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(100));
+    }
+    bar
+}

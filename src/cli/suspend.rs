@@ -1,0 +1,38 @@
+//! `trel suspend` and `trel resume`.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::status::report;
+use super::target;
+use crate::yaml::Result;
+
+/// Stop a release's applying, pruning and drift repair, or pause a set's rollout
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  trel suspend shop -n shop
+  trel suspend set/baseline")]
+pub struct Suspend {
+    #[command(flatten)]
+    pub target: target::Args,
+}
+
+/// Let a suspended release or set go on
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  trel resume shop -n shop && trel status shop -n shop --watch
+  trel resume set/baseline")]
+pub struct Resume {
+    #[command(flatten)]
+    pub target: target::Args,
+}
+
+pub fn run(args: &target::Args, suspend: bool) -> Result<ExitCode> {
+    let (on, target) = args.find()?;
+    if target.is_suspended() == suspend {
+        return report(format_args!("the {} is {} suspended", target.title(), if suspend { "already" } else { "not" }));
+    }
+    target.patch(&on, json!({"spec": {"suspend": suspend.then_some(true)}}))?;
+    report(format_args!("{} the {}", if suspend { "suspended" } else { "resumed" }, target.title()))
+}

@@ -1,0 +1,64 @@
+//! The references between a release's objects, and out of it, as data.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Linker, labels};
+use crate::engine::object::Draft;
+use crate::engine::{Cluster, Found};
+use crate::k8s::ObjectId;
+use crate::yaml::Result;
+
+#[derive(Serialize, Deserialize)]
+pub struct Graph {
+    /// In the order of the render.
+    pub objects: Vec<ObjectId>,
+    pub edges: Vec<Edge>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Edge {
+    pub from: ObjectId,
+    pub to: ObjectId,
+    pub link: Link,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Link {
+    /// It names an object of the release.
+    Names,
+    /// It selects a workload's pods by their labels.
+    Selects,
+    /// It names something outside the release that exists, is provided, or is optional.
+    Outside,
+    Dangling,
+}
+
+impl Linker<'_> {
+    pub fn graph(&self, objects: &[Draft], cluster: &dyn Cluster) -> Result<Graph> {
+        let (mut edges, mut answers) = (BTreeSet::new(), HashMap::new());
+        for reference in self.references(objects) {
+            let link = if reference.is_held {
+                Link::Names
+            } else if reference.is_required {
+                if !answers.contains_key(&reference.target) {
+                    let is_there =
+                        matches!(cluster.find(&reference.target, false)?, Found::Present(_) | Found::Forbidden(_));
+                    answers.insert(reference.target.clone(), if is_there { Link::Outside } else { Link::Dangling });
+                }
+                answers[&reference.target]
+            } else {
+                Link::Outside
+            };
+            edges.insert(Edge { from: reference.from.clone(), to: reference.target, link });
+        }
+        let selections = labels::selections(self.workloads, objects)?.into_iter();
+        edges.extend(selections.map(|(from, to)| Edge { from: from.clone(), to: to.clone(), link: Link::Selects }));
+        Ok(Graph {
+            objects: objects.iter().map(|object| object.id.clone()).collect(),
+            edges: edges.into_iter().collect(),
+        })
+    }
+}
