@@ -24,6 +24,7 @@ mod tests {
     mod references;
     mod release;
     mod rights;
+    mod sets;
     mod sharing;
     mod state;
 }

@@ -5,6 +5,7 @@ pub mod git;
 pub mod manifests;
 mod objects;
 mod releases;
+pub mod sets;
 pub mod webhook;
 
 use std::io::Write;

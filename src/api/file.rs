@@ -1,17 +1,19 @@
-//! Reads a release from a document, refusing what the API server would refuse.
+//! Reads a release or a set from a document, refusing what the API server would refuse.
 
 use std::collections::HashMap;
 
 use kube::CustomResourceExt;
 use serde::de::DeserializeOwned;
 
-use super::TemplateRelease;
 use super::check::check;
+use super::{TemplateRelease, TemplateReleaseSet};
 use crate::engine::spec::Policy;
 use crate::yaml::{Diagnostic, Json, Node, Path, Result};
 
-/// The CEL rules about fields that exclude each other: a path, its fields, and how few and how many may be set.
-const CHOICES: &[(&str, &[&str], usize, usize)] = &[
+/// A CEL rule about fields that exclude each other: a path, its fields, and how few and how many may be set.
+type Choice = (&'static str, &'static [&'static str], usize, usize);
+
+const CHOICES: &[Choice] = &[
     ("spec.sources[]", &["git", "oci", "http", "chart", "flux", "configMap", "secret", "inline"], 1, 8),
     ("spec.sources[]", &["git", "oci", "http", "chart", "flux", "configMap", "secret"], 0, 1),
     ("spec.sources[].git", &["branch", "tag", "semver", "commit"], 0, 1),
@@ -19,36 +21,65 @@ const CHOICES: &[(&str, &[&str], usize, usize)] = &[
     ("spec.sources[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
     ("spec.valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
 ];
+const SET_CHOICES: &[Choice] = &[("spec.namespaceValues[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1)];
 
 impl TemplateRelease {
     pub fn from_document(document: &Node) -> Result<Self> {
-        let crd = serde_json::to_value(Self::crd()).unwrap_or_default();
-        let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-        let spec = document.get("spec").filter(|spec| !spec.is_null());
-        let spec = spec.ok_or_else(|| Diagnostic::error("the release has no `spec`").at(&document.origin))?;
-        let mut errors = Vec::new();
-        check(spec, schema, "spec", &mut errors);
-        Diagnostic::all(std::mem::take(&mut errors))?;
-
-        for (path, fields, least, most) in CHOICES {
-            for node in path.parse::<Path>()?.select(document).into_iter().filter(|node| !node.is_null()) {
-                let set = fields.iter().filter(|field| node.get(field).is_some_and(|value| !value.is_null())).count();
-                if set < *least || set > *most {
-                    let how_many = if set < *least { "one" } else { "only one" };
-                    errors.push(Diagnostic::error(format!("set {how_many} of {}", fields.join(", "))).at(&node.origin));
-                }
-            }
-        }
-        let mut by_name = HashMap::new();
-        for name in "spec.sources[].name".parse::<Path>()?.select(document) {
-            if let Some(first) = by_name.insert(name.as_str(), name) {
-                let error = Diagnostic::error(format!("two sources are named `{}`", name.value));
-                errors.push(error.at(&name.origin).related(&first.origin, "first named here"));
-            }
-        }
-        Diagnostic::all(errors)?;
+        check_spec::<Self>(document, "release")?;
+        check_choices(document, CHOICES)?;
+        check_names(document)?;
         from_document(document)
     }
+}
+
+impl TemplateReleaseSet {
+    pub fn from_document(document: &Node) -> Result<Self> {
+        check_spec::<Self>(document, "set")?;
+        check_choices(document, SET_CHOICES)?;
+        if let Some(template) = document.at(&["spec", "template"]) {
+            check_choices(template, CHOICES)?;
+            check_names(template)?;
+            let own = ["targetNamespace", "pin"].iter().filter_map(|field| template.at(&["spec", field]));
+            let error = || Diagnostic::error("the set fills in spec.targetNamespace and spec.pin");
+            Diagnostic::all(own.filter(|node| !node.is_null()).map(|node| error().at(&node.origin)))?;
+        }
+        from_document(document)
+    }
+}
+
+fn check_spec<K: CustomResourceExt>(document: &Node, noun: &str) -> Result<()> {
+    let crd = serde_json::to_value(K::crd()).unwrap_or_default();
+    let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    let spec = document.get("spec").filter(|spec| !spec.is_null());
+    let spec = spec.ok_or_else(|| Diagnostic::error(format!("the {noun} has no `spec`")).at(&document.origin))?;
+    let mut errors = Vec::new();
+    check(spec, schema, "spec", &mut errors);
+    Diagnostic::all(errors)
+}
+
+fn check_choices(document: &Node, choices: &[Choice]) -> Result<()> {
+    let mut errors = Vec::new();
+    for (path, fields, least, most) in choices {
+        for node in path.parse::<Path>()?.select(document).into_iter().filter(|node| !node.is_null()) {
+            let set = fields.iter().filter(|field| node.get(field).is_some_and(|value| !value.is_null())).count();
+            if set < *least || set > *most {
+                let how_many = if set < *least { "one" } else { "only one" };
+                errors.push(Diagnostic::error(format!("set {how_many} of {}", fields.join(", "))).at(&node.origin));
+            }
+        }
+    }
+    Diagnostic::all(errors)
+}
+
+fn check_names(release: &Node) -> Result<()> {
+    let (mut by_name, mut errors) = (HashMap::new(), Vec::new());
+    for name in "spec.sources[].name".parse::<Path>()?.select(release) {
+        if let Some(first) = by_name.insert(name.as_str(), name) {
+            let error = Diagnostic::error(format!("two sources are named `{}`", name.value));
+            errors.push(error.at(&name.origin).related(&first.origin, "first named here"));
+        }
+    }
+    Diagnostic::all(errors)
 }
 
 /// Reads a file that holds a list like `spec.policies`.

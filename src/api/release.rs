@@ -133,7 +133,7 @@ impl TemplateReleaseSpec {
 
     /// Whether some source can change without any event in the cluster.
     pub fn needs_polling(&self) -> bool {
-        self.sources.iter().any(Source::needs_polling)
+        self.pin.is_none() && self.sources.iter().any(Source::needs_polling)
     }
 
     pub fn interval(&self) -> Duration {

@@ -1,5 +1,7 @@
 //! Renders a release file or a folder with no cluster, for the commands that need that.
 
+mod set;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +9,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
 
 use super::input;
-use crate::api::{self, TemplateRelease};
+use crate::api::{self, Source, TemplateRelease};
 use crate::engine::{self, Capabilities, Cluster, Found, Input, Key, Namespace, Rendered};
 use crate::fetch::{self, Disk, Fetcher, Fetching, Objects};
 use crate::files::{self, Files};
@@ -25,6 +27,14 @@ pub struct Args {
     /// The namespace of a release that names none, and of a folder's objects
     #[arg(short, long, default_value = "default")]
     namespace: String,
+
+    /// Render a set for this namespace only
+    #[arg(long = "for", value_name = "NAMESPACE")]
+    target: Option<String>,
+
+    /// More objects to stand in for the cluster, such as the Namespaces of a set
+    #[arg(long, value_name = "FILE")]
+    with: Vec<String>,
 
     /// The Kubernetes version that charts see
     #[arg(long, value_name = "VERSION")]
@@ -46,16 +56,33 @@ fn parse_source(text: &str) -> Result<(String, PathBuf), String> {
     }
 }
 
-/// The objects of a release file or a folder, and the warnings.
+impl Args {
+    /// The folders that `--source` names. Those sources then fetch nothing.
+    fn take_local_sources(&self, sources: &mut [Source]) -> Result<BTreeMap<String, PathBuf>> {
+        let names: Vec<_> = sources.iter().map(|source| source.name.clone()).collect();
+        for (name, _) in &self.sources {
+            let source = sources.iter_mut().find(|source| source.name == *name);
+            let missing =
+                || Diagnostic::error(format!("--source: the release has no source `{name}`")).suggest(name, &names);
+            source.ok_or_else(missing)?.clear_files();
+        }
+        Ok(self.sources.iter().cloned().collect())
+    }
+}
+
+/// The objects of a folder, or of the release or set in a file, and the warnings.
 pub fn render(path: &str, args: &Args, pool: &Pool) -> Result<(Vec<Node>, Vec<Diagnostic>)> {
-    let rendered = if Path::new(path).is_dir() { folder(path, args, pool)? } else { release(path, args, pool)? };
-    let objects = rendered.objects.iter().map(|object| Node::parse_json(&object.json, &Origin::default()));
-    Ok((objects.collect::<Result<_>>()?, rendered.warnings))
+    let all = if Path::new(path).is_dir() { vec![folder(path, args, pool)?] } else { file(path, args, pool)? };
+    let objects = all.iter().flat_map(|rendered| &rendered.objects);
+    let objects = objects.map(|object| Node::parse_json(&object.json, &Origin::default())).collect::<Result<_>>()?;
+    Ok((objects, all.into_iter().flat_map(|rendered| rendered.warnings).collect()))
 }
 
 fn folder(path: &str, args: &Args, pool: &Pool) -> Result<Rendered> {
-    if !args.sources.is_empty() {
-        return Err(Diagnostic::error("--source needs a release file, not a folder"));
+    let flags =
+        [("--source", !args.sources.is_empty()), ("--for", args.target.is_some()), ("--with", !args.with.is_empty())];
+    if let Some((flag, _)) = flags.iter().find(|(_, is_given)| *is_given) {
+        return Err(Diagnostic::error(format!("{flag} needs a release file, not a folder")));
     }
     let real = Disk.locate(path)?.map(|entry| entry.path).unwrap_or_default();
     let name = files::name(&real).to_owned();
@@ -78,29 +105,35 @@ fn folder(path: &str, args: &Args, pool: &Pool) -> Result<Rendered> {
     )
 }
 
-fn release(path: &str, args: &Args, pool: &Pool) -> Result<Rendered> {
-    let documents = read_documents(path)?;
-    let mut release = TemplateRelease::from_document(only_release(&documents, path)?)?;
-    let namespace = release.metadata.namespace.get_or_insert_with(|| args.namespace.clone()).clone();
-    let beside = Beside { documents, namespace, args };
-
-    let local = BTreeMap::from_iter(args.sources.iter().cloned());
-    for name in local.keys() {
-        let names: Vec<_> = release.spec.sources.iter().map(|source| source.name.clone()).collect();
-        let source = release.spec.sources.iter_mut().find(|source| source.name == *name);
-        let source = source.ok_or_else(|| {
-            Diagnostic::error(format!("--source: the release has no source `{name}`")).suggest(name, names)
-        })?;
-        source.clear_files();
+fn file(path: &str, args: &Args, pool: &Pool) -> Result<Vec<Rendered>> {
+    let mut documents = read_documents(path)?;
+    let subject = only_release(&documents, path)?.clone();
+    for path in &args.with {
+        documents.extend(read_documents(path)?);
     }
+    let beside = Beside { documents, namespace: args.namespace.clone(), args };
+    match subject.str_at(&["kind"]) {
+        Some("TemplateReleaseSet") => set::render(&subject, beside, pool),
+        _ if args.target.is_some() => Err(Diagnostic::error("--for needs a TemplateReleaseSet").at(&subject.origin)),
+        _ => Ok(vec![release(&subject, beside, pool)?]),
+    }
+}
 
-    let fetcher = Fetcher::personal();
-    let runtime = tokio::runtime::Builder::new_current_thread().build();
-    let runtime = runtime.map_err(|error| Diagnostic::error(format!("cannot start: {error}")))?;
+fn release(document: &Node, mut beside: Beside, pool: &Pool) -> Result<Rendered> {
+    let (args, mut release) = (beside.args, TemplateRelease::from_document(document)?);
+    beside.namespace.clone_from(release.metadata.namespace.get_or_insert_with(|| args.namespace.clone()));
+    let local = args.take_local_sources(&mut release.spec.sources)?;
+
+    let (fetcher, runtime) = (Fetcher::personal(), runtime()?);
     let resolved = runtime
         .block_on(fetch::resolve(&release, &beside, &fetcher, &Key::offline()))
         .map_err(|(fetch::Error::Source(error) | fetch::Error::Values(error))| error)?;
     pool.render(&resolved.input, &runtime.block_on(resolved.files(&fetcher, args.limits, &local))?, &beside)
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    let runtime = tokio::runtime::Builder::new_current_thread().build();
+    runtime.map_err(|error| Diagnostic::error(format!("cannot start: {error}")))
 }
 
 pub fn read_documents(path: &str) -> Result<Vec<Node>> {
@@ -110,13 +143,15 @@ pub fn read_documents(path: &str) -> Result<Vec<Node>> {
 }
 
 fn only_release<'a>(documents: &'a [Node], path: &str) -> Result<&'a Node> {
-    let mut releases = documents.iter().filter(|document| document.str_at(&["kind"]) == Some("TemplateRelease"));
+    let mut releases = documents
+        .iter()
+        .filter(|document| matches!(document.str_at(&["kind"]), Some("TemplateRelease" | "TemplateReleaseSet")));
     match (releases.next(), releases.next()) {
         (Some(only), None) => Ok(only),
-        (Some(first), Some(second)) => Err(Diagnostic::error("the file holds more than one TemplateRelease")
+        (Some(first), Some(second)) => Err(Diagnostic::error("the file holds more than one TemplateRelease or set")
             .at(&second.origin)
             .related(&first.origin, "the first one")),
-        (None, _) => Err(Diagnostic::error(format!("`{path}` holds no TemplateRelease"))
+        (None, _) => Err(Diagnostic::error(format!("`{path}` holds no TemplateRelease or set"))
             .help("to render manifests or templates without a release, name their folder")),
     }
 }

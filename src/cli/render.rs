@@ -7,14 +7,16 @@ use super::output::{self, Format};
 use crate::sandbox::Pool;
 use crate::yaml::{self, Json, Node, Origin, Result};
 
-/// Print the objects that a release would apply
+/// Print the objects that a release or a set would apply
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   trel render release.yaml
   trel render release.yaml --source app=. -o json
-  trel render deploy/ -n shop")]
+  trel render deploy/ -n shop
+  trel render set.yaml --for shop
+  trel render set.yaml --with <(kubectl get namespaces -o yaml)")]
 pub struct Args {
-    /// A file that holds a TemplateRelease (- for standard input), or a folder to render as a single source
+    /// A file that holds a TemplateRelease or a TemplateReleaseSet (- for standard input), or a folder to render as a single source
     #[arg(value_name = "FILE|DIR")]
     path: String,
 

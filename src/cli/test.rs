@@ -131,10 +131,12 @@ fn snapshot(path: &str, args: &Args, pool: &Pool, tally: &mut Tally) -> Result<(
     let mut options = args.offline.clone();
     if let Ok(documents) = offline::read_documents(path) {
         // Other tools name their tests in the same way.
-        let Some(release) = documents.iter().find(|document| document.str_at(&["kind"]) == Some("TemplateRelease"))
-        else {
-            return Ok(());
-        };
+        let release = documents.iter().find_map(|document| match document.str_at(&["kind"])? {
+            "TemplateRelease" => Some(document),
+            "TemplateReleaseSet" => Some(document.at(&["spec", "template"]).unwrap_or(document)),
+            _ => None,
+        });
+        let Some(release) = release else { return Ok(()) };
         let sources = release.at(&["spec", "sources"]).map(|sources| sources.items()).unwrap_or_default();
         options.sources.retain(|(name, _)| sources.iter().any(|source| source.str_at(&["name"]) == Some(name)));
     }

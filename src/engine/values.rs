@@ -18,6 +18,8 @@ pub struct Values {
     /// With a path, the bytes are one string to put there. Without, they are YAML or JSON.
     pub to_path: Option<String>,
     pub is_secret: bool,
+    /// The only paths that it may set, where a set lets a namespace override values.
+    pub only: Option<Vec<String>>,
 }
 
 impl Values {
@@ -57,9 +59,40 @@ impl Values {
 /// The layers merged in order over `base`.
 pub fn merge(mut base: Node, layers: &[Values]) -> Result<Node> {
     for layer in layers {
-        layer.read()?.iter().for_each(|document| merge_node(&mut base, document));
+        for document in layer.read()? {
+            if let Some(paths) = &layer.only {
+                check_override(&document, paths)?;
+            }
+            merge_node(&mut base, &document);
+        }
     }
     Ok(base)
+}
+
+fn check_override(document: &Node, paths: &[String]) -> Result<()> {
+    let in_spec = |error: Diagnostic| error.context("spec.overrides.paths");
+    let parsed = paths.iter().map(|text| text.parse()).collect::<Result<Vec<Path>>>().map_err(in_spec)?;
+    let allowed = parsed.iter().map(Path::keys).collect::<Option<Vec<_>>>();
+    let allowed =
+        allowed.ok_or_else(|| in_spec(Diagnostic::error("a path leads into a list, which is set as a whole")))?;
+    stay_within(document, &mut Vec::new(), &allowed)
+        .map_err(|error| error.help(format!("the set allows {}", paths.join(", "))))
+}
+
+/// Above an allowed path there may only be maps, since anything else would replace its siblings too.
+fn stay_within(node: &Node, path: &mut Vec<String>, allowed: &[Vec<&str>]) -> Result<()> {
+    if allowed.iter().any(|one| one == path) {
+        return Ok(());
+    }
+    if node.as_map().is_none() || !allowed.iter().any(|one| one.get(..path.len()).is_some_and(|start| start == path)) {
+        return Err(Diagnostic::error(format!("a namespace may not set `{}`", path.join("."))).at(&node.origin));
+    }
+    for (key, child) in node.entries() {
+        path.push(key.to_string());
+        stay_within(child, path, allowed)?;
+        path.pop();
+    }
+    Ok(())
 }
 
 fn merge_node(base: &mut Node, over: &Node) {
@@ -92,5 +125,27 @@ fn subtree(values: &Node, path: &str) -> Result<Node> {
         // A source whose part of the values is not set runs on its defaults.
         [] | [_] => Ok(Value::empty_map().into()),
         _ => Err(Diagnostic::error(format!("valuesPath `{path}` leads to several values"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_override_reaches_nothing_beside_or_above_its_paths() {
+        let is_allowed = |text: &str| {
+            let only = Some(vec!["quota.pods".into(), "labels".into()]);
+            merge(Node::default(), &[Values { bytes: text.into(), only, ..Values::default() }]).is_ok()
+        };
+        for text in ["", "quota: {}", "quota: {pods: 5}", "labels: {a: {b: c}}", "labels: null"] {
+            assert!(is_allowed(text), "{text}");
+        }
+        let merged = "labels: &a {cpu: 1}\nquota: {<<: *a}";
+        for text in
+            ["quota: null", "quota: [1]", "quota: {cpu: 1}", "quota.pods: 5", "other: {}", "{}\n---\na: 1", merged]
+        {
+            assert!(!is_allowed(text), "{text}");
+        }
     }
 }

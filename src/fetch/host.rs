@@ -26,6 +26,8 @@ pub struct Fetching<F> {
     limits: Limits,
     /// The helm program.
     pub helm: String,
+    /// If set, remote bases stay on these commits, and any other must name its own.
+    pub pinned_bases: Option<Vec<RemoteBase>>,
     /// Each remote base with the name of its folder in `checkouts`.
     bases: Mutex<BTreeMap<String, RemoteBase>>,
     checkouts: Mutex<Folder>,
@@ -65,8 +67,18 @@ impl Logins {
 
 impl<F: Files> Fetching<F> {
     pub fn new(own: F, fetcher: &Fetcher, limits: Limits) -> Self {
-        let (logins, bases, checkouts, wanted) = Default::default();
-        Self { own, fetcher: fetcher.clone(), logins, limits, helm: "helm".to_owned(), bases, checkouts, wanted }
+        let (logins, pinned_bases, bases, checkouts, wanted) = Default::default();
+        Self {
+            own,
+            fetcher: fetcher.clone(),
+            logins,
+            limits,
+            helm: "helm".to_owned(),
+            pinned_bases,
+            bases,
+            checkouts,
+            wanted,
+        }
     }
 
     pub(super) fn with_logins(self, logins: Logins) -> Self {
@@ -98,7 +110,17 @@ impl<F: Files> Fetching<F> {
 
     fn fetch_base(&self, url: &str, reference: &str) -> Result<String> {
         let git = Git { fetcher: &self.fetcher, url, credentials: &self.logins.at(url) };
-        let commit = git.pin(&Reference::named(reference))?.digest;
+        let is_it = |base: &&RemoteBase| base.url == url && base.reference == reference;
+        let commit =
+            match (self.pinned_bases.as_ref().map(|pinned| pinned.iter().find(is_it)), Reference::named(reference)) {
+                (Some(Some(pinned)), _) => pinned.commit.clone(),
+                (None, named) | (_, named @ Reference::Commit(_)) => git.pin(&named)?.digest,
+                (Some(None), _) => {
+                    return Err(Diagnostic::error("it is not in the set's revision").help(
+                        "name its commit, or change the set's annotation trel.dev/reconcile to look for bases again",
+                    ));
+                }
+            };
         let tree = Tree { base: Base::Snapshot(git.snapshot(&commit)?), ..Tree::default() };
         let mut bases = lock(&self.bases);
         // No source can have an `@` in its name.

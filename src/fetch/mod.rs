@@ -31,6 +31,8 @@ mod personal;
 mod release;
 #[cfg(feature = "operator")]
 mod remote;
+#[cfg(feature = "operator")]
+mod set;
 mod snapshot;
 mod versions;
 #[cfg(feature = "operator")]
@@ -46,9 +48,10 @@ pub use host::Fetching;
 pub use {
     guard::Guard,
     host::RemoteBase,
-    objects::{FLUX_GROUP, Objects},
+    objects::{FLUX_GROUP, Objects, config_map_data},
     personal::age_keys,
     release::{Error, Pins, Resolved, resolve, resolve_pinned},
+    set::{Tenant, resolve_member},
 };
 
 use crate::sandbox::Size;

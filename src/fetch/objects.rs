@@ -141,7 +141,7 @@ impl<O: Objects> Reader<'_, O> {
     }
 }
 
-fn config_map_data(ConfigMap { data, binary_data, .. }: ConfigMap) -> Data {
+pub fn config_map_data(ConfigMap { data, binary_data, .. }: ConfigMap) -> Data {
     merged(binary_data, data)
 }
 

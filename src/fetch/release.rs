@@ -44,7 +44,8 @@ pub struct Resolved {
     /// Changes when the spec, a value or a file does, and only then. It is keyed, since it covers secrets.
     pub digest: Digest,
     pub revisions: Vec<Revision>,
-    pins: Pins,
+    /// As the servers gave them. To store them, see [`Self::pins`].
+    pub pins: Pins,
     /// Whether a Secret's content is among the files or the values.
     pub is_sensitive: bool,
     /// The files of each source that are at hand, and where the others are. In the order of `input.sources`.

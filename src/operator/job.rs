@@ -9,12 +9,12 @@ use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
-use super::Context;
 use super::controller::name_of;
 use super::host::Host;
 use super::problem::{Problem, Reason};
 use super::pushes::Listener;
 use super::reads::Reads;
+use super::{Context, set};
 use crate::api::TemplateRelease;
 use crate::cluster::{self, Client, Digest, Manifest, Render};
 use crate::engine;
@@ -71,6 +71,19 @@ pub fn interrupted() -> Problem {
     Problem::new(Reason::SourceFailed, "the render was interrupted")
 }
 
+pub fn source_failed(error: Diagnostic) -> Problem {
+    Problem::new(Reason::SourceFailed, error)
+}
+
+impl From<fetch::Error> for Problem {
+    fn from(error: fetch::Error) -> Self {
+        match error {
+            fetch::Error::Source(error) => source_failed(error),
+            fetch::Error::Values(error) => Self::new(Reason::ValuesFailed, error),
+        }
+    }
+}
+
 pub struct Work {
     pub context: Arc<Context>,
     pub release: Arc<TemplateRelease>,
@@ -85,13 +98,12 @@ pub struct Work {
 
 impl Work {
     pub async fn run(self, last: Option<Basis>, is_poll: bool, is_requested: bool) -> Result<Outcome, Problem> {
-        let source_failed = |error: Diagnostic| Problem::new(Reason::SourceFailed, error);
-        self.listen().await.map_err(|error| source_failed(error.context("spec.webhook")))?;
-        let resolved = fetch::resolve(&self.release, &self, &self.fetcher, &self.context.key).await;
-        let mut resolved = resolved.map_err(|error| match error {
-            fetch::Error::Source(error) => source_failed(error),
-            fetch::Error::Values(error) => Problem::new(Reason::ValuesFailed, error),
-        })?;
+        let (mut resolved, pinned_bases) = if self.release.spec.pin.is_some() {
+            set::resolve(&self).await.map(|(resolved, bases)| (resolved, Some(bases)))?
+        } else {
+            self.listen().await?;
+            (fetch::resolve(&self.release, &self, &self.fetcher, &self.context.key).await?, None)
+        };
         if let Some(last) = last.filter(|last| last.inputs == resolved.digest)
             && !resolved.has_moved(&self.fetcher, last.bases).await.map_err(source_failed)?
         {
@@ -103,7 +115,9 @@ impl Work {
         // They change no object, and change only with a restart, after which every release is rendered anyway.
         resolved.input.admin_policies = self.context.policies.clone();
         let files = resolved.files(&self.fetcher, self.context.pool.limits(), &BTreeMap::new()).await;
-        let (files, namespace) = (Arc::new(files.map_err(source_failed)?), resolved.input.namespace.clone());
+        let mut files = files.map_err(source_failed)?;
+        files.pinned_bases = pinned_bases;
+        let (files, namespace) = (Arc::new(files), resolved.input.namespace.clone());
         let (this, resolved) = (Arc::new(self), Arc::new(resolved));
         loop {
             // The turn is taken only now, so that a slow server holds none.
@@ -131,7 +145,9 @@ impl Work {
         let questions = Reads::new(&self.context, &name_of(&*self.release), &self.wake);
         let host = Host::new(&self.client, &self.context.key, &runtime, &questions);
         let rendered = self.context.pool.render(&resolved.input, files, &host);
-        let basis = Basis { inputs: resolved.digest, bases: files.remote_bases() };
+        // Pinned bases are the set's to watch.
+        let bases = if files.pinned_bases.is_some() { Vec::new() } else { files.remote_bases() };
+        let basis = Basis { inputs: resolved.digest, bases };
         let result = match rendered {
             Ok(rendered) => {
                 let bases = json!(basis.bases).to_string();
@@ -151,7 +167,7 @@ impl Work {
     }
 
     /// Gives the listener the token of the release's webhook, or none if that cannot be read.
-    async fn listen(&self) -> yaml::Result<()> {
+    pub async fn listen(&self) -> Result<(), Problem> {
         let Some((webhook, listener)) = self.release.spec.webhook.as_ref().zip(self.listener.as_ref()) else {
             return Ok(());
         };
@@ -162,7 +178,7 @@ impl Work {
             token.ok_or_else(|| Diagnostic::error(format!("there is no Secret {namespace}/{name} with a `token`")))
         });
         listener.set_token(token.as_ref().ok().cloned());
-        token.map(drop)
+        token.map(drop).map_err(|error| source_failed(error.context("spec.webhook")))
     }
 
     fn candidate(

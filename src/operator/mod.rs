@@ -31,6 +31,7 @@ mod rights;
 mod rollback;
 mod rolling;
 mod rollout;
+mod set;
 mod status;
 mod write;
 
@@ -42,7 +43,7 @@ use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
-use crate::api::annotation;
+use crate::api::{TemplateRelease, TemplateReleaseSet, annotation};
 use crate::cluster::{self, Client, Resource, Watches};
 use crate::engine::{Key, Policies};
 use crate::fetch::{Fetcher, Guard};
@@ -61,7 +62,7 @@ const FEWEST_WORKERS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Handle only the releases that match this label selector
+    /// Handle only the releases and sets that match this label selector
     #[arg(long, value_name = "SELECTOR")]
     selector: Option<String>,
 
@@ -113,7 +114,9 @@ struct Context {
     turns: Shares,
     rolling: rolling::Line,
     loads: Semaphore,
-    releases: controller::Releases,
+    releases: controller::Registry<TemplateRelease>,
+    sets: controller::Registry<TemplateReleaseSet>,
+    snapshots: set::Snapshots,
     metrics: Arc<metrics::Metrics>,
 }
 
@@ -137,10 +140,14 @@ async fn serve(options: Options) -> Result<(), String> {
     let policies = policies.and_then(|found| Policies::standalone("--policies", &found.unwrap_or_default()));
     let policies = policies.map_err(|error| error.to_string())?;
     let client = Client::connect().await.map_err(|error| error.to_string())?;
-    client.resource(API_VERSION, KIND).await.map_err(|error| match error {
-        cluster::Error::UnknownKind { .. } => format!("{error}; run `trel crds | kubectl apply --server-side -f -`"),
-        error => error.to_string(),
-    })?;
+    for kind in [KIND, set::KIND] {
+        client.resource(API_VERSION, kind).await.map_err(|error| match error {
+            cluster::Error::UnknownKind { .. } => {
+                format!("{error}; run `trel crds | kubectl apply --server-side -f -`")
+            }
+            error => error.to_string(),
+        })?;
+    }
     let metrics = Arc::new(metrics::Metrics::new());
     if let Some(address) = options.metrics_address {
         metrics.serve(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
@@ -160,7 +167,9 @@ async fn serve(options: Options) -> Result<(), String> {
         turns: Shares::new(options.concurrency.into()),
         rolling: rolling::Line::new(options.max_rolling.map(usize::from)),
         loads: Semaphore::new(CONCURRENT_LOADS),
-        releases: controller::Releases::default(),
+        releases: Default::default(),
+        sets: Default::default(),
+        snapshots: Default::default(),
         policies,
         metrics,
         client,

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::Notify;
 
 use super::Context;
+use super::problem::{Problem, Reason};
 use crate::cluster::{Client, Error, Live, Reach, ReleaseName, Resource, Subscription};
 use crate::k8s::ObjectId;
 use crate::sync::locked;
@@ -39,8 +40,25 @@ impl Reads {
         Ok(content)
     }
 
+    /// The inner result says whether the ServiceAccount exists. RBAC would honour bindings to one that is gone.
+    pub async fn service_account(
+        &self,
+        client: &Client,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Result<(), Problem>, Problem> {
+        self.forget_changed();
+        let id = ObjectId::new("", "ServiceAccount", namespace, name);
+        let exists = self.exists(client, &Resource::new("v1", "serviceaccounts", true), &id).await?;
+        Ok(if exists {
+            Ok(())
+        } else {
+            Err(Problem::new(Reason::ServiceAccountMissing, format!("{id} does not exist")))
+        })
+    }
+
     /// Learns no more than a metadata watch would.
-    pub async fn exists(&self, client: &Client, resource: &Resource, id: &ObjectId) -> Result<bool, Error> {
+    async fn exists(&self, client: &Client, resource: &Resource, id: &ObjectId) -> Result<bool, Error> {
         if let Some(read) = locked(&self.by_id).get(id) {
             return Ok(read.version.is_some());
         }

@@ -17,8 +17,7 @@ use super::rolling::Ticket;
 use super::status::{Report, Reporter};
 use super::{Context, annotation, finalizer, releases};
 use crate::api::TemplateRelease;
-use crate::cluster::{Outcome, ReleaseName, Resource, Store};
-use crate::k8s::ObjectId;
+use crate::cluster::{Outcome, ReleaseName, Store};
 
 pub struct Reconciler {
     context: Arc<Context>,
@@ -179,16 +178,9 @@ impl Reconciler {
                 deployed.loss.iter().for_each(|loss| self.events.add(Reason::StateLost, loss.message.clone()));
                 self.deployed = Some(deployed);
             }
-            // RBAC would honour bindings to a ServiceAccount that is gone.
-            self.account.forget_changed();
-            let id = ObjectId::new("", "ServiceAccount", &self.name.namespace, self.release.spec.service_account());
-            let exists =
-                self.account.exists(&context.client, &Resource::new("v1", "serviceaccounts", true), &id).await?;
-            Ok(if exists {
-                Ok(())
-            } else {
-                Err(Problem::new(Reason::ServiceAccountMissing, format!("{id} does not exist")))
-            })
+            self.account
+                .service_account(&context.client, &self.name.namespace, self.release.spec.service_account())
+                .await
         };
         let result = result.await;
         self.setup_retry.record(result, &mut self.alarm)

@@ -15,7 +15,7 @@ pub use self::selector::Selector;
 pub use self::status::{Failure, TemplateReleaseSetStatus, WaveState, WaveStatus};
 pub use self::waves::{Rollout, Wave};
 use super::release::{TemplateReleaseSpec, is_default};
-use super::{DNS_LABEL, DNS_SUBDOMAIN, KeyRef, TemplateRelease, Values, ValuesFrom};
+use super::{DNS_LABEL, DNS_SUBDOMAIN, TemplateRelease, Values, ValuesFrom};
 
 /// On each of a set's releases, with the set's name.
 pub const SET_LABEL: &str = "trel.dev/set";
@@ -148,8 +148,8 @@ pub struct OverrideConfigMap {
 }
 
 impl OverrideConfigMap {
-    pub fn in_namespace(&self, namespace: &str) -> KeyRef {
-        KeyRef { name: self.name.clone(), namespace: Some(namespace.to_owned()), key: self.key.clone() }
+    pub fn key(&self) -> &str {
+        self.key.as_deref().unwrap_or("values.yaml")
     }
 }
 
@@ -206,6 +206,13 @@ impl TemplateReleaseSet {
         let mut members: Vec<_> = namespaces.iter().filter_map(member).collect();
         members.sort_by(|a, b| (a.wave, &a.namespace).cmp(&(b.wave, &b.namespace)));
         members
+    }
+
+    /// The namespace that a release of this name would be for, if it is one that this set could have.
+    pub fn target_of<'a>(&self, namespace: &str, name: &'a str) -> Option<&'a str> {
+        let (set, target) = name.rsplit_once('.')?;
+        let own = (self.metadata.namespace.as_deref(), self.metadata.name.as_deref());
+        (own == (Some(namespace), Some(set))).then_some(target)
     }
 
     /// The release that this spec gives a namespace, without a pin.

@@ -1,0 +1,55 @@
+//! A snapshot serves the releases that the set made, and no others.
+
+use super::*;
+
+#[test]
+fn a_copied_pin_renders_nothing() {
+    let world = World::with_tenants();
+    world.share("word: private");
+    world.set_with(json!({}));
+    world.until_rolled_out(1, 2);
+    world.apply(&namespace("$NS-other"));
+    world.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer, namespace: $NS-other}}");
+
+    let original = world.get(&child("a")).unwrap();
+    for (home, name, target) in
+        [("$NS-other", "base.$NS-a", "$NS-a"), ("$NS", "copy", "$NS-a"), ("$NS", "base.$NS-other", "$NS-other")]
+    {
+        let mut copy = world.release_object(name, original["spec"].clone());
+        (copy["metadata"]["namespace"], copy["spec"]["targetNamespace"]) =
+            (world.text(home).into(), world.text(target).into());
+        world.try_apply(&copy).unwrap();
+        world.until_blocked(&format!("{home}/{name}"), "InvalidSpec", &["spec.pin was not made for this release"]);
+    }
+    assert!(!world.exists("ConfigMap/$NS-other/out"));
+}
+
+#[test]
+fn an_edit_to_a_release_is_never_rendered_and_is_undone() {
+    let world = World::with_tenants();
+    world.share("word: one");
+    world.set_with(json!({}));
+    world.until_rolled_out(1, 2);
+
+    let (spec, mark) = (world.field(&child("a"), "/spec"), world.mark());
+    for edit in [json!({"values": {"word": "mine"}}), json!({"targetNamespace": world.namespace})] {
+        world.edit(&child("a"), json!({"spec": edit}));
+        world.until_field(&child("a"), "/spec", spec.clone());
+        world.until_ready("base.$NS-a");
+    }
+    assert_eq!(world.writes(mark), [""; 0]);
+}
+
+#[test]
+fn a_set_without_rights_learns_of_no_namespace_and_leaves_a_namesake_alone() {
+    let world = World::with_tenants();
+    world.share("word: one");
+    world.set_with(json!({"template": {"spec": {"serviceAccountName": "default"}}}));
+    world.until_set("Forbidden", &["cannot list namespaces"]);
+    assert!(world.list("TemplateRelease").is_empty());
+
+    world.release("base.$NS-a", &[&config("mine", "1")]);
+    world.set_with(json!({}));
+    world.until_set("ApplyFailed", &["cannot write the release of $NS-a", "already exists"]);
+    assert_eq!(world.field(&child("a"), "/spec/pin"), Value::Null);
+}
