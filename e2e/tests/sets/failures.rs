@@ -108,3 +108,18 @@ fn inputs_that_are_put_back_need_no_waves_and_lost_state_changes_nothing() {
     world.until_event("StateLost", &[]);
     assert_eq!(world.writes(mark), [""; 0]);
 }
+
+#[test]
+fn a_person_can_roll_back_a_rollout_and_try_it_again() {
+    let world = World::with_tenants();
+    world.gated_set(json!({}));
+    world.share("word: two");
+    for attempt in ["first", "second"] {
+        world.until_set("AwaitingApproval", &["revision 2"]);
+        assert_eq!(world.word("a"), "two");
+        world.annotate(SET, "trel.dev/rollback", "1/2");
+        world.until_set("RolledBack", &["revision 2 was rolled back by hand to revision 1"]);
+        assert_eq!(world.word("a"), "one");
+        world.annotate(SET, "trel.dev/reconcile", attempt);
+    }
+}

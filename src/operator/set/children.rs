@@ -17,10 +17,9 @@ use super::snapshot::Snapshot;
 use super::step::Health;
 use crate::api::set::{Failure, Member, WAVE_LABEL};
 use crate::api::{DeletionPolicy, TemplateRelease, TemplateReleaseSet};
-use crate::cluster::Error;
+use crate::cluster::{Error, shortened};
 use crate::operator::controller::name_of;
 use crate::operator::problem::{Alarm, Reason};
-use crate::operator::status::shortened;
 use crate::operator::{Context, annotation, releases};
 
 /// On a set's release, `skip` leaves it out of rollouts.

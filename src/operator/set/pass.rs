@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -59,6 +60,7 @@ impl<'a> Pass<'a> {
     pub async fn run(mut self, is_current: bool) -> Result<View<'a>, Problem> {
         let removal = self.remove_leavers().await;
         self.take_request().await?;
+        self.take_rollback().await?;
         let (set, mut next) = (self.set, self.stored.state.clone());
         let waves = set.spec.rollout.all_waves();
         let selectors = waves.iter().map(|wave| json!(wave.selector).to_string());
@@ -145,6 +147,25 @@ impl<'a> Pass<'a> {
             next.start_over();
         }
         self.save(next).await
+    }
+
+    /// The annotation is taken away once it has worked, since a second try of the revision has the same numbers.
+    async fn take_rollback(&mut self) -> Result<(), Problem> {
+        let asked = self.set.annotations().get(annotation::ROLLBACK).and_then(|text| annotation::rollback(text));
+        let mut next = self.stored.state.clone();
+        let possible = next.good().map(|good| (good.number.unsigned_abs(), next.serial.unsigned_abs()));
+        if asked.is_none() || asked != possible || next.progress.stage == Stage::Complete {
+            return Ok(());
+        }
+        (next.progress.stage, next.progress.soak_since) = (Stage::Reverting, None);
+        self.save(next).await?;
+        let name = name_of(self.set);
+        let (path, patch) = (
+            sets().path(&name.namespace, &name.name)?,
+            json!({"metadata": {"annotations": {annotation::ROLLBACK: null}}}),
+        );
+        let result = self.context.client.merge_patch::<IgnoredAny>(&path, &patch).await;
+        self.retries.state.record(result.map(drop).map_err(Problem::from), self.alarm)
     }
 
     fn culprits(&self, members: &[&Member], standings: &[step::Member]) -> Vec<Failure> {

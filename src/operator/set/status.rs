@@ -184,6 +184,12 @@ impl View<'_> {
             (.., Some(plan)) if matches!(self.removal, Removal::Held(_)) => (Reason::PruneHeld, ask(plan)),
             (Stage::Halted, ..) => (Reason::Halted, format!("{}: {causes}", cause())),
             _ if is_paused => (Reason::Suspended, format!("spec.suspend is set; {counts}")),
+            (Stage::Reverting, Wait::Nothing, _) if self.state.failures.is_empty() => {
+                (Reason::RolledBack, format!("revision {serial} was rolled back by hand to revision {good}"))
+            }
+            (Stage::Reverting, ..) if self.state.failures.is_empty() => {
+                (Reason::RollingBack, format!("returning to revision {good}, as was asked"))
+            }
             (Stage::Reverting, Wait::Nothing, _) => {
                 (Reason::RolledBack, format!("{} and was rolled back to revision {good}: {causes}", cause()))
             }
