@@ -24,7 +24,11 @@ mod tests {
     mod references;
     mod release;
     mod rights;
+    mod secrets;
     mod sets;
     mod sharing;
+    mod sops;
+    mod sources;
     mod state;
+    mod tenants;
 }

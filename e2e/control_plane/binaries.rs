@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
@@ -23,6 +24,37 @@ const PROGRAMS: [(&str, &[&str], &str); 5] = [
     ("kubectl", &["version", "--client"], KUBERNETES),
 ];
 
+/// The programs that make the tests' sources and that Debian lacks, and their packages in conda-forge.
+const PEERS: [&str; 4] = ["age-keygen", "flux", "oras", "sops"];
+const PEER_PACKAGES: [&str; 4] = ["age=1.3.1", "flux=2.8.8", "oras=1.2.3", "go-sops=3.13.1"];
+
+pub static SEARCH_PATH: LazyLock<OsString> =
+    LazyLock::new(|| Binaries::find().and_then(|found| found.search_path()).expect("the control plane can be had"));
+
+/// Another program that tests run: from PATH, else from conda-forge.
+pub fn peer(name: &str) -> Result<PathBuf> {
+    let prefix = cache_folder()?.join(PEER_PACKAGES.join("-").replace('=', "-"));
+    let folders = env::split_paths(&*SEARCH_PATH).chain(["/usr/sbin".into()]);
+    if let Some(found) = folders.map(|folder| folder.join(name)).find(|path| path.is_file()) {
+        return Ok(found);
+    }
+    ensure!(PEERS.contains(&name), "{name} is not on PATH; .ci/install lists the packages that the tests need");
+    let (_lock, program) = (lock_cache()?, prefix.join("bin").join(name));
+    if !program.is_file() {
+        install_with_conda(&prefix, &PEER_PACKAGES.map(String::from))
+            .with_context(|| format!("{name} is not on PATH"))?;
+    }
+    Ok(program)
+}
+
+/// Several test runs may start at once.
+fn lock_cache() -> Result<File> {
+    fs::create_dir_all(cache_folder()?)?;
+    let lock = File::create(cache_folder()?.join("lock"))?;
+    lock.lock()?;
+    Ok(lock)
+}
+
 pub struct Binaries {
     pub etcd: PathBuf,
     pub helm: PathBuf,
@@ -33,18 +65,15 @@ pub struct Binaries {
 
 impl Binaries {
     pub fn find() -> Result<Self> {
-        let cache = cache_folder()?;
-        fs::create_dir_all(&cache)?;
-        // Several test runs may start at once.
-        let lock = File::create(cache.join("lock"))?;
-        lock.lock()?;
-
+        let (_lock, cache) = (lock_cache()?, cache_folder()?);
         let prefix = cache.join(format!("kubernetes-{KUBERNETES}-etcd-{ETCD}-helm-{HELM}"));
         let folders: Vec<_> = path_folders().chain([prefix.join("bin")]).collect();
         if let Some(found) = Self::in_folders(&folders) {
             return Ok(found);
         }
-        if let Err(error) = install_with_conda(&prefix) {
+        let [server, client] = ["server", "client"].map(|part| format!("kubernetes-{part}={KUBERNETES}"));
+        let packages = [server, client, format!("etcd={ETCD}"), format!("kubernetes-helm={HELM}")];
+        if let Err(error) = install_with_conda(&prefix, &packages) {
             eprintln!("not using conda-forge: {error:#}");
             download(&prefix.join("bin"))?;
         }
@@ -90,22 +119,18 @@ fn has_version(program: &Path, arguments: &[&str], version: &str) -> bool {
     })
 }
 
-fn install_with_conda(prefix: &Path) -> Result<()> {
+fn install_with_conda(prefix: &Path, packages: &[String]) -> Result<()> {
     let on_path = |name| path_folders().map(|folder| folder.join(name)).find(|path| path.is_file());
     let conda =
         ["micromamba", "conda"].into_iter().find_map(on_path).context("neither micromamba nor conda is on PATH")?;
-    eprintln!(
-        "installing Kubernetes {KUBERNETES}, etcd {ETCD} and helm {HELM} from conda-forge into {}",
-        prefix.display()
-    );
+    eprintln!("installing {} from conda-forge into {}", packages.join(", "), prefix.display());
     if prefix.exists() {
         fs::remove_dir_all(prefix)?;
     }
     run(Command::new(conda)
         .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
         .arg(prefix)
-        .args(["server", "client"].map(|part| format!("kubernetes-{part}={KUBERNETES}")))
-        .args([format!("etcd={ETCD}"), format!("kubernetes-helm={HELM}")]))
+        .args(packages))
 }
 
 fn download(bin: &Path) -> Result<()> {

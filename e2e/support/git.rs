@@ -1,13 +1,17 @@
 //! A git repository, served on loopback.
 
 use std::fs;
+use std::io::Write;
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
+use super::tools::Home;
+use super::web::{Reply, Request};
 use super::{ensure, until};
+use crate::control_plane::binaries;
 use crate::control_plane::process::Scratch;
 
 pub struct GitServer {
@@ -46,6 +50,64 @@ impl GitServer {
             }
         });
         server
+    }
+
+    /// Answers requests for `/repository` with `git http-backend`.
+    pub fn backend(&self) -> impl Fn(&Request) -> Reply + use<> {
+        let root = self.folder.join("");
+        move |request| {
+            let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+            let mut command = git();
+            command.arg("http-backend").env("GIT_PROJECT_ROOT", &root).envs([
+                ("GIT_HTTP_EXPORT_ALL", ""),
+                ("GIT_PROTOCOL", request.header("git-protocol")),
+                ("CONTENT_TYPE", request.header("content-type")),
+                ("REQUEST_METHOD", &request.method),
+                ("PATH_INFO", path),
+                ("QUERY_STRING", query),
+            ]);
+            let mut backend = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            backend.stdin.take().unwrap().write_all(&request.body).unwrap();
+            let mut head = backend.wait_with_output().unwrap().stdout;
+            let body = head.split_off(head.windows(4).position(|end| end == b"\r\n\r\n").unwrap() + 4);
+            let headers = String::from_utf8_lossy(&head[..head.len() - 2]).into_owned();
+            let status = headers.strip_prefix("Status: ").map_or(200, |rest| rest[..3].parse().unwrap());
+            Reply { status, headers, body }
+        }
+    }
+
+    /// Serves it with sshd to the key `identity`, which it makes in `home` beside `known_hosts`. Returns the address.
+    pub fn serve_ssh(&self, home: &Home) -> String {
+        let (listener, repository) = (TcpListener::bind("127.0.0.1:0").unwrap(), self.folder.join("repository"));
+        let port = listener.local_addr().unwrap().port();
+        for key in ["host", "identity"] {
+            assert!(
+                home.command("ssh-keygen")
+                    .args(["-q", "-t", "ed25519", "-N", "", "-f", key])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+        home.write("known_hosts", format!("[localhost]:{port} {}", home.read("host.pub")));
+        let upload = format!("{} upload-pack {}", binaries::peer("git").unwrap().display(), repository.display());
+        home.write("authorized", format!("restrict,command=\"{upload}\" {}", home.read("identity.pub")));
+        // As root, sshd insists on this folder, which its service would make.
+        let _ = fs::create_dir("/run/sshd");
+
+        let mut sshd = home.command("sshd");
+        sshd.args(["-i", "-f", "/dev/null", "-E", "sshd.log", "-oStrictModes=no", "-oAuthenticationMethods=publickey"]);
+        sshd.arg("-h")
+            .arg(home.0.join("host"))
+            .arg(format!("-oAuthorizedKeysFile={}", home.0.join("authorized").display()));
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (input, output) = (OwnedFd::from(stream.try_clone().unwrap()), OwnedFd::from(stream));
+                sshd.stdin(input).stdout(output).stderr(Stdio::null()).status().unwrap();
+                sshd.stdin(Stdio::null()).stdout(Stdio::null());
+            }
+        });
+        format!("ssh://{}@localhost:{port}{}", home.run("id -un").trim(), repository.display())
     }
 
     pub fn run(&self, arguments: &[&str]) -> String {

@@ -8,6 +8,10 @@ pub fn config(name: &str, value: &str) -> String {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"key": value}}).to_string()
 }
 
+pub fn secret(name: &str, data: Value) -> String {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}).to_string()
+}
+
 /// The ConfigMaps `c0`, `c1` and so on.
 pub fn configs(count: usize) -> String {
     (0..count).map(|number| config(&format!("c{number}"), "1")).collect::<Vec<_>>().join("\n---\n")

@@ -4,8 +4,11 @@ pub mod audit;
 pub mod git;
 pub mod manifests;
 mod objects;
+pub mod registry;
 mod releases;
 pub mod sets;
+pub mod tools;
+pub mod web;
 pub mod webhook;
 
 use std::io::Write;
@@ -61,6 +64,8 @@ pub struct World {
     operator: Option<Process>,
     /// Further arguments for the operator's next start.
     pub arguments: Vec<String>,
+    /// A folder whose programs come first for the operator's next start.
+    pub programs: Option<PathBuf>,
     pub namespace: String,
     kubeconfig: PathBuf,
     client: Client,
@@ -87,7 +92,8 @@ impl World {
         let namespace = format!("t{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let client = plane.read().unwrap().client().unwrap();
         let arguments = ["--allow-networks=127.0.0.0/8"].iter().chain(arguments).map(|it| it.to_string()).collect();
-        let mut world = Self { operator: None, arguments, namespace, kubeconfig: PathBuf::new(), client, plane };
+        let mut world =
+            Self { operator: None, arguments, programs: None, namespace, kubeconfig: PathBuf::new(), client, plane };
         world.apply(OPERATOR_RIGHTS);
 
         let home = world.operator_namespace();
@@ -124,6 +130,7 @@ impl World {
         let arguments = ["operator", &selector].into_iter().chain(self.arguments.iter().map(String::as_str));
         let log = self.plane().folder.join(&self.text("$NS.log"));
         let path = self.plane().binaries.search_path().unwrap();
+        let path = std::env::join_paths(self.programs.clone().into_iter().chain(std::env::split_paths(&path))).unwrap();
         let environment = [("KUBECONFIG", self.kubeconfig.as_os_str()), ("PATH", &path)];
         self.operator =
             Some(Process::start(Path::new(env!("CARGO_BIN_EXE_trel")), arguments, &environment, log).unwrap());

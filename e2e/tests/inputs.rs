@@ -13,9 +13,8 @@ data:
   key: #@ data.values.word + " " + data.values.db.password
 "#;
 
-fn secret(password: &str) -> String {
-    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"password": password}})
-        .to_string()
+fn password(password: &str) -> String {
+    secret("db", json!({"password": password}))
 }
 
 fn spec() -> Value {
@@ -41,9 +40,9 @@ fn a_change_to_a_config_map_or_secret_takes_effect_at_once() {
     world.release_spec("app", spec());
     world.until_blocked("app", "ValuesFailed", &["Secret $NS/db does not exist"]);
 
-    world.apply(&secret("first"));
+    world.apply(&password("first"));
     world.until_field("ConfigMap/out", "/data/key", "one first");
-    world.apply(&secret("second"));
+    world.apply(&password("second"));
     world.until_field("ConfigMap/out", "/data/key", "one second");
     world.apply(&config("values", "word: two"));
     world.until_field("ConfigMap/out", "/data/key", "two second");
@@ -60,7 +59,7 @@ fn a_secret_value_stays_out_of_status_events_and_logs() {
     const MARKER: &str = "hunter2 hunter2!";
     let world = World::new();
     world.apply(&config("values", "word: one"));
-    world.apply(&secret(MARKER));
+    world.apply(&password(MARKER));
     world.apply(&templates("#@ load(\"@ytt:data\", \"data\")\n#@ fail(data.values.db.password)\n"));
     world.release_spec("app", spec());
     let mut said = world.until_blocked("app", "RenderFailed", &["app/out.yaml:2"]);

@@ -18,7 +18,6 @@ const IN_SERVICE: KeyedList = ("ports", "port", &[("port", ""), ("protocol", "TC
 pub fn check(objects: &[Draft]) -> Result<()> {
     let mut errors = Vec::new();
     for object @ Draft { id, root } in objects {
-        super::sops::check_decrypted(root)?;
         if let Some(pod) = Workload::of(&id.group, &id.kind).and_then(|workload| workload.pod_spec(root)) {
             let lists = ["initContainers", "containers"].into_iter().filter_map(|key| pod.get(key));
             for container in lists.flat_map(|list| list.items()) {

@@ -176,6 +176,7 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<R
     secrets.scrub(&mut rendered.warnings);
     rendered.is_sensitive = !secrets.is_empty();
     secrets.add_objects(rendered.objects.iter().map(|object| (&object.id, &*object.json)));
+    secrets.check_size()?;
     Ok(Rendered { secrets, ..rendered })
 }
 

@@ -108,7 +108,7 @@ pub fn identify(
 ) -> Result<Vec<Draft>> {
     let (mut drafts, mut errors) = (Vec::with_capacity(documents.len()), Vec::new());
     for Document { root, .. } in documents {
-        match written_id(&root) {
+        match super::sops::check_decrypted(&root).and_then(|()| written_id(&root)) {
             Ok(id) => drafts.push(Draft { id, root }),
             Err(error) => errors.push(error),
         }

@@ -1,6 +1,6 @@
 //! Keeps what came from Secrets and encrypted files out of messages.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -21,6 +21,10 @@ const MASK: &str = "(secret)";
 const SHORTEST_DISTINCT: usize = 4;
 /// A rendered Secret's shorter values are mostly ports, users and switches.
 const SHORTEST_PASSWORD: usize = 8;
+/// Its longer values are bundles and dashboards. The largest private keys are below this.
+const LONGEST_PASSWORD: usize = 16 << 10;
+/// The operator holds a release's secrets in memory, and in a dozen spellings while it masks.
+const MOST_BYTES: usize = 4 << 20;
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -53,14 +57,9 @@ impl Secrets {
 
     /// Replaces each of them by `(secret)`, in every likely spelling.
     pub fn masker(&self) -> impl Fn(&str) -> String + use<> {
-        let spellings: BTreeSet<_> = self.0.iter().flat_map(|secret| spellings(secret)).collect();
-        let spellings = spellings.iter().filter(|spelling| !spelling.is_empty());
-        let finder = (!self.is_empty()).then(|| AhoCorasick::builder().ascii_case_insensitive(true).build(spellings));
-        move |text| match &finder {
-            None => text.to_owned(),
-            Some(Ok(finder)) => mask(finder, text),
-            Some(Err(_)) => MASK.to_owned(),
-        }
+        let spellings = self.0.iter().flat_map(|secret| spellings(secret)).filter(|spelling| !spelling.is_empty());
+        let spellings: BTreeSet<_> = spellings.map(|spelling| spelling.to_ascii_lowercase()).collect();
+        move |text| mask(&spellings, text)
     }
 
     pub fn scrub(&self, diagnostics: &mut [Diagnostic]) {
@@ -68,6 +67,14 @@ impl Secrets {
             let masker = self.masker();
             diagnostics.iter_mut().for_each(|diagnostic| diagnostic.scrub(&masker));
         }
+    }
+
+    pub(super) fn check_size(&self) -> yaml::Result<()> {
+        if self.0.iter().map(String::len).sum::<usize>() > MOST_BYTES {
+            let limit = MOST_BYTES >> 20;
+            return Err(Diagnostic::error(format!("the release's secret values are past the limit of {limit} MiB")));
+        }
+        Ok(())
     }
 
     /// Adds the values and the files that are from Secrets.
@@ -113,7 +120,9 @@ impl Secrets {
             let plain = decoded.map(|bytes| text::from_bytes(&bytes).into_owned());
             let is_name = |value: &str| value == secret["metadata"]["name"] || value == secret["metadata"]["namespace"];
             let all = plain.chain(values("stringData").map(str::to_owned));
-            self.extend(all.filter(|value| value.len() >= SHORTEST_PASSWORD && !is_name(value)));
+            self.extend(
+                all.filter(|value| (SHORTEST_PASSWORD..=LONGEST_PASSWORD).contains(&value.len()) && !is_name(value)),
+            );
         }
     }
 
@@ -159,11 +168,23 @@ fn base64_spellings(bytes: &[u8]) -> impl Iterator<Item = String> {
     pieces.flat_map(|piece| [BASE64_STANDARD_NO_PAD.encode(piece), BASE64_URL_SAFE_NO_PAD.encode(piece)])
 }
 
-fn mask(finder: &AhoCorasick, text: &str) -> String {
+/// The spellings are in lower case.
+fn mask(spellings: &BTreeSet<String>, text: &str) -> String {
+    if spellings.is_empty() {
+        return text.to_owned();
+    }
+    // A finder takes many times the memory of what it looks for, so it gets only what could be there.
+    let lowered = text.to_ascii_lowercase();
+    let present: HashSet<_> = lowered.as_bytes().windows(SHORTEST_DISTINCT).collect();
+    let could_be_there = |it: &&String| {
+        it.len() <= text.len() && it.as_bytes().windows(SHORTEST_DISTINCT).all(|piece| present.contains(piece))
+    };
+    let Ok(finder) = AhoCorasick::new(spellings.iter().filter(could_be_there)) else { return MASK.to_owned() };
+
     let is_word = |character: Option<char>| character.is_some_and(char::is_alphanumeric);
     let stands_alone =
         |at: &Range<usize>| !is_word(text[..at.start].chars().next_back()) && !is_word(text[at.end..].chars().next());
-    let found = finder.find_overlapping_iter(text).map(|found| found.range());
+    let found = finder.find_overlapping_iter(&lowered).map(|found| found.range());
     let mut found: Vec<_> = found.filter(|at| at.len() >= SHORTEST_DISTINCT || stands_alone(at)).collect();
     found.sort_by_key(|at| at.start);
 
@@ -175,4 +196,46 @@ fn mask(finder: &AhoCorasick, text: &str) -> String {
         done = done.max(at.end);
     }
     masked + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn what_is_picked_out_of_a_secret_file_is_masked_but_not_the_name_of_its_object() {
+        let mut secrets = Secrets::default();
+        secrets.add_file(b"kind: Secret\nmetadata: {name: shop}\nstringData: {key: first}\n#@ x = f(\"second\")");
+        secrets.add_file(b"USER=shopper\nPASSWORD='third'");
+        assert_eq!(secrets.masker()("shop: first, second, third"), "shop: (secret), (secret), (secret)");
+    }
+
+    #[test]
+    fn more_than_can_be_masked_is_refused() {
+        let of_size = |size| Secrets::from_iter(["a".repeat(size)]).check_size();
+        assert!(of_size(MOST_BYTES).is_ok() && of_size(MOST_BYTES + 1).is_err());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_usual_spelling_is_left(secret in "[!-~é][ -~é]{8,30}[!-~]", before in "[a-z:]{0,5}") {
+            let masker = Secrets::from_iter([secret.clone()]).masker();
+            for spelling in [
+                secret.to_ascii_uppercase(),
+                format!("{secret:?}"),
+                serde_json::to_string(&secret).unwrap(),
+                hex::encode(&secret),
+                BASE64_STANDARD.encode(format!("{before}{secret}")),
+            ] {
+                let masked = masker(&format!("{before}{spelling}!"));
+                // What is left is what stood before the secret, twice, and the edges of base64.
+                prop_assert!(masked.contains(MASK) && masked.len() <= 3 * before.len() + MASK.len() + 10, "{masked}");
+            }
+        }
+    }
 }

@@ -158,7 +158,9 @@ impl Git<'_> {
             if !["unadvertised object", "shallow"].iter().any(|cause| error.message().contains(cause)) {
                 return Err(error);
             }
-            run(&[&fetch[..], &["--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]].concat())?;
+            // Static servers know no depth, not even an endless one, and send many files that no one limit covers.
+            let depth = if self.fetcher.is_personal() { "--no-progress" } else { "--depth=2147483647" };
+            run(&[&fetch[..], &[depth, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]].concat())?;
         }
 
         let listing = self.tool(LONGEST_LISTING).output(git(&["ls-tree", "-r", "-l", "-z", commit]), &[])?;

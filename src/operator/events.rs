@@ -1,5 +1,7 @@
 //! Kubernetes Events, each of which is logged too. An Event that cannot be written fails nothing.
 
+use std::sync::OnceLock;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -18,11 +20,15 @@ const MOST_EVENTS: usize = 10;
 /// Enough for the current revision, the next, and one that is rolled back to.
 const MOST_RENDERS: usize = 4;
 
+type Masker = dyn Fn(&str) -> String + Send + Sync;
+
 #[derive(Default)]
 pub struct Events {
     notes: Vec<(Reason, String)>,
     /// Those of the last few renders, the latest last.
     secrets: Vec<Secrets>,
+    /// Kept for one pass.
+    masker: OnceLock<Box<Masker>>,
 }
 
 impl Events {
@@ -32,6 +38,7 @@ impl Events {
             self.secrets.retain(|known| known != secrets);
             self.secrets.drain(..self.secrets.len().saturating_sub(MOST_RENDERS - 1));
             self.secrets.push(secrets.clone());
+            self.masker.take();
         }
     }
 
@@ -47,8 +54,8 @@ impl Events {
         self.masker()(&message)
     }
 
-    pub fn masker(&self) -> impl Fn(&str) -> String + use<> {
-        Secrets::union(&self.secrets).masker()
+    pub fn masker(&self) -> &Masker {
+        self.masker.get_or_init(|| Box::new(Secrets::union(&self.secrets).masker()))
     }
 
     pub fn add(&mut self, reason: Reason, note: String) {
@@ -72,6 +79,7 @@ impl Events {
     pub async fn publish(&mut self, client: &Client, object: &impl kube::Resource<DynamicType = ()>) {
         let (events, namespace) =
             (Resource::new("events.k8s.io/v1", "events", true), object.namespace().unwrap_or_default());
+        self.masker.take();
         for (reason, note) in std::mem::take(&mut self.notes) {
             let event = json!({
                 "metadata": {"generateName": format!("{}-", object.name_any())},
