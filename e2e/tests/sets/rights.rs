@@ -1,6 +1,7 @@
 //! A snapshot serves the releases that the set made, and no others.
 
 use super::*;
+use crate::support::tools::Home;
 
 #[test]
 fn a_copied_pin_renders_nothing() {
@@ -52,4 +53,21 @@ fn a_set_without_rights_learns_of_no_namespace_and_leaves_a_namesake_alone() {
     world.set_with(json!({}));
     world.until_set("ApplyFailed", &["cannot write the release of $NS-a", "already exists"]);
     assert_eq!(world.field(&child("a"), "/spec/pin"), Value::Null);
+}
+
+#[test]
+fn a_tenant_cannot_have_the_set_decrypt_a_file_for_it() {
+    let (world, home) = (World::with_tenants(), Home::new());
+    world.apply(&secret("age", json!({"key": home.age_key()})));
+    world.share(&home.encrypt("shared.yaml", "word: common", ""));
+    world.set_with(json!({
+        "template": {"spec": {"decryption": {"secretName": "age"}}},
+        "overrides": {"configMap": {"name": "own", "key": "key"}, "paths": ["word"]},
+    }));
+    world.until_rolled_out(1, 2);
+
+    let copied = config("own", &home.encrypt("other.yaml", "word: for-another-team", ""));
+    world.apply(&with(&copied, json!({"metadata": {"namespace": "$NS-b"}})));
+    world.until_blocked("base.$NS-b", "RenderFailed", &["ConfigMap $NS-b/own", "cannot be encrypted"]);
+    assert_eq!(world.word("b"), "common");
 }

@@ -52,6 +52,11 @@ impl<'a> Decrypting<'a> {
             layer.is_secret = source.is_secret;
         }
         if file::is_encrypted(&layer.bytes) {
+            // A tenant could copy in anyone's file for the set's key, and read it in the objects that it gets.
+            if layer.only.is_some() {
+                let error = Diagnostic::error("a namespace's override cannot be encrypted with SOPS");
+                return Err(error.at(&Origin::named(&layer.name)));
+            }
             let keys = self.keys.ok_or_else(|| still_encrypted("these values are", &Origin::named(&layer.name)))?;
             layer.bytes = file::decrypt(&layer.name, &layer.bytes, keys, &mut self.revealed.borrow_mut())?;
             layer.is_secret = true;
