@@ -248,4 +248,14 @@ mod tests {
         let reply = Reply { address: Address::web("https://example.com").unwrap(), response };
         assert_eq!(reply.bytes(Size(1 << 20)).unwrap_err().message(), "the download is past the limit of 1 MiB");
     }
+
+    #[test]
+    fn a_server_that_never_answers_is_left_at_the_time_limit() {
+        let (silent, fetcher) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Fetcher::personal());
+        let (address, nobody) = (format!("http://{}", silent.local_addr().unwrap()), Credentials::default());
+        let mut web = Web::new(&fetcher, &nobody).unwrap();
+        web.deadline = Instant::now() + Duration::from_millis(100);
+        let error = web.get(&Address::web(&address).unwrap(), &nobody, None).map(drop).unwrap_err();
+        assert!(error.message().contains("exceeded the time limit"), "{error}");
+    }
 }

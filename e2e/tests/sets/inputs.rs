@@ -2,6 +2,8 @@
 
 use super::*;
 use crate::support::git::GitServer;
+use crate::support::tools::Home;
+use crate::support::web::{WebServer, files};
 
 #[test]
 fn a_moved_branch_and_changed_values_start_again_from_the_first_wave() {
@@ -47,6 +49,23 @@ fn a_moved_remote_base_goes_through_the_waves() {
     assert_eq!((world.word("a"), world.word("b")), (json!("two"), json!("one")));
     world.approve_set();
     world.until_word("b", "two");
+}
+
+#[test]
+fn a_download_that_its_server_has_replaced_stays_in_the_snapshot() {
+    let (mut world, home) = (World::with_tenants(), Home::new());
+    home.write("out.yaml", config("out", "one"));
+    let server = WebServer::http(files(home.0.join("")));
+    let sources = json!([{"name": "app", "http": {"url": format!("{}/out.yaml", server.url)}}]);
+    world.gated_set(json!({"template": {"spec": {"sources": sources, "interval": "1s"}}}));
+
+    home.write("next.yaml", config("out", "two"));
+    home.run("mv next.yaml out.yaml");
+    world.until_set("AwaitingApproval", &["revision 2"]);
+    world.restart_operator();
+    world.tenant("c", json!({}));
+    world.until_ready("base.$NS-c");
+    assert_eq!(["a", "b", "c"].map(|tenant| world.word(tenant)), ["two", "one", "one"]);
 }
 
 #[test]
@@ -125,4 +144,10 @@ fn the_baseline_example_rolls_out() {
     let pods = |tenant| world.field(&format!("ResourceQuota/$NS-{tenant}/baseline"), "/spec/hard/pods");
     assert_eq!(["sandbox", "search", "shop"].map(pods), ["20", "100", "20"]);
     assert_has(&world.kubectl("get networkpolicy,configmap --namespace=$NS-shop"), &["/baseline", "/ca-bundle"]);
+
+    let values = "{quota: {pods: 30, memory: 16Gi}, allowFrom: []}";
+    world.edit("ConfigMap/baseline", json!({"data": {"values.yaml": values, "ca.crt": "renewed"}}));
+    world.until_field("TemplateReleaseSet/baseline", "/status/goodRevision", 2);
+    assert_eq!(["sandbox", "search", "shop"].map(pods), ["30", "100", "30"]);
+    assert_eq!(world.field("ConfigMap/$NS-search/ca-bundle", "/data/ca.crt"), "renewed");
 }
