@@ -146,7 +146,6 @@ spec:
                           minItems: 1
                           type: array
                         target:
-                          default: {}
                           description: Which objects. Without it, all of them.
                           properties:
                             group:

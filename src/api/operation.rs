@@ -5,6 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::release::is_default;
 use super::{DNS_LABEL, DURATION};
 use crate::k8s::ObjectId;
 
@@ -66,7 +67,7 @@ pub enum DriftMode {
 #[serde(rename_all = "camelCase")]
 pub struct Ignore {
     /// Which objects. Without it, all of them.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub target: IgnoreTarget,
 
     /// Which fields, such as spec.replicas, spec.containers[name=web].image or metadata.labels["example.com/a"].

@@ -24,7 +24,7 @@ mod workloads;
 use std::collections::BTreeMap;
 
 pub use checksum::{CHECKSUM, Consumers};
-pub use digest::{Digest, Key};
+pub use digest::{Digest, Fields, Key};
 pub use explain::{Edit, Explanation, Field, Subject};
 pub use health::health;
 pub use object::Object;
@@ -65,6 +65,20 @@ impl Input {
     /// The release's values, and those of each source.
     pub fn layers(&self) -> impl Iterator<Item = &Values> {
         self.values.iter().chain(self.sources.iter().flat_map(|source| &source.values))
+    }
+
+    /// All of it that decides the objects. The admin's policies change none, and any key that opens a file gives the same.
+    pub fn fields(&self) -> Fields {
+        let Self { name, namespace, target_namespace, sources, values, pipeline, admin_policies: _, key: _, age_keys } =
+            self;
+        Fields::default()
+            .with("name", name)
+            .with("namespace", namespace)
+            .with("targetNamespace", target_namespace)
+            .with("sources", &sources.iter().map(Source::fields).collect::<Vec<_>>())
+            .with("values", &values.iter().map(Values::fields).collect::<Vec<_>>())
+            .with("pipeline", pipeline)
+            .with("decrypts", &age_keys.is_some())
     }
 }
 

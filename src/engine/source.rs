@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
-use super::{Values, helm, values};
+use super::{Fields, Values, helm, values};
 use crate::yaml::{self, Diagnostic, Document, Node, Result, SourceFile, trace};
 use crate::ytt::{self, Kind, Output};
 use crate::{files, kustomize, openshift};
@@ -40,6 +40,19 @@ pub enum Renderer {
 }
 
 impl Source {
+    pub(super) fn fields(&self) -> Fields {
+        let Self { name, root: _, path, renderer, when, release_name, values_path, values, is_secret } = self;
+        Fields::default()
+            .with("name", name)
+            .with("path", path)
+            .with("renderer", renderer)
+            .with("when", when)
+            .with("releaseName", release_name)
+            .with("valuesPath", values_path)
+            .with("values", &values.iter().map(Values::fields).collect::<Vec<_>>())
+            .with("secret", is_secret)
+    }
+
     fn bad_path(&self, cause: &str) -> Diagnostic {
         Diagnostic::error(format!("source `{}`: the path `{}` {cause}", self.name, self.path))
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Source;
+use super::{Fields, Source};
 use crate::yaml::{self, Diagnostic, Node, Origin, Path, Result, SourceFile, Value};
 
 /// One layer of values.
@@ -23,6 +23,16 @@ pub struct Values {
 }
 
 impl Values {
+    pub(super) fn fields(&self) -> Fields {
+        let Self { name: _, bytes, file, to_path, is_secret, only } = self;
+        Fields::default()
+            .with("bytes", &hex::encode(bytes))
+            .with("file", file)
+            .with("toPath", to_path)
+            .with("secret", is_secret)
+            .with("only", only)
+    }
+
     /// The layer as maps, one for each of its documents.
     pub(super) fn read(&self) -> Result<Vec<Node>> {
         if let Some(path) = &self.to_path {

@@ -12,6 +12,7 @@ use super::fetcher::lock;
 use super::folder::{Base, Tree};
 use super::git::{Git, Reference, SCHEMES};
 use super::{Fetcher, Folder, LARGEST_FILE, helm};
+use crate::engine::Fields;
 use crate::files::{Chart, Entry, Files, Host};
 use crate::sandbox::{Limits, Tool};
 use crate::yaml::{Diagnostic, Result};
@@ -44,6 +45,11 @@ pub struct RemoteBase {
 }
 
 impl RemoteBase {
+    pub fn fields(&self) -> Fields {
+        let Self { url, reference, commit } = self;
+        Fields::default().with("url", url).with("reference", reference).with("commit", commit)
+    }
+
     /// Whether a new render would take another commit. It blocks for one `ls-remote`.
     pub(super) fn has_moved(&self, fetcher: &Fetcher, logins: &Logins) -> Result<bool> {
         let git = Git { fetcher, url: &self.url, credentials: &logins.at(&self.url) };

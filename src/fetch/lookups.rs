@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::fetcher::lock;
+use crate::engine::Fields;
 use crate::yaml::Result;
 
 const MOST_LOOKUPS: usize = 4096;
@@ -28,6 +29,11 @@ pub struct Pin {
 impl Pin {
     pub(super) fn new(label: Option<&str>, digest: &str) -> Self {
         Self { digest: digest.to_owned(), label: label.map(str::to_owned), url: None, content: None }
+    }
+
+    pub fn fields(&self) -> Fields {
+        let Self { digest, label, url, content: _ } = self;
+        Fields::default().with("digest", digest).with("label", label).with("url", url)
     }
 
     /// As the status shows it.

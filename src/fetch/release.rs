@@ -13,7 +13,7 @@ use super::remote::{Kind, Remote};
 use super::{Fetcher, Fetching, Folder, RemoteBase};
 use crate::api::{Source, TemplateRelease, ValuesFrom};
 use crate::engine::spec::AnyMap;
-use crate::engine::{self, Digest, Input, Key};
+use crate::engine::{self, Digest, Fields, Input, Key};
 use crate::sandbox::Limits;
 use crate::yaml::{Diagnostic, Result};
 
@@ -41,7 +41,8 @@ pub type Pins = BTreeMap<String, Pin>;
 /// A release whose inputs are pinned.
 pub struct Resolved {
     pub input: Input,
-    /// Changes when the spec, a value or a file does, and only then. It is keyed, since it covers secrets.
+    /// Changes when the spec, a value, a key or a file does. It can differ between versions of trel, so what is
+    /// stored is [`Self::lasting_digest`].
     pub digest: Digest,
     pub revisions: Vec<Revision>,
     /// As the servers gave them. To store them, see [`Self::pins`].
@@ -50,6 +51,8 @@ pub struct Resolved {
     pub is_sensitive: bool,
     /// The files of each source that are at hand, and where the others are. In the order of `input.sources`.
     places: Vec<(Tree, Option<Remote>)>,
+    /// In that order too, a digest of the files at hand and the revision of the others.
+    contents: Vec<(Digest, Option<String>)>,
 }
 
 /// Reads the values and the files that are in the cluster, and asks each server where its reference points.
@@ -115,7 +118,7 @@ pub async fn resolve_pinned(
     });
     pins.extend(try_join_all(lookups).await.map_err(Error::Source)?);
 
-    let (mut revisions, mut digests) = (Vec::new(), Vec::new());
+    let (mut revisions, mut contents) = (Vec::new(), Vec::new());
     for (Source { name, .. }, (tree, remote)) in spec.sources.iter().zip(&places) {
         let digest = key.digest(tree.in_memory.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]));
         let revision = match (remote, pins.get(name)) {
@@ -123,14 +126,14 @@ pub async fn resolve_pinned(
             (Some(_), Some(pin)) => pin.revision(),
             _ => digest.to_string()[..16].to_owned(),
         };
-        digests.push((digest, pins.get(name).map(Pin::revision)));
+        contents.push((digest, pins.get(name).map(Pin::revision)));
         revisions.push(Revision { source: name.clone(), revision });
     }
-    let encoded = postcard::to_stdvec(&(&input, digests));
+    let encoded = postcard::to_stdvec(&(&input, &contents));
     let encoded =
         encoded.map_err(|error| Error::Source(Diagnostic::error(format!("cannot hash the inputs: {error}"))))?;
     let is_sensitive = input.layers().any(|layer| layer.is_secret) || input.sources.iter().any(|one| one.is_secret);
-    Ok(Resolved { digest: key.digest([encoded]), input, revisions, pins, is_sensitive, places })
+    Ok(Resolved { digest: key.digest([encoded]), input, revisions, pins, is_sensitive, places, contents })
 }
 
 fn in_source(name: &str, error: Diagnostic) -> Diagnostic {
@@ -183,6 +186,16 @@ impl<O: Objects> Reading<'_, O> {
 }
 
 impl Resolved {
+    /// A digest of all that a render was made from, given what it learned of the cluster and the bases that it took.
+    pub fn lasting_digest(&self, learned: Digest, bases: &[RemoteBase]) -> Digest {
+        let content = |(files, revision): &(Digest, Option<String>)| {
+            Fields::default().with("files", &files.to_string()).with("revision", revision)
+        };
+        let fields = self.input.fields().with("contents", &self.contents.iter().map(content).collect::<Vec<_>>());
+        let fields = fields.with("bases", &bases.iter().map(RemoteBase::fields).collect::<Vec<_>>());
+        fields.with("learned", &learned.to_string()).digest(&self.input.key)
+    }
+
     /// The sources' files, of which those that are not in the cache are fetched.
     ///
     /// A source named in `local` takes that folder in the place of what it would fetch.
@@ -236,3 +249,6 @@ impl Resolved {
         Logins(repositories.map(|remote| (remote.url.clone(), remote.credentials.clone())).collect())
     }
 }
+
+#[cfg(test)]
+mod tests;

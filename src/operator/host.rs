@@ -1,16 +1,16 @@
 //! Answers the engine's questions about the cluster, on the thread that waits for the worker.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 use super::problem::Reason;
 use super::reads::Reads;
 use crate::cluster::{self, Client, Digest, Live};
-use crate::engine::{self, Capabilities, Found, Key, Namespace};
+use crate::engine::{self, Capabilities, Fields, Found, Key, Namespace};
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Result};
 
@@ -21,7 +21,7 @@ pub struct Host<'a> {
     runtime: &'a Handle,
     questions: &'a Reads,
     /// A digest of each answer that can change. They are inputs of the render as much as its files are.
-    answers: RefCell<Vec<engine::Digest>>,
+    answers: RefCell<BTreeSet<engine::Digest>>,
     /// A digest of what a chart was told about the cluster.
     pub capabilities: Cell<Option<Digest>>,
     refusals: RefCell<Vec<String>>,
@@ -36,9 +36,7 @@ impl<'a> Host<'a> {
 
     /// Covers all the answers, in whatever order they were asked for.
     pub fn digest(&self) -> engine::Digest {
-        let mut answers = self.answers.take();
-        answers.sort();
-        self.key.digest(answers)
+        self.key.digest(self.answers.take())
     }
 
     /// The reason for a failed render, if the cluster and not the template is to blame. It is then tried again.
@@ -47,9 +45,8 @@ impl<'a> Host<'a> {
         self.has_failed.get().then_some(Reason::ApiUnavailable).or_else(|| was_refused().then_some(Reason::Forbidden))
     }
 
-    fn answer<T: Serialize>(&self, question: impl Serialize, answer: T) -> Result<T> {
-        self.answers.borrow_mut().push(self.key.digest([json!([question, answer]).to_string()]));
-        Ok(answer)
+    fn note(&self, answer: Fields) {
+        self.answers.borrow_mut().insert(answer.digest(self.key));
     }
 
     async fn look_up(&self, id: &ObjectId, read: bool) -> Result<Option<Arc<Live>>, cluster::Error> {
@@ -82,12 +79,37 @@ fn config_only(live: &Live) -> Value {
     json!({"metadata": {"annotations": annotations}, "data": live.value["data"], "binaryData": live.value["binaryData"]})
 }
 
+fn about_kind(api_version: &str, kind: &str) -> Fields {
+    Fields::default().with("clusterScoped", &[api_version, kind])
+}
+
+/// The words of a refusal do not count, since they change with the versions of trel and Kubernetes.
+fn about_config(id: &ObjectId, found: &Found) -> Fields {
+    let fields = Fields::default().with("config", &[&*id.kind, &id.namespace, &id.name]);
+    match found {
+        Found::Present(content) => fields.with("content", content),
+        Found::Forbidden(_) => fields.with("forbidden", &true),
+        Found::Absent | Found::Unchecked => fields,
+    }
+}
+
+fn about_namespace(name: &str, answer: &Namespace) -> Fields {
+    let fields = Fields::default().with("namespace", &name);
+    match answer {
+        Namespace::Read { labels, annotations } => fields.with("labels", labels).with("annotations", annotations),
+        Namespace::Forbidden(_) => fields.with("forbidden", &true),
+    }
+}
+
 impl engine::Cluster for Host<'_> {
     fn scope(&self, api_version: &str, kind: &str) -> Result<Option<Scope>> {
         match self.runtime.block_on(self.client.resource(api_version, kind)) {
             Ok(resource) if resource.namespaced => Ok(Some(Scope::Namespaced)),
             // Only this answer renders differently from the guess that is made for an unknown kind.
-            Ok(_) => self.answer([api_version, kind], Some(Scope::Cluster)),
+            Ok(_) => {
+                self.note(about_kind(api_version, kind));
+                Ok(Some(Scope::Cluster))
+            }
             Err(cluster::Error::UnknownKind { .. }) => Ok(None),
             Err(error) => Err(self.fail(format!("look up {kind} in {api_version}"), &error)),
         }
@@ -111,7 +133,10 @@ impl engine::Cluster for Host<'_> {
             Err(error) => return Err(self.fail(format!("read {id}"), &error)),
         };
         // Whether something exists decides a warning, and changes no object.
-        if read { self.answer(id, found) } else { Ok(found) }
+        if read {
+            self.note(about_config(id, &found));
+        }
+        Ok(found)
     }
 
     fn namespace(&self, name: &str) -> Result<Namespace> {
@@ -125,6 +150,31 @@ impl engine::Cluster for Host<'_> {
             Err(error) if error.is_forbidden() => Namespace::Forbidden(self.refused(&error)),
             Err(error) => return Err(self.fail(format!("read {id}"), &error)),
         };
-        self.answer(id, answer)
+        self.note(about_namespace(name, &answer));
+        Ok(answer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// They are part of the stored digest of a release's inputs, and must never be regenerated.
+    #[test]
+    fn answers_have_the_digests_that_the_first_release_gave_them() {
+        let (id, key) = (ObjectId::new("", "Secret", "shop", "db"), Key::new("test"));
+        let live = Live::try_from(json!({"metadata": {"resourceVersion": "7"}, "data": {"a": "YQ=="}})).unwrap();
+        let labels = [("tier".to_owned(), "app".to_owned())].into();
+        let answers = [
+            about_kind("example.com/v1", "Widget"),
+            about_config(&id, &Found::Present(Some(config_only(&live).to_string()))),
+            about_config(&id, &Found::Absent),
+            about_config(&id, &Found::Forbidden("in any words".to_owned())),
+            about_namespace("shop", &Namespace::Read { labels, annotations: Default::default() }),
+            about_namespace("shop", &Namespace::Forbidden("in any words".to_owned())),
+        ];
+        let digests = answers.map(|answer| answer.digest(&key));
+        assert_eq!(BTreeSet::from(digests).len(), digests.len());
+        assert_eq!(Digest::of(&key, digests).to_string(), "d9a0a29a910ea2d2284d65e7");
     }
 }

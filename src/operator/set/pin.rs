@@ -109,3 +109,16 @@ pub async fn resolve(work: &Work) -> Result<(Resolved, Vec<RemoteBase>), Problem
     resolved.digest = work.context.key.digest([resolved.digest.as_ref(), json!(snapshot.bases).to_string().as_bytes()]);
     Ok((resolved, snapshot.bases.clone()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::set::Blueprint;
+
+    /// A change to it would break every pin at an upgrade. It must never be regenerated.
+    #[test]
+    fn a_pin_has_the_seal_that_the_first_release_gave_it() {
+        let release = Blueprint::default().release("platform", "base", "shop");
+        assert_eq!(seal(&Key::new("test"), &release, "base", "0a1b").seal, "4cbd61f551ef3465664e57b7");
+    }
+}

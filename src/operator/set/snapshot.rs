@@ -7,12 +7,13 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::runtime::Handle;
 
 use crate::api::TemplateReleaseSet;
 use crate::api::set::{Blueprint, Member};
 use crate::cluster::Digest;
+use crate::engine::{Fields, Key};
 use crate::fetch::{self, Objects, Pins, RemoteBase, Tenant};
 use crate::operator::controller::name_of;
 use crate::operator::host::Host;
@@ -105,9 +106,7 @@ pub async fn take(
     }
     snapshot.bases = files.remote_bases();
 
-    let mut content = json!([set.uid(), snapshot]);
-    content.sort_all_objects();
-    let digest = Digest::of(&work.context.key, [content.to_string()]).to_string();
+    let digest = snapshot.digest(&work.context.key, &set.uid().unwrap_or_default());
     Ok(Taken { snapshot: Arc::new(snapshot), digest, sources })
 }
 
@@ -134,6 +133,17 @@ fn used_keys(mut objects: BTreeMap<String, Data>, blueprint: &Blueprint, home: &
 }
 
 impl Snapshot {
+    pub fn digest(&self, key: &Key, set_uid: &str) -> String {
+        let Self { blueprint, objects, pins, bases } = self;
+        let fields = Fields::default()
+            .with("set", &set_uid)
+            .with("blueprint", blueprint)
+            .with("objects", objects)
+            .with("pins", &pins.iter().map(|(source, pin)| (source, pin.fields())).collect::<BTreeMap<_, _>>())
+            .with("bases", &bases.iter().map(RemoteBase::fields).collect::<Vec<_>>());
+        Digest::of(key, [fields.digest(key)]).to_string()
+    }
+
     /// Only credentials are read from the cluster, so that they can be rotated.
     pub async fn resolve(&self, tenant: Tenant<'_>, live: &Work) -> Result<fetch::Resolved, Problem> {
         let replay = Replay { snapshot: self, live };
@@ -194,5 +204,44 @@ impl Objects for Replay<'_> {
     /// Its artifact is among the pins.
     async fn flux(&self, _: &str, _: &str, _: &str) -> Read<Option<Value>> {
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// A change to these would start a new revision of every set at an upgrade. They must never be regenerated.
+    #[test]
+    fn a_snapshot_has_the_digest_that_the_first_release_gave_it() {
+        let digest = |snapshot| serde_json::from_value::<Snapshot>(snapshot).unwrap().digest(&Key::new("test"), "uid");
+        let mut snapshot: Value = include_str!("fixtures/snapshot-1.json").parse().unwrap();
+        assert_eq!(digest(snapshot.clone()), "b010e87d67dda3c4e5b0c4af");
+
+        // Every part of a template with as few fields as it can have, so that a new one that is always written shows.
+        let (named, url) = (json!({"name": "a"}), json!({"url": "a"}));
+        let file = json!({"source": "a", "path": "a"});
+        let kind_path = json!({"kind": "A", "path": "a"});
+        snapshot["blueprint"]["template"] = json!({"metadata": {"labels": {"a": "a"}}, "spec": {
+            "sources": [{
+                "name": "a", "git": url, "oci": url, "http": url, "chart": {"repository": "a", "name": "a"},
+                "flux": {"kind": "Bucket", "name": "a"}, "configMap": named,
+            }],
+            "valuesFrom": [{"secret": named, "file": file}],
+            "decryption": {"secretName": "a"},
+            "overlays": [{"file": file, "target": {}}],
+            "references": {"rules": [{"from": kind_path, "to": {"kind": "A"}}]},
+            "checksums": {},
+            "policies": [{}],
+            "prune": {"enabled": false},
+            "drift": {"ignore": [{"paths": ["a"]}]},
+            "health": {"rules": [{"kind": "A", "starlark": "a"}]},
+            "dependsOn": [named],
+        }});
+        snapshot["blueprint"]["namespaceValues"] =
+            json!([{"selector": {"matchExpressions": [{"key": "a", "operator": "Exists"}]}}]);
+        assert_eq!(digest(snapshot), "2e5102d961de718c85604d0f");
     }
 }
