@@ -31,6 +31,8 @@ pub struct Shares {
     all: Arc<Semaphore>,
     each: usize,
     by_namespace: Mutex<HashMap<String, Weak<Semaphore>>>,
+    /// Whoever waits holds a clone, and so is counted until it gets a place or gives up.
+    queue: Arc<()>,
 }
 
 /// A place, held until this is dropped.
@@ -45,7 +47,11 @@ impl Shares {
     }
 
     pub fn with_limit(places: usize, each: usize) -> Self {
-        Self { all: Arc::new(Semaphore::new(places)), each, by_namespace: Mutex::default() }
+        Self { all: Arc::new(Semaphore::new(places)), each, by_namespace: Mutex::default(), queue: Arc::default() }
+    }
+
+    pub fn waiting(&self) -> usize {
+        Arc::strong_count(&self.queue) - 1
     }
 
     pub async fn take(&self, namespace: &str) -> Share {
@@ -57,6 +63,7 @@ impl Shares {
             by_namespace.insert(namespace.to_owned(), Arc::downgrade(&own));
             own
         };
+        let _waiting = self.queue.clone();
         Share { _permits: [own.acquire_owned().await.ok(), self.all.clone().acquire_owned().await.ok()] }
     }
 

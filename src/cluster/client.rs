@@ -3,7 +3,7 @@
 //! Typed objects would silently drop a misspelt field that the server should reject.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::{Method, Request, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
@@ -129,12 +129,20 @@ struct List<T> {
     items: Option<Vec<T>>,
 }
 
+/// Has a say in each request, and hears how it went.
+pub trait Overseer: Send + Sync {
+    fn may_write(&self) -> bool;
+
+    fn answered(&self, method: &Method, failure: Option<&Error>, took: Duration);
+}
+
 #[derive(Clone)]
 pub struct Client {
     pub(super) kube: kube::Client,
     pub(super) discovery: Arc<Discovery>,
     /// Who to impersonate.
     user: Option<Arc<str>>,
+    overseer: Option<Arc<dyn Overseer>>,
 }
 
 impl Client {
@@ -146,7 +154,11 @@ impl Client {
     pub fn new(mut config: kube::Config) -> Result<Self, Error> {
         // Its retries can last minutes, and would hold a release up unseen.
         config.default_retry = false;
-        Ok(Self { kube: kube::Client::try_from(config)?, discovery: Arc::default(), user: None })
+        Ok(Self { kube: kube::Client::try_from(config)?, discovery: Arc::default(), user: None, overseer: None })
+    }
+
+    pub fn overseen_by(self, overseer: impl Overseer + 'static) -> Self {
+        Self { overseer: Some(Arc::new(overseer)), ..self }
     }
 
     /// The same connection, with the rights of that ServiceAccount and no others.
@@ -290,20 +302,32 @@ impl Client {
                 request = request.header("Impersonate-User", &**user);
             }
             let request = request.body(body.clone()).map_err(|_| Error::BadName(path.to_owned()))?;
-            let answer = tokio::time::timeout(DEADLINE, self.kube.request_text(request)).await;
-            match answer.map_err(|_| Error::Unreachable(format!("timed out after {DEADLINE:?}")))? {
+            match self.exchange(request).await {
                 // The parser's own message could quote a Secret.
                 Ok(text) => {
                     return serde_json::from_str(&text).map_err(|_| Error::Unreachable("unreadable reply".into()));
                 }
-                Err(kube::Error::Api(status)) if status.code == 429 && attempt < THROTTLED_ATTEMPTS => {
+                Err(Error::Api(status)) if status.code == 429 && attempt < THROTTLED_ATTEMPTS => {
                     let asked = status.details.map_or(0, |details| details.retry_after_seconds);
                     tokio::time::sleep(Duration::from_secs(asked.max(attempt).into()).min(LONGEST_THROTTLE)).await;
                     attempt += 1;
                 }
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(error),
             }
         }
+    }
+
+    async fn exchange(&self, request: Request<Vec<u8>>) -> Result<String, Error> {
+        let (method, sent) = (request.method().clone(), Instant::now());
+        if method != Method::GET && self.overseer.as_ref().is_some_and(|overseer| !overseer.may_write()) {
+            return Err(Error::Unreachable("the operator's lease has run out".into()));
+        }
+        let answer = match tokio::time::timeout(DEADLINE, self.kube.request_text(request)).await {
+            Ok(answer) => answer.map_err(Error::from),
+            Err(_) => Err(Error::Unreachable(format!("timed out after {DEADLINE:?}"))),
+        };
+        self.overseer.iter().for_each(|overseer| overseer.answered(&method, answer.as_ref().err(), sent.elapsed()));
+        answer
     }
 }
 

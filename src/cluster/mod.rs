@@ -26,7 +26,7 @@ mod store;
 mod watch;
 
 pub use apply::{Action, Applier, Checked};
-pub use client::{Client, Error, Resource};
+pub use client::{Client, Error, Overseer, Resource};
 pub use diff::{Change, changes};
 pub use digest::Digest;
 pub use discovery::Served;

@@ -1,6 +1,7 @@
 //! What all fetches share: the guard, the cache, and the answers of recent look-ups.
 
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -30,8 +31,20 @@ pub struct Fetcher {
 struct Shared {
     cache: Cache,
     lookups: Lookups,
+    files: Tally,
+    versions: Tally,
     #[cfg(feature = "operator")]
     threads: crate::sync::Shares,
+}
+
+/// How often a cache missed, and how often it hit.
+#[derive(Default)]
+struct Tally([AtomicU64; 2]);
+
+impl Tally {
+    fn count(&self, is_hit: bool) {
+        self.0[usize::from(is_hit)].fetch_add(1, Ordering::Relaxed);
+    }
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -44,6 +57,8 @@ impl Fetcher {
         let shared = Shared {
             cache: Cache::default(),
             lookups: Lookups::default(),
+            files: Tally::default(),
+            versions: Tally::default(),
             #[cfg(feature = "operator")]
             threads: crate::sync::Shares::with_limit(CONCURRENT_FETCHES.0, CONCURRENT_FETCHES.1),
         };
@@ -63,6 +78,14 @@ impl Fetcher {
     /// When the oldest answer that was used since [`Self::accepting`] was asked for.
     pub fn oldest_answer(&self) -> Option<Instant> {
         *lock(&self.oldest_answer)
+    }
+
+    /// Each cache's name with its number of misses, and with its number of hits.
+    #[cfg(feature = "operator")]
+    pub fn cache_use(&self) -> impl Iterator<Item = (&'static str, bool, u64)> {
+        [("files", &self.shared.files), ("versions", &self.shared.versions)].into_iter().flat_map(|(cache, tally)| {
+            [false, true].map(|is_hit| (cache, is_hit, tally.0[usize::from(is_hit)].load(Ordering::Relaxed)))
+        })
     }
 
     pub(super) fn is_personal(&self) -> bool {
@@ -85,7 +108,12 @@ impl Fetcher {
         ask: impl FnOnce(Option<&Found>) -> Result<Found>,
     ) -> Result<Pin> {
         let key = format!("{} {question}", credentials.fingerprint());
-        let (asked, result) = self.shared.lookups.get(key, self.since.unwrap_or_else(Instant::now), ask);
+        let mut is_hit = true;
+        let (asked, result) = self.shared.lookups.get(key, self.since.unwrap_or_else(Instant::now), |last| {
+            is_hit = false;
+            ask(last)
+        });
+        self.shared.versions.count(is_hit);
         let mut oldest = lock(&self.oldest_answer);
         *oldest = Some(oldest.map_or(asked, |oldest| oldest.min(asked)));
         result.map_err(|error| credentials.hide(error))
@@ -100,7 +128,13 @@ impl Fetcher {
         fetch: impl FnOnce() -> Result<Snapshot>,
     ) -> Result<Arc<Snapshot>> {
         let key = format!("{} {digest} {place}", credentials.fingerprint());
-        self.shared.cache.get(key, fetch).map_err(|error| credentials.hide(error))
+        let mut is_hit = true;
+        let result = self.shared.cache.get(key, || {
+            is_hit = false;
+            fetch()
+        });
+        self.shared.files.count(is_hit);
+        result.map_err(|error| credentials.hide(error))
     }
 
     /// Runs work that waits for servers on a thread, of which a namespace has only its share.

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use super::job::{self, Candidate};
+use super::metrics::Stage;
 use super::pass::{MOST_NAMED, Pass};
 use super::problem::{Problem, Reason};
 use super::reads::Reads;
@@ -49,6 +50,7 @@ impl Pass<'_> {
         if !must_wait {
             self.ticket.ask()?;
         }
+        let _timer = self.context.metrics.time(Stage::Plan);
         let result = self.admit(candidate, must_wait.then_some(plan_id), is_manual).await;
         self.deployed.admit_retry.record(result, self.alarm)?;
         if must_wait {

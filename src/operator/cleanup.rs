@@ -13,13 +13,17 @@ impl Pass<'_> {
     pub async fn clean_up(
         &mut self,
         account: Result<(), Problem>,
+        is_uninstalling: bool,
         refused_since: &mut Option<Instant>,
     ) -> Result<(), Problem> {
         if !self.deployed.subscription.take_changes().is_empty() {
             self.deployed.prune_retry.hurry();
         }
-        let orphans = self.release.spec.deletion_policy == Some(DeletionPolicy::Orphan);
-        let dependants = self.dependants();
+        let keep_because = match self.release.spec.deletion_policy {
+            Some(DeletionPolicy::Orphan) => Some("the deletion policy is Orphan"),
+            _ => is_uninstalling.then_some("trel is being uninstalled"),
+        };
+        let (orphans, dependants) = (keep_because.is_some(), self.dependants());
         if !orphans && !dependants.is_empty() {
             let message =
                 format!("waiting for its dependants to be deleted: {}", abridged(dependants, MOST_NAMED, ", "));
@@ -31,8 +35,7 @@ impl Pass<'_> {
         let result = match account.and_then(|()| self.deployed.prune_retry.wait(self.alarm)) {
             Ok(()) => {
                 let all = self.deployed.state.inventory.keys().cloned().collect();
-                let result =
-                    self.remove(all, orphans.then_some("the deletion policy is Orphan"), Reason::Deleting).await;
+                let result = self.remove(all, keep_because, Reason::Deleting).await;
                 self.deployed.prune_retry.record(result, self.alarm)
             }
             waiting => waiting,

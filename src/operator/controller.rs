@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, watch};
 use tracing::Instrument;
 
+use super::metrics::Stage;
 use super::reconcile::Reconciler;
 use super::{Context, set};
 use crate::api::{TemplateRelease, TemplateReleaseSet};
@@ -63,12 +65,12 @@ pub fn name_of(object: &impl ResourceExt) -> ReleaseName {
     ReleaseName { namespace: object.namespace().unwrap_or_default(), name: object.name_any() }
 }
 
-trait Kind: kube::Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static {
+pub(super) trait Kind:
+    kube::Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
+{
     const NOUN: &str;
 
     fn registry(context: &Context) -> &Registry<Self>;
-
-    fn span(name: &ReleaseName) -> tracing::Span;
 
     fn task(context: Arc<Context>, feed: Feed<Self>) -> impl Future<Output = ()> + Send + 'static;
 
@@ -81,10 +83,6 @@ impl Kind for TemplateRelease {
 
     fn registry(context: &Context) -> &Registry<Self> {
         &context.releases
-    }
-
-    fn span(name: &ReleaseName) -> tracing::Span {
-        tracing::info_span!("reconcile", release = %name)
     }
 
     fn task(context: Arc<Context>, feed: Feed<Self>) -> impl Future<Output = ()> + Send + 'static {
@@ -107,10 +105,6 @@ impl Kind for TemplateReleaseSet {
         &context.sets
     }
 
-    fn span(name: &ReleaseName) -> tracing::Span {
-        tracing::info_span!("reconcile", set = %name)
-    }
-
     fn task(context: Arc<Context>, feed: Feed<Self>) -> impl Future<Output = ()> + Send + 'static {
         set::Reconciler::run(context, feed)
     }
@@ -128,7 +122,7 @@ pub async fn run(context: Arc<Context>) -> Result<(), String> {
 async fn follow<K: Kind>(context: &Arc<Context>) -> Result<(), String> {
     // The guard keeps one unreadable object from stopping the watch for all.
     let api = Api::<DeserializeGuard<K>>::all(context.client.for_watching());
-    let config = watcher::Config { label_selector: context.options.selector.clone(), ..Default::default() };
+    let config = watcher::Config { label_selector: Some(context.options.shard.selector()), ..Default::default() };
     let mut events = watcher::watcher(api, config).boxed();
     let (registry, mut listed) = (K::registry(context), HashSet::new());
     while let Some(event) = events.next().await {
@@ -180,19 +174,32 @@ fn update<K: Kind>(context: &Arc<Context>, object: DeserializeGuard<K>) {
         Some(sender) => drop(sender.send_replace(Arc::new(object))),
         None => {
             let (sender, feed) = watch::channel(Arc::new(object));
-            tokio::spawn(supervise(context.clone(), feed).instrument(K::span(&name)));
+            tokio::spawn(supervise(context.clone(), feed));
             by_name.insert(name, sender);
         }
     }
 }
 
+/// Runs one pass, in a span of its own. A drain waits for it, and lets no other begin.
+pub(super) async fn pass<K: Kind>(context: Arc<Context>, object: Arc<K>, work: impl Future<Output = ()>) {
+    static COUNT: AtomicU64 = AtomicU64::new(1);
+    let _running = context.passes.read().await;
+    let (id, name, generation) = (COUNT.fetch_add(1, Ordering::Relaxed), name_of(&*object), object.meta().generation);
+    // At the highest level, so that a warning names its release whatever --log-level is.
+    let span = tracing::error_span!("reconcile", kind = %K::NOUN, object = %name, generation, id);
+    let (_timer, start) = (context.metrics.time(Stage::Reconcile), std::time::Instant::now());
+    work.instrument(span.clone()).await;
+    tracing::debug!(parent: &span, seconds = start.elapsed().as_secs_f64(), "reconciled");
+}
+
 /// Starts a task over, from its stored state, if it panics.
 async fn supervise<K: Kind>(context: Arc<Context>, feed: Feed<K>) {
-    while let Err(error) = tokio::spawn(K::task(context.clone(), feed.clone()).in_current_span()).await {
+    while let Err(error) = tokio::spawn(K::task(context.clone(), feed.clone())).await {
         if !error.is_panic() {
             return;
         }
-        tracing::error!("the {}'s task failed, which is a bug in trel; starting it again", K::NOUN);
+        let name = name_of(&**feed.borrow());
+        tracing::error!("the task of the {} {name} failed, which is a bug in trel; starting it again", K::NOUN);
         tokio::time::sleep(AFTER_PANIC).await;
     }
 }

@@ -13,6 +13,16 @@ pub fn is_on(object: &impl ResourceExt) -> bool {
     object.finalizers().iter().any(|finalizer| finalizer == NAME)
 }
 
+/// Whether the definition of this resource is being deleted. The API server then deletes all of its objects, which
+/// means that trel is being uninstalled, and not that anyone wants their workloads gone.
+pub async fn is_uninstalling(client: &Client, resource: &Resource) -> Result<bool, Problem> {
+    let definitions = Resource::new("apiextensions.k8s.io/v1", "customresourcedefinitions", false);
+    let found = client.metadata(&definitions, "", &format!("{}.trel.dev", resource.plural)).await;
+    let found =
+        found.map_err(|error| Problem::new(Reason::ApiUnavailable, format!("cannot read its definition: {error}")))?;
+    Ok(found.is_none_or(|definition| definition.deletion_timestamp.is_some()))
+}
+
 pub async fn set(
     client: &Client,
     resource: &Resource,

@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 
 use super::controller::name_of;
 use super::host::Host;
+use super::metrics::Stage;
 use super::problem::{Problem, Reason};
 use super::pushes::Listener;
 use super::reads::Reads;
@@ -98,6 +99,8 @@ pub struct Work {
 
 impl Work {
     pub async fn run(self, last: Option<Basis>, is_poll: bool, is_requested: bool) -> Result<Outcome, Problem> {
+        let metrics = self.context.metrics.clone();
+        let resolving = metrics.time(Stage::Resolve);
         let (mut resolved, pinned_bases) = if self.release.spec.pin.is_some() {
             set::resolve(&self).await.map(|(resolved, bases)| (resolved, Some(bases)))?
         } else {
@@ -107,14 +110,19 @@ impl Work {
         if let Some(last) = last.filter(|last| last.inputs == resolved.digest)
             && !resolved.has_moved(&self.fetcher, last.bases).await.map_err(source_failed)?
         {
+            metrics.count_render(true);
             return Ok(Outcome::Unchanged);
         }
+        drop(resolving);
         if is_poll {
             return Ok(Outcome::Moved);
         }
+        metrics.count_render(false);
         // They change no object, and change only with a restart, after which every release is rendered anyway.
         resolved.input.admin_policies = self.context.policies.clone();
+        let fetching = metrics.time(Stage::Fetch);
         let files = resolved.files(&self.fetcher, self.context.pool.limits(), &BTreeMap::new()).await;
+        drop(fetching);
         let mut files = files.map_err(source_failed)?;
         files.pinned_bases = pinned_bases;
         let (files, namespace) = (Arc::new(files), resolved.input.namespace.clone());
@@ -141,7 +149,7 @@ impl Work {
         turn: Share,
         is_requested: bool,
     ) -> Result<Outcome, Problem> {
-        let runtime = Handle::current();
+        let (runtime, _timer) = (Handle::current(), self.context.metrics.time(Stage::Render));
         let questions = Reads::new(&self.context, &name_of(&*self.release), &self.wake);
         let host = Host::new(&self.client, &self.context.key, &runtime, &questions);
         let rendered = self.context.pool.render(&resolved.input, files, &host);

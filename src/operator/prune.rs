@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::annotation;
+use super::metrics::Stage;
 use super::pass::{MOST_NAMED, Pass, in_parallel};
 use super::plan::summarised;
 use super::problem::{Problem, Reason};
@@ -65,6 +66,7 @@ impl Pass<'_> {
         keep_because: Option<&str>,
         waiting: Reason,
     ) -> Result<(), Problem> {
+        let _timer = self.context.metrics.time(Stage::Prune);
         let (applier, inventory) = (&self.applier(&Default::default()), &self.deployed.state.inventory);
         let leaving: HashSet<_> = ids.iter().collect();
         let staying = inventory.iter().filter(|(id, entry)| !leaving.contains(id) && entry.role != Role::Stale);

@@ -1,6 +1,7 @@
 //! The push webhook: a signed request has the releases that share its token check their sources at once.
 //!
-//! A request is checked against tokens that are already in memory, so a stranger causes no read and no fetch.
+//! A request is checked against tokens that are already in memory, so a stranger causes no read and no fetch. Only the
+//! leader has them, so a standby passes each connection on to it.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -16,10 +17,11 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use sha2::Sha256;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
 
+use super::role::{Role, Standing};
 use crate::sync::locked;
 
 const LARGEST_BODY: usize = 4 << 20;
@@ -67,30 +69,39 @@ impl Pushes {
     }
 
     /// Returns once it is listening.
-    pub async fn serve(self: &Arc<Self>, address: SocketAddr) -> std::io::Result<()> {
+    pub async fn serve(self: &Arc<Self>, address: SocketAddr, standing: Arc<Standing>) -> std::io::Result<()> {
         let (listener, pushes) = (TcpListener::bind(address).await?, self.clone());
         let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
         tokio::spawn(async move {
             while let Ok(place) = places.clone().acquire_owned().await {
                 let Ok((stream, _)) = listener.accept().await else {
-                    tokio::time::sleep(super::metrics::ACCEPT_RETRY).await;
+                    tokio::time::sleep(super::probes::ACCEPT_RETRY).await;
                     continue;
                 };
-                let pushes = pushes.clone();
-                let service = service_fn(move |request| pushes.clone().respond(request));
-                let connection =
-                    http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+                let connection = pushes.clone().take(stream, standing.role());
                 tokio::spawn(async move { drop((tokio::time::timeout(TIME_LIMIT, connection).await, place)) });
             }
         });
         Ok(())
     }
 
-    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<String>, Infallible> {
+    async fn take(self: Arc<Self>, mut stream: TcpStream, role: Role) {
+        if let Role::Standby { leader: Some(leader) } = role
+            && let Ok(mut leader) = TcpStream::connect(leader).await
+        {
+            let _ = tokio::io::copy_bidirectional(&mut stream, &mut leader).await;
+            return;
+        }
+        let service = service_fn(|request| self.clone().respond(request, matches!(role, Role::Leader { .. })));
+        let _ = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service).await;
+    }
+
+    async fn respond(self: Arc<Self>, request: Request<Incoming>, leads: bool) -> Result<Response<String>, Infallible> {
         let (head, body) = request.into_parts();
         let status = match head.uri.path().strip_prefix("/hooks/") {
             None => StatusCode::NOT_FOUND,
             Some(_) if head.method != Method::POST => StatusCode::METHOD_NOT_ALLOWED,
+            Some(_) if !leads => StatusCode::SERVICE_UNAVAILABLE,
             Some(namespace) => match Limited::new(body, LARGEST_BODY).collect().await.map(|body| body.to_bytes()) {
                 Err(_) => StatusCode::PAYLOAD_TOO_LARGE,
                 Ok(body) if self.announce(namespace, &head.headers, &body) => StatusCode::ACCEPTED,

@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::controller::{Feed, name_of};
+use super::controller::{self, Feed, name_of};
 use super::deployed::Deployed;
 use super::events::Events;
 use super::pass::{DriftPolicy, Pass};
@@ -36,6 +36,8 @@ pub struct Reconciler {
     /// What `dependsOn` names, followed only while a change waits.
     dependencies: Reads,
     has_finalizer: bool,
+    /// Asked once, when the release is found to be deleted.
+    is_uninstalling: Option<bool>,
     refused_since: Option<Instant>,
     setup_retry: Retry,
     report_retry: Retry,
@@ -46,12 +48,16 @@ impl Reconciler {
         let mut this = Self::new(context, feed.borrow_and_update().clone());
         loop {
             // Boxed, so that a sleeping release does not hold the memory of a working one.
-            Box::pin(this.reconcile()).await;
+            controller::pass(this.context.clone(), this.release.clone(), Box::pin(this.reconcile())).await;
             let alarm = this.alarm.0.take();
             tokio::select! {
-                changed = feed.changed() => if changed.is_err() { break },
+                _ = feed.changed() => {}
                 () = this.wake.notified() => {}
                 () = tokio::time::sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
+            }
+            // It is gone, or another shard may be at work on it already.
+            if feed.has_changed().is_err() {
+                break;
             }
             let release = feed.borrow_and_update().clone();
             if release.uid() == this.release.uid() {
@@ -60,7 +66,7 @@ impl Reconciler {
                 this = Self::new(this.context, release);
             }
         }
-        Box::pin(this.finish()).await;
+        controller::pass(this.context.clone(), this.release.clone(), Box::pin(this.finish())).await;
     }
 
     fn new(context: Arc<Context>, release: Arc<TemplateRelease>) -> Self {
@@ -76,6 +82,7 @@ impl Reconciler {
             account: Reads::new(&context, &name, &wake),
             dependencies: Reads::new(&context, &name, &wake),
             has_finalizer: finalizer::is_on(&*release),
+            is_uninstalling: None,
             refused_since: None,
             setup_retry: Retry::default(),
             report_retry: Retry::default(),
@@ -219,8 +226,15 @@ impl Reconciler {
 
     async fn clean_up(&mut self, account: Result<(), Problem>) -> Result<(), Problem> {
         self.renderer = Renderer::default();
+        let is_uninstalling = match self.is_uninstalling {
+            Some(known) => known,
+            None => {
+                let answer = finalizer::is_uninstalling(&self.context.client, &releases()).await;
+                *self.is_uninstalling.insert(self.setup_retry.record(answer, &mut self.alarm)?)
+            }
+        };
         if let Some((mut pass, _, _, refused_since)) = self.pass() {
-            pass.clean_up(account, refused_since).await?;
+            pass.clean_up(account, is_uninstalling, refused_since).await?;
         }
         self.events.publish(&self.context.client, &*self.release).await;
         let result = async {

@@ -20,6 +20,10 @@ impl Line {
         Self { most, releases: Arc::default() }
     }
 
+    pub fn waiting(&self) -> usize {
+        locked(&self.releases).len().saturating_sub(self.most.unwrap_or(usize::MAX))
+    }
+
     pub fn ticket(&self, wake: &Arc<Notify>) -> Ticket {
         Ticket { line: self.clone(), wake: wake.clone(), is_waiting: false }
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::metrics::Stage;
 use super::pass::{Pass, in_parallel, refuse};
 use super::problem::{Problem, Reason};
 use crate::cluster::{self, Health, Hook, Next, Outcome, Revision, Role, abridged};
@@ -148,6 +149,9 @@ impl Pass<'_> {
     async fn conclude(&mut self, result: Result<(), Problem>) -> Result<(), Problem> {
         let Some(Revision { outcome, created, .. }) = self.deployed.state.current() else { return result };
         let Err(problem) = result else {
+            if *outcome == Outcome::Pending {
+                drop(self.context.metrics.time_since(Stage::Health, self.deployed.started.into_std()));
+            }
             (self.deployed.diagnosis, self.deployed.unhealthy_since) = (None, None);
             self.deployed.change_revision(|revision| revision.outcome = Outcome::Healthy);
             return Ok(());

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::metrics::Stage;
 use super::pass::{MOST_NAMED, Pass, in_parallel, refuse};
 use super::policy::evidence;
 use super::preflight::{label, to_write, with_clash_hint};
@@ -18,6 +19,7 @@ struct Write<'a> {
 
 impl Pass<'_> {
     pub async fn write(&mut self, ids: &[ObjectId]) -> Result<(), Problem> {
+        let _timer = self.context.metrics.time(Stage::Apply);
         self.deployed.save_intent().await?;
         let render = self.current_render();
         let inventory = &self.deployed.state.inventory;

@@ -15,12 +15,13 @@ use tokio::time::Instant;
 use super::pin;
 use super::snapshot::Snapshot;
 use super::step::Health;
-use crate::api::set::{Failure, Member, WAVE_LABEL};
+use crate::api::set::{Failure, Member, SET_LABEL, WAVE_LABEL};
 use crate::api::{DeletionPolicy, TemplateRelease, TemplateReleaseSet};
 use crate::cluster::{Error, shortened};
 use crate::operator::controller::name_of;
+use crate::operator::pass::in_parallel;
 use crate::operator::problem::{Alarm, Reason};
-use crate::operator::{Context, annotation, releases};
+use crate::operator::{Context, annotation, releases, shard};
 
 /// On a set's release, `skip` leaves it out of rollouts.
 const ROLLOUT_ANNOTATION: &str = "trel.dev/rollout";
@@ -109,9 +110,40 @@ impl Child {
 #[derive(Default)]
 pub struct Children {
     pub by_namespace: BTreeMap<String, Child>,
+    /// Whether none is known to be in another shard.
+    pub is_gathered: bool,
 }
 
 impl Children {
+    /// Brings the releases into the set's shard, after the set has moved there or one of them was relabelled.
+    pub async fn gather(&mut self, context: &Context, set: &TemplateReleaseSet) -> Result<(), Error> {
+        if self.is_gathered {
+            return Ok(());
+        }
+        let (name, shard) = (name_of(set), &context.options.shard);
+        let selector = format!("{SET_LABEL}={},{}", name.name, shard.others());
+        let strays: Vec<TemplateRelease> =
+            context.client.list_all(&releases(), Some(&name.namespace), &selector).await?;
+        let strays = strays.iter().filter(|stray| pin::sealed(&context.key, stray).is_some());
+        let results = in_parallel(strays.collect(), |stray| async move {
+            let patch = json!({"metadata": {"uid": stray.uid(), "labels": {shard::LABEL: shard.name()}}});
+            let path = releases().path(&stray.namespace().unwrap_or_default(), &stray.name_any())?;
+            context.client.merge_patch::<TemplateRelease>(&path, &patch).await
+        });
+        let mut outcome = Ok(());
+        for result in results.await {
+            match result {
+                Ok(release) => {
+                    let target = set.target_of(&name.namespace, &release.name_any()).map(str::to_owned);
+                    target.into_iter().for_each(|namespace| self.written(context, &namespace, release.clone()));
+                }
+                Err(error) => outcome = Err(error),
+            }
+        }
+        self.is_gathered = outcome.is_ok();
+        outcome
+    }
+
     /// Takes the watch's latest word on each release, except where the operator's own write is newer.
     pub fn refresh(
         &mut self,
@@ -205,7 +237,7 @@ impl Write<'_> {
             }
             let wanted = snapshot.blueprint.release(&name.namespace, &name.name, &self.member.namespace);
             new.labels_mut().extend(wanted.labels().clone());
-            new.labels_mut().extend(selected_labels(context, set));
+            context.options.shard.pass_on(set.labels(), new.labels_mut());
             new.annotations_mut().extend(wanted.annotations().clone());
             (new.metadata.name, new.metadata.namespace) = (wanted.metadata.name, wanted.metadata.namespace);
             let suspend = std::mem::replace(&mut new.spec, wanted.spec).suspend;
@@ -243,13 +275,6 @@ fn editable(release: &TemplateRelease) -> Value {
         metadata["ownerReferences"] = json!(release.owner_references());
     }
     json!({"metadata": metadata})
-}
-
-/// The set's labels that `--selector` is about, so that this operator handles the releases too. Other labels are not
-/// passed on, since a tool that manages the set may take them as its own mark.
-fn selected_labels(context: &Context, set: &TemplateReleaseSet) -> impl Iterator<Item = (String, String)> {
-    let words = context.options.selector.as_deref().unwrap_or_default().split([' ', ',', '=', '!', '(', ')']);
-    words.filter_map(|word| set.labels().get_key_value(word)).map(|(key, value)| (key.clone(), value.clone()))
 }
 
 /// Deletes a release or takes its owner away, unless it has changed since it was last seen.

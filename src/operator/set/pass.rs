@@ -239,7 +239,10 @@ impl<'a> Pass<'a> {
         for ((Member { namespace, .. }, _), result) in due.iter().zip(results) {
             match result {
                 Ok(release) => self.children.written(context, namespace, release),
-                Err(error) => failures.push(format!("cannot write the release of {namespace}: {error}")),
+                Err(error) => {
+                    self.children.is_gathered &= !error.is_conflict();
+                    failures.push(format!("cannot write the release of {namespace}: {error}"));
+                }
             }
         }
         let result = if failures.is_empty() {

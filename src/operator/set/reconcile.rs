@@ -16,7 +16,7 @@ use super::state::{self, Stored};
 use super::status::Reporter;
 use crate::api::{DeletionPolicy, TemplateReleaseSet};
 use crate::cluster::{ReleaseName, abridged};
-use crate::operator::controller::{Feed, name_of};
+use crate::operator::controller::{self, Feed, name_of};
 use crate::operator::events::Events;
 use crate::operator::pass::MOST_NAMED;
 use crate::operator::problem::{Alarm, Problem, Reason, Retry};
@@ -40,6 +40,8 @@ pub struct Reconciler {
     children: Children,
     account: Reads,
     has_finalizer: bool,
+    /// Asked once, when the set is found to be deleted.
+    is_uninstalling: Option<bool>,
     retries: Retries,
     setup_retry: Retry,
     report_retry: Retry,
@@ -49,14 +51,18 @@ impl Reconciler {
     pub async fn run(context: Arc<Context>, mut feed: Feed<TemplateReleaseSet>) {
         let mut this = Self::new(context, feed.borrow_and_update().clone());
         loop {
-            Box::pin(this.reconcile()).await;
+            controller::pass(this.context.clone(), this.set.clone(), Box::pin(this.reconcile())).await;
             let alarm = this.alarm.0.take();
             tokio::select! {
-                changed = feed.changed() => if changed.is_err() { break },
+                _ = feed.changed() => {}
                 () = this.wake.notified() => {}
                 () = tokio::time::sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
             }
             tokio::time::sleep(GATHER).await;
+            // It is gone, or another shard may be at work on it already.
+            if feed.has_changed().is_err() {
+                break;
+            }
             let set = feed.borrow_and_update().clone();
             if set.uid() == this.set.uid() {
                 this.update(set);
@@ -64,7 +70,7 @@ impl Reconciler {
                 this = Self::new(this.context, set);
             }
         }
-        Box::pin(this.finish()).await;
+        controller::pass(this.context.clone(), this.set.clone(), Box::pin(this.finish())).await;
     }
 
     fn new(context: Arc<Context>, set: Arc<TemplateReleaseSet>) -> Self {
@@ -79,6 +85,7 @@ impl Reconciler {
             children: Children::default(),
             account: Reads::new(&context, &name, &wake),
             has_finalizer: finalizer::is_on(&*set),
+            is_uninstalling: None,
             retries: Retries::default(),
             setup_retry: Retry::default(),
             report_retry: Retry::default(),
@@ -174,6 +181,7 @@ impl Reconciler {
         if self.stored.is_none() {
             self.stored = Some(Stored::load(&self.context, &self.set, &mut self.events).await?);
         }
+        self.children.gather(&self.context, &self.set).await?;
         let account = self.set.spec.blueprint.template.spec.service_account();
         self.account.service_account(&self.context.client, &self.name.namespace, account).await
     }
@@ -182,10 +190,16 @@ impl Reconciler {
     async fn clean_up(&mut self) -> Result<(), Problem> {
         let (context, set) = (&self.context, &self.set);
         (self.inputs, self.stored) = (Inputs::default(), None);
-        self.children.refresh(context, set, &Default::default(), &mut self.alarm);
         self.setup_retry.wait(&mut self.alarm)?;
+        if self.is_uninstalling.is_none() {
+            let answer = self.children.gather(context, set).await.map_err(Problem::from);
+            let answer = answer.and(finalizer::is_uninstalling(&context.client, &sets()).await);
+            self.is_uninstalling = Some(self.setup_retry.record(answer, &mut self.alarm)?);
+        }
+        self.children.refresh(context, set, &Default::default(), &mut self.alarm);
         // The garbage collector orphans them too, but only those that it has come to know.
-        let orphans = set.finalizers().iter().any(|finalizer| finalizer == "orphan");
+        let orphans =
+            self.is_uninstalling == Some(true) || set.finalizers().iter().any(|finalizer| finalizer == "orphan");
         let policy = if orphans { DeletionPolicy::Orphan } else { DeletionPolicy::Delete };
         let owned = self.children.by_namespace.iter().filter(|(_, child)| child.is_owned_by(set));
         let due: Vec<_> =
