@@ -1,7 +1,7 @@
 //! The cluster tests: the real `trel operator` against a real kube-apiserver.
 //!
 //! Tests share one control plane unless they break it. Each has its own namespace and its own operator, which runs
-//! with only the rights that the design needs. There is no node: a stand-in reports pods as ready or failed.
+//! with the rights that trel ships with. There is no node: a stand-in reports pods as ready or failed.
 
 mod control_plane;
 mod support;
@@ -18,6 +18,9 @@ mod tests {
     mod health;
     mod hooks;
     mod inputs;
+    mod install;
+    mod leaders;
+    mod monitoring;
     mod outages;
     mod policies;
     mod prune;
@@ -26,6 +29,7 @@ mod tests {
     mod rights;
     mod secrets;
     mod sets;
+    mod shards;
     mod sharing;
     mod sops;
     mod sources;

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 pub const KUBERNETES: &str = "1.34.3";
 const ETCD: &str = "3.4.16";
-const HELM: &str = "4.2.0";
+pub const HELM: &str = "4.2.0";
 
 /// Each program, the arguments that make it print its version, and the version it must print.
 const PROGRAMS: [(&str, &[&str], &str); 5] = [
@@ -103,7 +103,7 @@ fn path_folders() -> impl Iterator<Item = PathBuf> {
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>().into_iter()
 }
 
-fn cache_folder() -> Result<PathBuf> {
+pub fn cache_folder() -> Result<PathBuf> {
     let home = || env::home_dir().map(|home| home.join(".cache"));
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(home);
     Ok(cache.context("set XDG_CACHE_HOME or HOME, for a place to keep the control plane")?.join("trel-e2e"))

@@ -6,7 +6,7 @@ pub mod binaries;
 pub mod process;
 mod stand_in;
 
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -31,6 +31,7 @@ fn patience() -> Duration {
 /// The controllers that matter without nodes.
 const CONTROLLERS: &str = "deployment,replicaset,statefulset,daemonset,job,ttl-after-finished,namespace,\
     garbagecollector,serviceaccount,clusterrole-aggregation,pvc-protection,pv-protection";
+const NODE_CONTROLLERS: &str = "nodelifecycle,root-ca-cert-publisher,endpointslice,disruption";
 
 /// Records the requests of ServiceAccounts, which is what an operator under test runs as.
 const AUDIT_POLICY: &str = "
@@ -76,18 +77,37 @@ pub struct ControlPlane {
     etcd: Process,
     pub binaries: Binaries,
     etcd_url: String,
-    port: u16,
+    address: SocketAddrV4,
     pub folder: Scratch,
 }
 
 impl ControlPlane {
     pub fn start() -> Result<Self> {
+        let mut plane = Self::start_at(SocketAddrV4::new(Ipv4Addr::LOCALHOST, free_port()?), CONTROLLERS)?;
+        plane.stand_in = Some(RUNTIME.spawn(stand_in::run(plane.client()?)));
+        Ok(plane)
+    }
+
+    /// Without the stand-in, on an address of the caller's own network namespace.
+    #[allow(dead_code, reason = "only the test with real pods has a node")]
+    pub fn start_for_node(address: Ipv4Addr) -> Result<Self> {
+        Self::start_at(SocketAddrV4::new(address, 443), &format!("{CONTROLLERS},{NODE_CONTROLLERS}"))
+    }
+
+    fn start_at(address: SocketAddrV4, controllers: &str) -> Result<Self> {
         let (binaries, folder) = (Binaries::find()?, Scratch::new()?);
         let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
         let etcd = start_etcd(&binaries.etcd, &etcd_url, &folder)?;
-        let port = free_port()?;
-        let mut plane =
-            Self { stand_in: None, controller_manager: None, api_server: None, etcd, binaries, etcd_url, port, folder };
+        let mut plane = Self {
+            stand_in: None,
+            controller_manager: None,
+            api_server: None,
+            etcd,
+            binaries,
+            etcd_url,
+            address,
+            folder,
+        };
 
         let mut token = [0; 24];
         getrandom::fill(&mut token).context("cannot make a token")?;
@@ -97,8 +117,7 @@ impl ControlPlane {
         plane.write_kubeconfig("kubeconfig", &token, "default")?;
 
         plane.api_server = Some(plane.start_api_server()?);
-        plane.controller_manager = Some(plane.start_controller_manager()?);
-        plane.stand_in = Some(RUNTIME.spawn(stand_in::run(plane.client()?)));
+        plane.controller_manager = Some(plane.start_controller_manager(controllers)?);
         Ok(plane)
     }
 
@@ -108,7 +127,7 @@ impl ControlPlane {
     }
 
     pub fn write_kubeconfig(&self, name: &str, token: &str, namespace: &str) -> Result<PathBuf> {
-        let server = format!("https://127.0.0.1:{}", self.port);
+        let server = format!("https://{}", self.address);
         let config = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -164,7 +183,9 @@ impl ControlPlane {
         let key = self.private_key().display().to_string();
         let arguments = [
             format!("--etcd-servers={}", self.etcd_url),
-            format!("--secure-port={}", self.port),
+            format!("--bind-address={}", self.address.ip()),
+            format!("--advertise-address={}", self.address.ip()),
+            format!("--secure-port={}", self.address.port()),
             format!("--cert-dir={}", path("pki")),
             format!("--token-auth-file={}", path("tokens.csv")),
             format!("--audit-policy-file={}", path("audit-policy.yaml")),
@@ -174,8 +195,7 @@ impl ControlPlane {
             format!("--service-account-signing-key-file={key}"),
         ];
         let fixed = [
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
+            "--kubelet-preferred-address-types=InternalIP",
             // The reconciler refuses to publish a loopback address.
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
@@ -196,10 +216,11 @@ impl ControlPlane {
         Ok(process)
     }
 
-    fn start_controller_manager(&self) -> Result<Process> {
+    fn start_controller_manager(&self, controllers: &str) -> Result<Process> {
         let arguments = [
             &format!("--kubeconfig={}", self.kubeconfig().display()),
-            &format!("--controllers={CONTROLLERS}"),
+            &format!("--controllers={controllers}"),
+            &format!("--root-ca-file={}", self.certificate().display()),
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=500",

@@ -16,10 +16,12 @@ const RUN_UNTIL_EOF: &str = r#"
 exec 3<&0
 "$@" 3<&- &
 program=$!
+echo "$program" > "$TREL_E2E_LOG.$$"
 (read -r _ <&3; kill -9 "$program" 2>/dev/null) &
 watcher=$!
 wait "$program"
 echo "exited with status $?"
+rm -f "$TREL_E2E_LOG.$$"
 kill "$watcher" 2>/dev/null
 "#;
 
@@ -46,7 +48,7 @@ impl Drop for Janitor {
 
 /// A program that gets SIGKILL when this is dropped or its owner dies.
 pub struct Process {
-    _janitor: Janitor,
+    janitor: Janitor,
     log: PathBuf,
 }
 
@@ -60,9 +62,17 @@ impl Process {
     ) -> Result<Self> {
         let output = File::options().create(true).append(true).open(&log)?;
         let mut command = Janitor::command(RUN_UNTIL_EOF);
-        command.arg(program).args(arguments).envs(environment.iter().copied());
+        command.arg(program).args(arguments).envs(environment.iter().copied()).env("TREL_E2E_LOG", &log);
         let child = command.stdout(output.try_clone()?).stderr(output).spawn();
-        Ok(Self { _janitor: Janitor(child.with_context(|| format!("cannot start {}", program.display()))?), log })
+        Ok(Self { janitor: Janitor(child.with_context(|| format!("cannot start {}", program.display()))?), log })
+    }
+
+    /// Sends a signal, such as `TERM`, to the program if it is still running.
+    #[allow(dead_code, reason = "not every user of the harness sends signals")]
+    pub fn signal(&self, name: &str) -> Result<()> {
+        let id = fs::read_to_string(format!("{}.{}", self.log.display(), self.janitor.0.id()))?;
+        let status = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, id.trim()]).status()?;
+        super::require!(status.success(), "cannot send SIG{name}")
     }
 
     /// The end of what it has printed.

@@ -37,7 +37,7 @@ impl World {
         Mark(self.audit_log().metadata().unwrap().len())
     }
 
-    /// A watch is listed twice: when it starts and when it has finished.
+    /// A watch is listed twice: when it starts and when it has finished. The Lease is left out.
     pub fn requests(&self, since: Mark) -> Vec<Request> {
         let mut log = self.audit_log();
         log.seek(SeekFrom::Start(since.0)).unwrap();
@@ -55,7 +55,11 @@ impl World {
             }
         };
         // The first and the last line may be cut.
-        lines.filter_map(|line| line.parse().ok()).map(request).collect()
+        lines
+            .filter_map(|line| line.parse().ok())
+            .map(request)
+            .filter(|request| !request.target.starts_with("leases/"))
+            .collect()
     }
 
     /// Each write to a managed object, in order, as `verb resource/name`. A dry-run delete counts too.

@@ -6,6 +6,7 @@ pub mod manifests;
 mod objects;
 pub mod registry;
 mod releases;
+pub mod replica;
 pub mod sets;
 pub mod tools;
 pub mod web;
@@ -20,6 +21,7 @@ use anyhow::Result;
 pub use anyhow::ensure;
 use http::Method;
 use kube::Client;
+use serde::Deserialize;
 pub use serde_json::{Value, json};
 
 use crate::control_plane::process::Process;
@@ -27,7 +29,8 @@ pub(crate) use crate::control_plane::require;
 use crate::control_plane::{ControlPlane, wait_for};
 pub use manifests::*;
 
-const OPERATOR_RIGHTS: &str = include_str!("operator-rights.yaml");
+const ACCOUNTS: &str = include_str!("accounts.yaml");
+const SHIPPED: &str = include_str!("../../config/operator/manifests.yaml");
 
 static SHARED: LazyLock<Arc<RwLock<ControlPlane>>> = LazyLock::new(|| {
     // Written past the test runner's capture, so that it is always seen.
@@ -59,6 +62,28 @@ pub fn assert_has(text: &str, parts: &[&str]) {
     }
 }
 
+pub fn documents(yaml: &str) -> Vec<Value> {
+    let parse = |document| json!(serde_yaml::Value::deserialize(document).unwrap());
+    serde_yaml::Deserializer::from_str(yaml).map(parse).filter(|object| !object.is_null()).collect()
+}
+
+/// The account and the rights that trel ships with, for one test's operator.
+fn operator_rights() -> impl Iterator<Item = Value> {
+    let shipped = documents(&SHIPPED.replace("trel-system", "$NS-operator"));
+    shipped.into_iter().filter(|object| object["metadata"]["name"] == "trel").filter_map(|mut object| {
+        match object["kind"].as_str()? {
+            "ServiceAccount" | "Role" | "RoleBinding" => {}
+            "ClusterRole" => object["metadata"]["name"] = "trel-under-test".into(),
+            "ClusterRoleBinding" => {
+                object["metadata"]["name"] = "$NS-operator".into();
+                object["roleRef"]["name"] = "trel-under-test".into();
+            }
+            _ => return None,
+        }
+        Some(object)
+    })
+}
+
 /// One test's part of a cluster. In any YAML that it is given, `$NS` stands for its namespace.
 pub struct World {
     operator: Option<Process>,
@@ -88,13 +113,20 @@ impl World {
     }
 
     fn in_plane(plane: Arc<RwLock<ControlPlane>>, arguments: &[&str]) -> Self {
+        let mut world = Self::prepare(plane, arguments);
+        world.start_operator();
+        world
+    }
+
+    fn prepare(plane: Arc<RwLock<ControlPlane>>, arguments: &[&str]) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let namespace = format!("t{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let client = plane.read().unwrap().client().unwrap();
         let arguments = ["--allow-networks=127.0.0.0/8"].iter().chain(arguments).map(|it| it.to_string()).collect();
         let mut world =
             Self { operator: None, arguments, programs: None, namespace, kubeconfig: PathBuf::new(), client, plane };
-        world.apply(OPERATOR_RIGHTS);
+        world.apply(ACCOUNTS);
+        operator_rights().for_each(|object| world.apply(&object.to_string()));
 
         let home = world.operator_namespace();
         let path = format!("/api/v1/namespaces/{home}/serviceaccounts/trel/token");
@@ -108,8 +140,7 @@ impl World {
             json!({"namespace": home, "verb": "create", "resource": "secrets"}),
             true,
         );
-        world.until_allowed(&world.text("$NS:deployer"), json!({"verb": "delete", "resource": "nodes"}), true);
-        world.start_operator();
+        world.until_allowed(&format!("{home}:trel"), json!({"verb": "watch", "resource": "nodes"}), true);
         world
     }
 
@@ -126,14 +157,19 @@ impl World {
     }
 
     pub fn start_operator(&mut self) {
-        let selector = self.text("--selector=test=$NS");
-        let arguments = ["operator", &selector].into_iter().chain(self.arguments.iter().map(String::as_str));
-        let log = self.plane().folder.join(&self.text("$NS.log"));
+        // Under the same name it takes the Lease at once, as a restarted container does.
+        self.operator = Some(self.spawn_operator("operator", &[]));
+    }
+
+    fn spawn_operator(&self, name: &str, further: &[&str]) -> Process {
+        let (selector, identity) = (self.text("--selector=test=$NS"), format!("--identity={name}"));
+        let arguments = ["operator", &selector, &identity].into_iter().chain(self.arguments.iter().map(String::as_str));
+        let arguments = arguments.chain(further.iter().copied());
+        let log = self.plane().folder.join(&self.text(&format!("$NS-{name}.log")));
         let path = self.plane().binaries.search_path().unwrap();
         let path = std::env::join_paths(self.programs.clone().into_iter().chain(std::env::split_paths(&path))).unwrap();
         let environment = [("KUBECONFIG", self.kubeconfig.as_os_str()), ("PATH", &path)];
-        self.operator =
-            Some(Process::start(Path::new(env!("CARGO_BIN_EXE_trel")), arguments, &environment, log).unwrap());
+        Process::start(Path::new(env!("CARGO_BIN_EXE_trel")), arguments, &environment, log).unwrap()
     }
 
     /// With SIGKILL.

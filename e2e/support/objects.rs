@@ -2,9 +2,8 @@
 
 use anyhow::{Context, Result};
 use http::{Method, Request, header};
-use serde::Deserialize;
 
-use super::{Value, World, ensure, json, until};
+use super::{Value, World, documents, ensure, json, until};
 use crate::control_plane::RUNTIME;
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -15,6 +14,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("apps/v1", &["Deployment", "ReplicaSet", "StatefulSet"]),
     ("autoscaling/v2", &["HorizontalPodAutoscaler"]),
     ("batch/v1", &["Job"]),
+    ("coordination.k8s.io/v1", &["Lease"]),
     (RBAC, &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]),
     (ADMISSION, &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]),
     ("apiextensions.k8s.io/v1", &["CustomResourceDefinition"]),
@@ -49,11 +49,8 @@ impl World {
     /// Applies YAML documents server-side.
     #[track_caller]
     pub fn apply(&self, yaml: &str) {
-        for document in serde_yaml::Deserializer::from_str(&self.text(yaml)) {
-            let object = json!(serde_yaml::Value::deserialize(document).unwrap());
-            if !object.is_null() {
-                self.try_apply(&object).unwrap();
-            }
+        for object in documents(&self.text(yaml)) {
+            self.try_apply(&object).unwrap();
         }
     }
 

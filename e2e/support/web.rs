@@ -82,7 +82,9 @@ impl Reply {
 /// Answers with the files of a folder, as a static web server does.
 pub fn files(folder: PathBuf) -> impl Fn(&Request) -> Reply + Clone {
     move |request| {
-        let Ok(body) = fs::read(folder.join(request.path[1..].split('?').next().unwrap())) else { return Reply { status: 404, ..Reply::ok("") } };
+        let Ok(body) = fs::read(folder.join(request.path[1..].split('?').next().unwrap())) else {
+            return Reply { status: 404, ..Reply::ok("") };
+        };
         let tag = format!("\"{}\"", sha256(&body));
         let unchanged = Reply::with_header(304, &format!("ETag: {tag}"));
         if request.header("if-none-match") == tag { unchanged } else { Reply { status: 200, body, ..unchanged } }
@@ -162,7 +164,8 @@ impl WebServer {
 fn serve(stream: impl Read + Write, answer: &dyn Fn(&Request) -> Reply, log: &Log) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
     let head: Vec<_> = (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let Some([method, path]) = head.first().and_then(|line| line.split(' ').collect::<Vec<_>>().first_chunk::<2>().copied())
+    let Some([method, path]) =
+        head.first().and_then(|line| line.split(' ').collect::<Vec<_>>().first_chunk::<2>().copied())
     else {
         return Ok(());
     };

@@ -1,7 +1,5 @@
 //! Changes that others make to managed objects.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -183,10 +181,7 @@ fn a_webhook_that_changes_every_write_causes_no_endless_applies() {
 }
 
 fn metrics(port: u16) -> String {
-    let (mut stream, mut text) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
-    stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
-    stream.read_to_string(&mut text).unwrap();
-    text
+    replica::ask(port, "GET /metrics", "").unwrap().1
 }
 
 #[test]
@@ -203,8 +198,11 @@ fn drift_can_be_only_reported_or_not_looked_at() {
     let words = ["ConfigMap $NS/a: data.key changed by kubectl-edit", "ConfigMap $NS/b: deleted"];
     assert_eq!(world.until_condition("app", "Drifted", "DriftDetected", &words)["status"], "True");
     world.until_event("DriftDetected", &words[..1]);
-    let gauge = world.text(r#"trel_drifted_objects{namespace="$NS",release="app"}"#);
-    assert_has(&metrics(port), &[&format!("{gauge} 2"), r#"trel_drift_total{reason="DriftDetected"} 2"#]);
+    let gauge = world.text(r#"trel_drifted_objects{shard="default",release_namespace="$NS",release="app"}"#);
+    assert_has(
+        &metrics(port),
+        &[&format!("{gauge} 2"), r#"trel_drift_total{shard="default",reason="DriftDetected"} 2"#],
+    );
 
     // Undone by hand and done again, the edit leaves the same field managers each time.
     world.edit("ConfigMap/a", json!({"data": {"key": "1"}}));

@@ -1,0 +1,1094 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: templatereleases.trel.dev
+spec:
+  group: trel.dev
+  names:
+    kind: TemplateRelease
+    plural: templatereleases
+    shortNames:
+    - trel
+    singular: templaterelease
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.revision
+      name: Revision
+      type: integer
+    - jsonPath: .status.objects
+      name: Objects
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.sources[0].revision
+      name: Source
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A TemplateRelease names sources and values. trel renders them, applies the result and keeps it applied.
+        properties:
+          spec:
+            description: What to render, with which values, and as whom to apply it.
+            properties:
+              approval:
+                description: With Manual, each change is published in `status.plan` and waits for the annotation trel.dev/approve. Defaults to Automatic.
+                enum:
+                - Automatic
+                - Manual
+                type: string
+              checksums:
+                description: Which workloads restart when the config that they read changes.
+                properties:
+                  enabled:
+                    description: Whether workloads get the annotation trel.dev/config-checksum. Defaults to true.
+                    type: boolean
+                  external:
+                    description: Whether ConfigMaps and Secrets outside the release count too, and are watched. Defaults to true.
+                    type: boolean
+                  workloads:
+                    description: Custom kinds that hold a pod template, and its path, such as "spec.template". Their references are followed and policies check them too.
+                    items:
+                      description: A field of every object of a kind.
+                      properties:
+                        group:
+                          description: The API group. Defaults to the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        path:
+                          description: The path, such as "spec.targets[].secret".
+                          type: string
+                      required:
+                      - kind
+                      - path
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
+              decryption:
+                description: Decrypts the files and values that were encrypted with SOPS, with the age identities in this Secret.
+                properties:
+                  secretName:
+                    description: The Secret's name. The release's ServiceAccount must be allowed to read it.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - secretName
+                type: object
+              deletionPolicy:
+                description: Whether deleting the release deletes its objects (Delete, the default) or leaves them (Orphan).
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              dependsOn:
+                description: Releases that must be Ready, and other objects that must be healthy, before a change is applied. A release is deleted only after those that depend on it.
+                items:
+                  properties:
+                    apiVersion:
+                      description: With `kind`, names any object. Without them, the dependency is a TemplateRelease.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Its namespace. Defaults to the release's own. Anything but a release in that same namespace is read as the release's ServiceAccount.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set both apiVersion and kind, or neither
+                    rule: has(self.apiVersion) == has(self.kind)
+                maxItems: 64
+                type: array
+              drift:
+                description: What happens when someone else changes a managed object.
+                properties:
+                  ignore:
+                    description: Fields that are left to others. They are set when an object is created, and never changed after that.
+                    items:
+                      properties:
+                        paths:
+                          description: Which fields, such as spec.replicas, spec.containers[name=web].image or metadata.labels["example.com/a"].
+                          items:
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          maxItems: 128
+                          minItems: 1
+                          type: array
+                        target:
+                          description: Which objects. Without it, all of them.
+                          properties:
+                            group:
+                              description: The API group, which is "" for the core group.
+                              type: string
+                            kind:
+                              description: The kind, such as Deployment.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace.
+                              type: string
+                          type: object
+                      required:
+                      - paths
+                      type: object
+                    maxItems: 128
+                    type: array
+                  mode:
+                    description: Correct, the default, undoes drift. Report only sets the Drifted condition, with an Event and a metric. Disabled does neither.
+                    enum:
+                    - Correct
+                    - Report
+                    - Disabled
+                    type: string
+                type: object
+              health:
+                description: When a revision counts as healthy, and as failed.
+                properties:
+                  rules:
+                    description: How to judge kinds that have no conditions. A rule replaces what trel would make of that kind.
+                    items:
+                      properties:
+                        group:
+                          description: The API group. Without it, the core group.
+                          type: string
+                        kind:
+                          description: The kind that the rule judges.
+                          type: string
+                        starlark:
+                          description: Defines health(object), which gets the live object as a dict and returns "Healthy", "Progressing" or "Failed", or a pair of one of those and a message.
+                          maxLength: 65536
+                          minLength: 1
+                          type: string
+                      required:
+                      - kind
+                      - starlark
+                      type: object
+                    maxItems: 64
+                    type: array
+                  timeout:
+                    description: How long a revision may take to become healthy before it counts as failed. Defaults to "5m".
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration('1s')
+                  wait:
+                    description: Whether Ready, and pruning, wait for the objects to be healthy. Defaults to true.
+                    type: boolean
+                type: object
+              interval:
+                description: How often remote sources are checked for a new revision, such as "30s" or "1h30m". Defaults to "1m".
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 1s
+                  rule: duration(self) >= duration('1s')
+              onFailure:
+                description: Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not try the failed one again until its inputs change.
+                enum:
+                - Halt
+                - Rollback
+                type: string
+              overlays:
+                description: Changes to the objects of all sources, applied in order.
+                items:
+                  description: One change to the rendered objects, in one dialect.
+                  properties:
+                    file:
+                      description: Takes the overlay from a file of a source.
+                      properties:
+                        dialect:
+                          description: The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and Ytt otherwise. A policy is always Starlark.
+                          enum:
+                          - Ytt
+                          - Snipper
+                          - Kustomize
+                          - Starlark
+                          type: string
+                        path:
+                          description: The path from the source's root.
+                          type: string
+                        source:
+                          description: The source's name.
+                          type: string
+                      required:
+                      - path
+                      - source
+                      type: object
+                    kustomize:
+                      description: The transformer and generator fields of a kustomization.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: What errors call this overlay.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: Lets the overlay match nothing, which is otherwise an error.
+                      type: boolean
+                    snipper:
+                      description: 'A Snipper transformer: a map from selectors to values.'
+                      type: string
+                    starlark:
+                      description: Starlark that defines transform(objects, values), which takes a list of dicts and returns one.
+                      type: string
+                    target:
+                      description: Shows the overlay only these objects. Without it, it sees all.
+                      properties:
+                        group:
+                          description: The API group, which is "" for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        labelSelector:
+                          description: A selector as kubectl takes it, such as "app=web,tier in (a, b)".
+                          type: string
+                        name:
+                          description: The name, as the overlays before this one left it.
+                          type: string
+                        namespace:
+                          description: The namespace. An object that names none is in the target namespace.
+                          type: string
+                      type: object
+                    when:
+                      description: 'Skips the overlay unless this Starlark expression of `values` is true, such as: values.env == "prod"'
+                      type: string
+                    ytt:
+                      description: A ytt template. Its overlay documents change the objects, and its other documents are added.
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of ytt, snipper, kustomize, starlark and file
+                    rule: '[has(self.ytt), has(self.snipper), has(self.kustomize), has(self.starlark), has(self.file)].exists_one(set, set)'
+                maxItems: 128
+                type: array
+              pin:
+                description: Written by a TemplateReleaseSet. The release then renders from that revision of the set, not from live inputs.
+                properties:
+                  digest:
+                    description: The digest of the set's revision, as in its `status.digest`.
+                    maxLength: 64
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  seal:
+                    description: Proves that the operator made this pin for this release. It is of no use on another.
+                    maxLength: 64
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  set:
+                    description: The set, in the release's namespace.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - digest
+                - seal
+                - set
+                type: object
+              policies:
+                description: Rules that every object must pass before anything is applied.
+                items:
+                  description: A rule that every object must pass.
+                  properties:
+                    action:
+                      description: Whether a violation stops the release. Defaults to Deny.
+                      enum:
+                      - Deny
+                      - Warn
+                      type: string
+                    builtin:
+                      description: One of trel's own policies.
+                      enum:
+                      - resources-set
+                      - cpu-limit-at-least-request
+                      - memory-limit-equals-request
+                      - allowed-registries
+                      - no-privileged
+                      - pinned-image-tag
+                      type: string
+                    file:
+                      description: Takes the Starlark from a file of a source.
+                      properties:
+                        dialect:
+                          description: The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and Ytt otherwise. A policy is always Starlark.
+                          enum:
+                          - Ytt
+                          - Snipper
+                          - Kustomize
+                          - Starlark
+                          type: string
+                        path:
+                          description: The path from the source's root.
+                          type: string
+                        source:
+                          description: The source's name.
+                          type: string
+                      required:
+                      - path
+                      - source
+                      type: object
+                    name:
+                      description: What violations call this policy.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    starlark:
+                      description: Starlark that defines check(object), which returns a list of violations. Each is a message, or a dict with "message" and "path".
+                      type: string
+                    with:
+                      description: The policy's settings. allowed-registries takes `registries`; Starlark reads them as data.values.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of builtin, starlark and file
+                    rule: '[has(self.builtin), has(self.starlark), has(self.file)].exists_one(set, set)'
+                maxItems: 128
+                type: array
+              prune:
+                description: What happens to objects that leave the render.
+                properties:
+                  enabled:
+                    description: Whether objects that leave the render are deleted. If not, they stay and are no longer managed. Defaults to true.
+                    type: boolean
+                  order:
+                    description: AfterHealthy, the default, deletes once the new revision is healthy. BeforeApply deletes first, for when a new object needs what an old one holds, such as a nodePort.
+                    enum:
+                    - AfterHealthy
+                    - BeforeApply
+                    type: string
+                type: object
+              references:
+                description: How references between objects are treated.
+                properties:
+                  dangling:
+                    description: What a reference to something that is neither in the release nor in the cluster does. Defaults to Warn.
+                    enum:
+                    - Warn
+                    - Fail
+                    type: string
+                  follow:
+                    description: Whether references and selectors are updated when their target is renamed, moved or relabelled. Defaults to true.
+                    type: boolean
+                  rules:
+                    description: The references of custom resources that trel does not know.
+                    items:
+                      description: A field of one kind that names an object of another.
+                      properties:
+                        from:
+                          description: The field that holds the reference.
+                          properties:
+                            group:
+                              description: The API group. Defaults to the core group.
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                            path:
+                              description: The path, such as "spec.targets[].secret".
+                              type: string
+                          required:
+                          - kind
+                          - path
+                          type: object
+                        to:
+                          description: The kind that it names.
+                          properties:
+                            group:
+                              description: The API group. Without it, a kind of this name in any group.
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                          required:
+                          - kind
+                          type: object
+                      required:
+                      - from
+                      - to
+                      type: object
+                    maxItems: 256
+                    type: array
+                type: object
+              serviceAccountName:
+                description: The ServiceAccount, in the release's namespace, as which inputs are read and objects are written. It must exist. Defaults to "default".
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              sources:
+                description: Where the files come from. Each source is rendered by itself, and the release is the objects of all of them. It can be empty if an overlay makes the objects.
+                items:
+                  description: A folder of files, and how to render it.
+                  properties:
+                    chart:
+                      description: Takes the files of a chart from a Helm repository.
+                      properties:
+                        name:
+                          description: The chart's name.
+                          maxLength: 253
+                          pattern: ^[a-zA-Z0-9][a-zA-Z0-9._/-]*$
+                          type: string
+                        plainHttp:
+                          description: Talks to the registry over HTTP, without TLS.
+                          type: boolean
+                        repository:
+                          description: The repository's address, starting with https://, http:// or oci://, and without the chart's name.
+                          maxLength: 2048
+                          pattern: ^(https?|oci)://[^\s]+$
+                          type: string
+                        secretName:
+                          description: A Secret in the release's namespace with `username` and `password`, or `bearerToken`, and perhaps `ca.crt`. For a registry, it can have `.dockerconfigjson`.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        version:
+                          description: A version, or a range such as "^20" that is checked every `interval`. Defaults to the highest that is no pre-release.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - repository
+                      type: object
+                    configMap:
+                      description: 'Takes the files from a ConfigMap: each key is a file. A change to it takes effect at once.'
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    flux:
+                      description: Takes the files that Flux has fetched. A new artifact takes effect at once.
+                      properties:
+                        kind:
+                          description: The object's kind.
+                          enum:
+                          - GitRepository
+                          - OCIRepository
+                          - Bucket
+                          - HelmChart
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    git:
+                      description: Takes the files from a git repository.
+                      properties:
+                        branch:
+                          description: Follows this branch, which is checked every `interval`.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        commit:
+                          description: Stays on this commit, given by its full hash.
+                          pattern: ^[0-9a-f]{40}$
+                          type: string
+                        secretName:
+                          description: A Secret in the release's namespace. For HTTP(S) it has `username` and `password`, or `bearerToken`, and perhaps `ca.crt`. For SSH it has `identity` and `known_hosts`.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        semver:
+                          description: Follows the highest tag in this range of versions, such as "^1.2".
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        tag:
+                          description: Follows this tag, which is checked every `interval`.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        url:
+                          description: The repository's address, starting with https://, http://, ssh:// or git://, or like git@host:path.
+                          maxLength: 2048
+                          pattern: ^((https?|ssh|git)://|[a-zA-Z0-9_][a-zA-Z0-9._-]*@)[^\s]+$
+                          type: string
+                      required:
+                      - url
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set only one of branch, tag, semver and commit
+                        rule: '[has(self.branch), has(self.tag), has(self.semver), has(self.commit)].filter(given, given).size() <= 1'
+                    http:
+                      description: Takes the files from an archive on a web server, or is one file there.
+                      properties:
+                        secretName:
+                          description: A Secret in the release's namespace with `username` and `password`, or `bearerToken`, and perhaps `ca.crt`.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        sha256:
+                          description: Accepts only a download with this SHA-256. Without it, the address is checked every `interval`.
+                          pattern: ^[0-9a-fA-F]{64}$
+                          type: string
+                        url:
+                          description: Its address, starting with https:// or http://.
+                          maxLength: 2048
+                          pattern: ^https?://[^\s]+$
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    inline:
+                      additionalProperties:
+                        type: string
+                      description: Files by their path in the source. They are the whole source, or are laid over the fetched files.
+                      type: object
+                    name:
+                      description: Unique in the release. The source's files land in a folder of this name, which is how errors refer to them.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    oci:
+                      description: Takes the files from an artifact that `flux push artifact`, `oras push` or `helm push` made.
+                      properties:
+                        digest:
+                          description: Stays on the manifest with this digest.
+                          pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                        plainHttp:
+                          description: Talks to the registry over HTTP, without TLS.
+                          type: boolean
+                        secretName:
+                          description: A Secret in the release's namespace with `.dockerconfigjson`, or `username` and `password`, and perhaps `ca.crt`.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        semver:
+                          description: Follows the highest tag in this range of versions, such as "^1.2".
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        tag:
+                          description: Follows this tag, which is checked every `interval`.
+                          pattern: ^[a-zA-Z0-9_][a-zA-Z0-9._-]{0,127}$
+                          type: string
+                        url:
+                          description: 'The repository, without a tag: oci://registry.example.com/team/app'
+                          maxLength: 2048
+                          pattern: ^oci://[^\s]+$
+                          type: string
+                      required:
+                      - url
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set only one of tag, semver and digest
+                        rule: '(has(self.tag) ? 1 : 0) + (has(self.semver) ? 1 : 0) + (has(self.digest) ? 1 : 0) <= 1'
+                    path:
+                      description: The folder or file to render, relative to the source's root. Defaults to ".".
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a relative path without '..'
+                        rule: '!self.startsWith(''/'') && !(''/'' + self + ''/'').contains(''/../'')'
+                    releaseName:
+                      description: What a chart sees as .Release.Name. Defaults to the release's name.
+                      maxLength: 53
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    renderer:
+                      description: 'How the files become objects. Auto, the default, picks Kustomize if there is a kustomization file at `path`, Helm if there is a Chart.yaml, and Ytt otherwise. OpenShift processes OpenShift Templates. Plain reads YAML and JSON and ignores template annotations. None renders nothing: the files are there for others to use.'
+                      enum:
+                      - Auto
+                      - Ytt
+                      - Kustomize
+                      - Helm
+                      - OpenShift
+                      - Plain
+                      - None
+                      type: string
+                    secret:
+                      description: The same from a Secret. Its content is hidden in errors, warnings and plans.
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    values:
+                      description: This source's own values, merged over those of its `valuesFrom`. A source with values of its own gets none of the release's, except those that `valuesPath` selects.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    valuesFrom:
+                      description: This source's own values from ConfigMaps and Secrets, merged in order. A source with values of its own gets none of the release's, except those that `valuesPath` selects.
+                      items:
+                        description: Values from one key of a ConfigMap or Secret, or from a file of a source.
+                        properties:
+                          configMap:
+                            description: Reads a key of a ConfigMap.
+                            properties:
+                              key:
+                                description: The key to read. Defaults to "values.yaml".
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              namespace:
+                                description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          file:
+                            description: Reads a file of one of the release's sources.
+                            properties:
+                              path:
+                                description: The path from the source's root.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              source:
+                                description: The source's name.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - path
+                            - source
+                            type: object
+                          secret:
+                            description: Reads a key of a Secret. Its values are hidden in errors and warnings.
+                            properties:
+                              key:
+                                description: The key to read. Defaults to "values.yaml".
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              namespace:
+                                description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          toPath:
+                            description: Puts the content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of configMap, secret and file
+                          rule: '(has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1'
+                      maxItems: 64
+                      type: array
+                    valuesPath:
+                      description: Gives this source only the part of the release's values at this path, such as "cache" or "apps.shop".
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    when:
+                      description: 'Skips the source unless this Starlark expression of the release''s `values` is true, such as: values.cache'
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set git, oci, http, chart, flux, configMap, secret or inline
+                    rule: has(self.git) || has(self.oci) || has(self.http) || has(self.chart) || has(self.flux) || has(self.configMap) || has(self.secret) || has(self.inline)
+                  - message: set only one of git, oci, http, chart, flux, configMap and secret
+                    rule: '[has(self.git), has(self.oci), has(self.http), has(self.chart), has(self.flux), has(self.configMap), has(self.secret)].filter(given, given).size() <= 1'
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              suspend:
+                description: Stops rendering, applying, pruning and drift repair until it is set back. Deleting the release still works.
+                type: boolean
+              targetNamespace:
+                description: The namespace of rendered objects that name none. Defaults to the release's own.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              values:
+                description: Values for the templates, merged over those of `valuesFrom`. Maps are merged; anything else is replaced.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              valuesFrom:
+                description: Values from ConfigMaps and Secrets, merged in order. A change to one of them takes effect at once.
+                items:
+                  description: Values from one key of a ConfigMap or Secret, or from a file of a source.
+                  properties:
+                    configMap:
+                      description: Reads a key of a ConfigMap.
+                      properties:
+                        key:
+                          description: The key to read. Defaults to "values.yaml".
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    file:
+                      description: Reads a file of one of the release's sources.
+                      properties:
+                        path:
+                          description: The path from the source's root.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        source:
+                          description: The source's name.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - path
+                      - source
+                      type: object
+                    secret:
+                      description: Reads a key of a Secret. Its values are hidden in errors and warnings.
+                      properties:
+                        key:
+                          description: The key to read. Defaults to "values.yaml".
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    toPath:
+                      description: Puts the content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMap, secret and file
+                    rule: '(has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1'
+                maxItems: 64
+                type: array
+              webhook:
+                description: Checks the sources at once when a push webhook arrives that is signed with the `token` in this Secret.
+                properties:
+                  secretName:
+                    description: The Secret's name. The release's ServiceAccount must be allowed to read it.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - secretName
+                type: object
+            required:
+            - sources
+            type: object
+            x-kubernetes-validations:
+            - message: set at least one source, or an overlay that makes objects
+              rule: size(self.sources) > 0 || has(self.overlays)
+          status:
+            description: What the operator last saw and did.
+            properties:
+              conditions:
+                description: Ready, Reconciling and Stalled, as kstatus defines them, and Drifted.
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: A keyed digest of that revision's objects.
+                type: string
+              drifted:
+                description: The first few objects whose drift has not been repaired.
+                items:
+                  properties:
+                    message:
+                      description: What has changed, and who changed it.
+                      type: string
+                    object:
+                      description: The object that has drifted.
+                      properties:
+                        group:
+                          description: The API group, which is empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: The name.
+                          type: string
+                        namespace:
+                          description: The namespace, which is empty for a cluster-scoped object.
+                          type: string
+                      required:
+                      - group
+                      - kind
+                      - name
+                      - namespace
+                      type: object
+                  required:
+                  - message
+                  - object
+                  type: object
+                type: array
+              history:
+                description: The revisions that are kept, newest first.
+                items:
+                  properties:
+                    created:
+                      description: When it was made.
+                      format: date-time
+                      type: string
+                    digest:
+                      description: A keyed digest of its objects. A rollback has the digest of the revision that it returned to.
+                      type: string
+                    occasion:
+                      description: 'Why it was made: Install, Upgrade, Rollback or Recovery.'
+                      type: string
+                    outcome:
+                      description: Pending, Healthy, Failed, or Superseded if another came before that was decided.
+                      type: string
+                    revision:
+                      description: Its number.
+                      format: int64
+                      type: integer
+                    sources:
+                      description: The version of each source that it was rendered from.
+                      items:
+                        properties:
+                          name:
+                            description: The source's name in the spec.
+                            type: string
+                          revision:
+                            description: A commit, after its branch or tag, or a digest of the files.
+                            type: string
+                        required:
+                        - name
+                        - revision
+                        type: object
+                      type: array
+                  required:
+                  - created
+                  - digest
+                  - occasion
+                  - outcome
+                  - revision
+                  type: object
+                type: array
+              inventory:
+                description: The kinds of its objects and where they are, by which they can be found without the stored state.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The version in which they were applied.
+                      type: string
+                    count:
+                      description: How many there are, with those that are about to be pruned.
+                      format: int64
+                      type: integer
+                    kind:
+                      description: Their kind.
+                      type: string
+                    namespaces:
+                      description: Their namespaces. It is left out if they have none, or more than 16.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - apiVersion
+                  - count
+                  - kind
+                  type: object
+                type: array
+              lastHandledReconcile:
+                description: The value of the annotation trel.dev/reconcile that was last acted on.
+                type: string
+              objects:
+                description: How many objects it has.
+                format: int64
+                type: integer
+              observedGeneration:
+                description: The generation of the spec that this status describes. It is -1 until the operator has seen the release.
+                format: int64
+                type: integer
+              plan:
+                description: A change that waits for the annotation trel.dev/approve.
+                properties:
+                  changes:
+                    description: Objects that would change, with their fields. Values are masked if a Secret went into the render.
+                    items:
+                      type: string
+                    type: array
+                  creates:
+                    description: Objects that would be created, and hooks that would run.
+                    items:
+                      type: string
+                    type: array
+                  deletes:
+                    description: Objects that would be deleted.
+                    items:
+                      type: string
+                    type: array
+                  id:
+                    description: Set the annotation trel.dev/approve to this to let the change through. It works once.
+                    type: string
+                  restarts:
+                    description: Workloads whose pods would be replaced.
+                    items:
+                      type: string
+                    type: array
+                  summary:
+                    description: The counts, which are complete even where a list is cut short.
+                    type: string
+                required:
+                - id
+                - summary
+                type: object
+              revision:
+                description: The number of the revision that is being kept applied.
+                format: int64
+                type: integer
+              sources:
+                description: The version of each source that it was rendered from.
+                items:
+                  properties:
+                    name:
+                      description: The source's name in the spec.
+                      type: string
+                    revision:
+                      description: A commit, after its branch or tag, or a digest of the files.
+                      type: string
+                  required:
+                  - name
+                  - revision
+                  type: object
+                type: array
+            type: object
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        title: TemplateRelease
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

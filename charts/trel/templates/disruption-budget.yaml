@@ -1,0 +1,18 @@
+{{- if .Values.podDisruptionBudget.enabled }}
+{{- range $shard := prepend .Values.shards "default" }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ include "trel.shardName" $shard }}
+  namespace: {{ $.Release.Namespace }}
+  labels:
+    {{- include "trel.labels" $ | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "trel.shardSelector" $shard | nindent 6 }}
+{{- end }}
+{{- end }}

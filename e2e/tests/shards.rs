@@ -1,0 +1,83 @@
+//! Operators that split the releases by a label.
+
+use crate::support::audit::Mark;
+use crate::support::sets::{SET, child};
+use crate::support::*;
+
+const LABEL: &str = "/metadata/labels/trel.dev~1shard";
+
+fn move_to(world: &World, object: &str, shard: Option<&str>) {
+    world.edit(object, json!({"metadata": {"labels": {"trel.dev/shard": shard}}}));
+}
+
+fn ready(shard: &str, kind: &str, count: usize) -> String {
+    format!(r#"trel_resources{{shard="{shard}",kind="{kind}",state="ready",reason="Healthy"}} {count}"#)
+}
+
+#[test]
+fn a_release_moves_between_shards_and_nothing_is_written() {
+    let world = World::without_operator();
+    let (default, blue) = (world.replica("default", &[]), world.replica("blue", &["--shard=blue"]));
+    let web = with_container(&deployment("web", "web:1"), json!({"envFrom": [{"configMapRef": {"name": "a"}}]}));
+    world.deploy(&[&config("a", "1"), &config("b", "1"), &web]);
+    world.release("stays", &[&config("c", "1")]);
+    default.until_metric(&ready("default", "TemplateRelease", 2));
+    blue.until_says("leader");
+    assert!(!blue.get("/metrics").1.contains("trel_resources{"));
+    assert_eq!(world.kubectl("get leases -n $NS-operator -o jsonpath={.items[*].metadata.name}"), "trel trel-blue");
+
+    let mark = world.mark();
+    move_to(&world, "TemplateRelease/app", Some("blue"));
+    default.until_metric(&ready("default", "TemplateRelease", 1));
+    world.reconcile("app");
+    blue.until_metric(&ready("blue", "TemplateRelease", 1));
+    assert_eq!((world.writes(mark).len(), world.events("StateLost").len()), (0, 0));
+
+    // The inventory came along, and goes back again.
+    world.deploy(&[&config("a", "1"), &web]);
+    move_to(&world, "TemplateRelease/app", None);
+    drop(blue);
+    world.delete("TemplateRelease/app");
+    world.until_gone("TemplateRelease/app");
+    assert_eq!(world.names("ConfigMap"), ["c"]);
+
+    let requests = world.requests(Mark::default());
+    let watches = requests.iter().filter(|request| request.verb == "watch" && request.target == "templatereleases/");
+    let selects = |text| watches.clone().filter(|watch| watch.uri.contains(text)).count();
+    let (default, blue) = (selects("%21trel.dev%2Fshard"), selects("trel.dev%2Fshard%3Dblue"));
+    assert!(default > 0 && blue > 0 && default + blue == watches.count(), "{requests:#?}");
+}
+
+#[test]
+fn the_releases_of_a_set_follow_it_from_shard_to_shard() {
+    let world = World::without_operator();
+    let (default, blue) = (world.replica("default", &[]), world.replica("blue", &["--shard=blue"]));
+    ["a", "b"].into_iter().for_each(|tenant| world.tenant(tenant, json!({})));
+    let spec = |value| {
+        json!({"template": {
+            "metadata": {"labels": {"trel.dev/shard": "nowhere"}},
+            "spec": {"sources": [{"name": "app", "inline": {"all.yaml": config("out", value)}}]},
+        }})
+    };
+    world.apply_set(spec("1"));
+    world.until_rolled_out(1, 2);
+    default.until_metric(&ready("default", "TemplateRelease", 2));
+
+    let (mark, uid) = (world.mark(), world.uid(&child("a")));
+    move_to(&world, SET, Some("blue"));
+    blue.until_metric(&ready("blue", "TemplateRelease", 2));
+    move_to(&world, &child("b"), None);
+    world.until_field(&child("b"), LABEL, "blue");
+    ["base.$NS-a", "base.$NS-b"].into_iter().for_each(|name| world.reconcile(name));
+    world.until_rolled_out(1, 2);
+    assert_eq!((world.writes(mark).len(), world.uid(&child("a"))), (0, uid));
+
+    world.tenant("c", json!({}));
+    world.until_rolled_out(1, 3);
+    assert_eq!(world.field(&child("c"), LABEL), "blue");
+    move_to(&world, SET, None);
+    world.apply_set(spec("2"));
+    world.until_rolled_out(2, 3);
+    default.until_metric(&ready("default", "TemplateRelease", 3));
+    assert!(world.writes(mark).iter().all(|write| write == "patch configmaps/out"), "{:?}", world.writes(mark));
+}
