@@ -1,7 +1,7 @@
 CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: demo test chaos crds
+.PHONY: demo test test-pods chaos crds config
 
 ## Shows trel at work on a throwaway control plane. KEEP=1 leaves it running to explore.
 demo:
@@ -11,15 +11,27 @@ demo:
 ## Runs the unit and cluster tests.
 test:
 	$(CARGO) build --locked --example demo
-	path="$$($(TARGET)/debug/examples/demo --print-path)" && PATH="$$path" $(CARGO) test --locked
+	path="$$($(TARGET)/debug/examples/demo --print-path)" && PATH="$$path" $(CARGO) test --locked -- --test-threads=4
+
+## Runs the chart and the image on a real kubelet, in namespaces of its own. It needs root or sudo.
+test-pods:
+	$(CARGO) build --locked --bin trel --example pods
+	$(TARGET)/debug/examples/pods $(TARGET)/debug/trel
 
 ## Runs the chaos test at full length. SEED picks another sequence of events.
 chaos:
 	TREL_CHAOS_STEPS=$(or $(STEPS),200) TREL_CHAOS_SEED=$(or $(SEED),1) \
 		$(CARGO) test --locked --test cluster chaos -- --nocapture
 
-## Regenerates crds/ from src/api.
+## Regenerates crds/, and the chart's copy, from src/api.
 crds:
 	$(CARGO) build --locked --bin trel
 	$(TARGET)/debug/trel crds templatereleases > crds/templatereleases.yaml
 	$(TARGET)/debug/trel crds templatereleasesets > crds/templatereleasesets.yaml
+	cp crds/*.yaml charts/trel/files/
+
+## Regenerates config/ from the chart.
+config:
+	$(CARGO) build --locked --example demo
+	path="$$($(TARGET)/debug/examples/demo --print-path)" && PATH="$$path" \
+		helm template trel charts/trel --namespace trel-system --set crds.install=false > config/operator/manifests.yaml
