@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
-use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
@@ -158,9 +157,8 @@ impl Work {
         let basis = Basis { inputs: resolved.digest, bases };
         let result = match rendered {
             Ok(rendered) => {
-                let bases = json!(basis.bases).to_string();
-                let (given, learned) = (resolved.digest, host.digest());
-                let inputs = Digest::of(&self.context.key, [given.as_ref(), learned.as_ref(), bases.as_bytes()]);
+                let inputs =
+                    Digest::of(&self.context.key, [resolved.lasting_digest(host.digest(), &files.remote_bases())]);
                 let candidate = self.candidate(resolved, rendered, inputs, is_requested);
                 candidate.map(|candidate| Candidate { capabilities: host.capabilities.get(), ..candidate })
             }

@@ -69,6 +69,25 @@ fn a_download_that_its_server_has_replaced_stays_in_the_snapshot() {
 }
 
 #[test]
+fn a_new_age_key_gives_no_namespace_new_random_values() {
+    let (world, home) = (World::with_tenants(), Home::new());
+    let chart = json!({
+        "Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}",
+        "templates/out.yaml": config("out", "{{ randAlphaNum 16 }}"),
+    });
+    world.apply(&secret("age", json!({"old": home.age_key()})));
+    world.share("{}");
+    let spec = json!({"sources": [{"name": "app", "inline": chart}], "decryption": {"secretName": "age"}});
+    world.set_with(json!({"template": {"spec": spec}}));
+    world.until_rolled_out(1, 2);
+
+    let before = world.word("b");
+    world.apply(&secret("age", json!({"new": home.age_key()})));
+    world.until_event("UnstableRender", &["ConfigMap $NS-b/out"]);
+    assert_eq!(world.word("b"), before);
+}
+
+#[test]
 fn a_secret_goes_through_the_waves_and_stays_out_of_every_resource() {
     const MARKER: &str = "hunter2-";
     let world = World::with_tenants();
