@@ -160,3 +160,17 @@ fn no_secret_reaches_status_events_logs_plans_metrics_or_a_command_line() {
         assert!(!said.contains(leak), "{leak} is in: {said}");
     }
 }
+
+#[test]
+fn a_release_with_more_secrets_than_can_be_masked_is_refused() {
+    let home = Home::new();
+    let data = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"key": "a".repeat(5 << 20)}});
+    let spec = json!({
+        "sources": [{"name": "app", "inline": {"a.yaml": config("a", "1")}}],
+        "valuesFrom": [{"secret": {"name": "a", "key": "key"}, "toPath": "key"}],
+    });
+    let release =
+        json!({"apiVersion": "trel.dev/v1alpha1", "kind": "TemplateRelease", "metadata": {"name": "a"}, "spec": spec});
+    home.write("release.yaml", format!("{release}\n---\n{data}"));
+    assert_has(&home.render("release.yaml").unwrap_err(), &["secret values are past the limit of 4 MiB"]);
+}
