@@ -130,6 +130,7 @@ struct Context {
     releases: controller::Registry<TemplateRelease>,
     sets: controller::Registry<TemplateReleaseSet>,
     snapshots: set::Snapshots,
+    confirmed: set::Confirmed,
     metrics: Arc<Metrics>,
     /// Each pass shares this, and a drain takes it whole.
     passes: RwLock<()>,
@@ -228,6 +229,7 @@ async fn start(options: Options, standing: &Arc<Standing>) -> Result<(Arc<Contex
         releases: Default::default(),
         sets: Default::default(),
         snapshots: Default::default(),
+        confirmed: Default::default(),
         passes: RwLock::new(()),
         key,
         pushes,

@@ -151,6 +151,9 @@ impl Reconciler {
         if self.deployed.take_if(|deployed| deployed.is_outdated).is_some() {
             self.renderer = Renderer::default();
         }
+        if verdict == Some(Ok(())) {
+            self.context.confirmed.add(&self.release);
+        }
 
         let handled_request = self.renderer.handled_request(&self.release);
         let report = Report { verdict, deployed: self.deployed.as_ref(), policy: &self.policy, handled_request };
@@ -276,6 +279,7 @@ impl Reconciler {
 
     /// The release has left the watch. If its finalizer was stripped, its objects stay, but its stored secrets go.
     async fn finish(self) {
+        self.context.confirmed.forget(&self.name);
         self.context.metrics.set_drifted(&self.name, 0);
         let (client, ReleaseName { namespace, name }) = (&self.context.client, &self.name);
         if self.deployed.is_some() && matches!(client.metadata(&releases(), namespace, name).await, Ok(None)) {

@@ -61,6 +61,29 @@ fn a_failure_during_the_soak_halts_until_a_person_asks_for_another_try() {
 }
 
 #[test]
+fn a_canary_that_broke_while_the_operator_was_down_does_not_pass_its_soak() {
+    let mut world = World::with_tenants();
+    let soak = |time: &str| json!({"rollout": {"waves": [{"selector": stage("canary"), "soak": time}]}});
+    world.share("word: one");
+    world.set_with(soak("0s"));
+    world.until_rolled_out(1, 2);
+    world.set_with(soak("1h"));
+    world.until_rolled_out(1, 2);
+    world.share("{word: two, image: web:slow}");
+    world.start_pod("a");
+    world.until_set("Soaking", &[]);
+
+    world.kill_operator();
+    world.kubectl("delete pods --all --namespace=$NS-a --wait=false");
+    world.until_field("Deployment/$NS-a/web", "/status/availableReplicas", Value::Null);
+    world.set_with(soak("0s"));
+    let pin = world.field(&child("b"), "/spec/pin");
+    world.start_operator();
+    world.until_set("Progressing", &["Deployment $NS-a/web"]);
+    assert_eq!((world.field(&child("b"), "/spec/pin"), world.field(SET, "/status/wave")), (pin, json!("1/2")));
+}
+
+#[test]
 fn a_rollback_returns_earlier_waves_too_and_a_lasting_error_is_a_failure() {
     let world = World::with_tenants();
     world.share("word: one");

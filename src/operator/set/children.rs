@@ -18,6 +18,7 @@ use super::step::Health;
 use crate::api::set::{Failure, Member, SET_LABEL, WAVE_LABEL};
 use crate::api::{DeletionPolicy, TemplateRelease, TemplateReleaseSet};
 use crate::cluster::{Error, shortened};
+use crate::engine::Key;
 use crate::operator::controller::name_of;
 use crate::operator::pass::in_parallel;
 use crate::operator::problem::{Alarm, Reason};
@@ -51,8 +52,8 @@ pub struct Child {
 }
 
 impl Child {
-    fn new(context: &Context, release: Arc<TemplateRelease>) -> Self {
-        let digest = pin::sealed(&context.key, &release).map(|pin| pin.digest.clone());
+    pub fn new(key: &Key, release: Arc<TemplateRelease>) -> Self {
+        let digest = pin::sealed(key, &release).map(|pin| pin.digest.clone());
         let (health, troubled_since, written) = (Health::Changing, None, None);
         Self { release, digest, is_edited: false, health, troubled_since, written, is_removed: false }
     }
@@ -169,7 +170,7 @@ impl Children {
                 }
                 Some(old) if same_spec(&old.release, &release) => Child { release, written: None, ..old },
                 _ => {
-                    let mut child = Child::new(context, release);
+                    let mut child = Child::new(&context.key, release);
                     let snapshot = child.digest.as_ref().and_then(|digest| snapshots.get(digest));
                     child.is_edited = snapshot.is_some_and(|snapshot| !pin::is_intact(&child.release, snapshot));
                     child
@@ -187,7 +188,7 @@ impl Children {
     }
 
     pub fn written(&mut self, context: &Context, namespace: &str, release: TemplateRelease) {
-        let mut child = Child { written: Some(Instant::now()), ..Child::new(context, Arc::new(release)) };
+        let mut child = Child { written: Some(Instant::now()), ..Child::new(&context.key, Arc::new(release)) };
         child.judge(&mut Alarm::default());
         self.by_namespace.insert(namespace.to_owned(), child);
     }

@@ -3,6 +3,7 @@
 //! A set applies nothing itself. It stores snapshots of its inputs, and pins each of its releases to one of them.
 
 mod children;
+mod confirmed;
 mod inputs;
 mod namespaces;
 mod pass;
@@ -14,6 +15,7 @@ mod state;
 mod status;
 mod step;
 
+pub use confirmed::Confirmed;
 pub use pin::{Snapshots, resolve};
 pub use reconcile::Reconciler;
 

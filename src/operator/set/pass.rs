@@ -18,11 +18,15 @@ use super::step::{self, Health, On, Situation, Stage, Wait};
 use crate::api::set::{Failure, Member, Wave};
 use crate::api::{Approval, OnFailure, TemplateReleaseSet};
 use crate::cluster::{Digest, abridged};
+use crate::engine::{Fields, Key};
 use crate::operator::controller::name_of;
 use crate::operator::events::Events;
 use crate::operator::pass::in_parallel;
 use crate::operator::problem::{Alarm, Problem, Reason, Retry};
 use crate::operator::{Context, annotation};
+
+/// A release that is found to be as Ready as its status says writes nothing, so nothing wakes its set.
+const BETWEEN_CONFIRMATIONS: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Retries {
@@ -55,6 +59,11 @@ pub fn standing(state: &State, member: &Member, child: Option<&Child>) -> step::
     step::Member { wave: member.wave, on, health: child.map_or(Health::Changing, |child| child.health) }
 }
 
+/// A digest of which namespaces each wave takes.
+fn layout(key: &Key, waves: &[Wave]) -> String {
+    Digest::of(key, waves.iter().map(|wave| Fields::default().with("selector", &wave.selector).digest(key))).to_string()
+}
+
 impl<'a> Pass<'a> {
     /// `is_current` says whether the latest revision is known to be what the spec asks for.
     pub async fn run(mut self, is_current: bool) -> Result<View<'a>, Problem> {
@@ -63,14 +72,17 @@ impl<'a> Pass<'a> {
         self.take_rollback().await?;
         let (set, mut next) = (self.set, self.stored.state.clone());
         let waves = set.spec.rollout.all_waves();
-        let selectors = waves.iter().map(|wave| json!(wave.selector).to_string());
-        let layout = Digest::of(&self.context.key, selectors).to_string();
+        let layout = layout(&self.context.key, &waves);
         if std::mem::replace(&mut next.layout, layout) != next.layout && next.progress.stage == Stage::Rolling {
             next.start_over();
         }
 
         let members = self.participants();
         let standings: Vec<_> = members.iter().map(|member| standing(&next, member, self.child(member))).collect();
+        let is_confirmed = next.progress.stage != Stage::Rolling || self.is_confirmed(&members, &standings);
+        if !is_confirmed {
+            self.alarm.set(Instant::now() + BETWEEN_CONFIRMATIONS);
+        }
         let rule = |(index, wave): (usize, &Wave)| step::Wave {
             limit: wave.limit(standings.iter().filter(|member| member.wave == index).count()),
             soak: wave.soak().as_millis().try_into().unwrap_or(i64::MAX),
@@ -83,7 +95,7 @@ impl<'a> Pass<'a> {
             rolls_back: set.spec.rollout.on_failure == Some(OnFailure::Rollback),
             is_paused: set.spec.suspend,
             // A mistyped selector could leave so few namespaces that they prove nothing.
-            is_certain: is_current && matches!(removal, Ok(Removal::None)),
+            is_certain: is_current && is_confirmed && matches!(removal, Ok(Removal::None)),
             has_approval: self.is_approved(&self.gate_id(&next)),
             now: Timestamp::now().as_millisecond(),
         };
@@ -111,6 +123,11 @@ impl<'a> Pass<'a> {
 
     fn child(&self, member: &Member) -> Option<&Child> {
         self.children.by_namespace.get(&member.namespace)
+    }
+
+    fn is_confirmed(&self, members: &[&Member], standings: &[step::Member]) -> bool {
+        let done = members.iter().zip(standings).filter(|(_, standing)| standing.is_done());
+        done.filter_map(|(member, _)| self.child(member)).all(|child| self.context.confirmed.has(&child.release))
     }
 
     fn participants(&self) -> Vec<&'a Member> {
@@ -251,5 +268,18 @@ impl<'a> Pass<'a> {
             Err(Problem::new(Reason::ApplyFailed, abridged(failures, 3, "; ")))
         };
         self.retries.write.record(result, self.alarm)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A change to it would send every rollout back to its first wave at an upgrade. It must never be regenerated.
+    #[test]
+    fn waves_have_the_layout_that_the_first_release_gave_them() {
+        let waves = json!([{"selector": {"matchLabels": {"stage": "canary"}}, "soak": "5m"}, {}]);
+        let waves: Vec<Wave> = serde_json::from_value(waves).unwrap();
+        assert_eq!(layout(&Key::new("test"), &waves), "ae786bf204e528ac6dce99b7");
     }
 }

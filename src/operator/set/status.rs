@@ -294,3 +294,6 @@ impl Reporter {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

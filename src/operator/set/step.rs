@@ -77,7 +77,7 @@ pub struct Situation<'a> {
     pub has_good: bool,
     pub rolls_back: bool,
     pub is_paused: bool,
-    /// False while the latest revision, or the list of namespaces, may be about to change.
+    /// False while the latest revision, the list of namespaces or their health may be out of date.
     pub is_certain: bool,
     /// Whether a person has approved the wave that the stored progress is at.
     pub has_approval: bool,
