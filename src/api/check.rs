@@ -7,7 +7,8 @@ use crate::yaml::{Diagnostic, Node, Value};
 
 /// Every place where `node` breaks the schema, apart from its CEL rules.
 pub fn check(node: &Node, schema: &Schema, path: &str, errors: &mut Vec<Diagnostic>) {
-    let mut fail = |problem: String| errors.push(Diagnostic::error(format!("`{path}` {problem}")).at(&node.origin));
+    let subject = if path.is_empty() { "the document".to_owned() } else { format!("`{path}`") };
+    let mut fail = |problem: String| errors.push(Diagnostic::error(format!("{subject} {problem}")).at(&node.origin));
     let found = match node.value {
         // The API server drops a field that is null.
         Value::Null => return,
@@ -51,14 +52,15 @@ pub fn check(node: &Node, schema: &Schema, path: &str, errors: &mut Vec<Diagnost
     }
     for (key, value) in node.entries() {
         let key = key.to_string();
+        let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
         match schema["properties"].as_object() {
             Some(fields) if !fields.contains_key(&key) => errors.push(
-                Diagnostic::error(format!("`{path}` has no field `{key}`"))
+                Diagnostic::error(format!("{subject} has no field `{key}`"))
                     .at(&value.origin)
                     .suggest(&key, fields.keys()),
             ),
-            Some(fields) => check(value, &fields[&key], &format!("{path}.{key}"), errors),
-            None => check(value, &schema["additionalProperties"], &format!("{path}.{key}"), errors),
+            Some(fields) => check(value, &fields[&key], &path, errors),
+            None => check(value, &schema["additionalProperties"], &path, errors),
         }
     }
 }

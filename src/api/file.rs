@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::CustomResourceExt;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
 use super::check::check;
 use super::{TemplateRelease, TemplateReleaseSet};
@@ -25,7 +27,7 @@ const SET_CHOICES: &[Choice] = &[("spec.namespaceValues[].valuesFrom[]", &["conf
 
 impl TemplateRelease {
     pub fn from_document(document: &Node) -> Result<Self> {
-        check_spec::<Self>(document, "release")?;
+        check_resource::<Self>(document)?;
         check_choices(document, CHOICES)?;
         check_names(document)?;
         from_document(document)
@@ -34,7 +36,7 @@ impl TemplateRelease {
 
 impl TemplateReleaseSet {
     pub fn from_document(document: &Node) -> Result<Self> {
-        check_spec::<Self>(document, "set")?;
+        check_resource::<Self>(document)?;
         check_choices(document, SET_CHOICES)?;
         if let Some(template) = document.at(&["spec", "template"]) {
             check_choices(template, CHOICES)?;
@@ -47,13 +49,20 @@ impl TemplateReleaseSet {
     }
 }
 
-fn check_spec<K: CustomResourceExt>(document: &Node, noun: &str) -> Result<()> {
-    let crd = serde_json::to_value(K::crd()).unwrap_or_default();
-    let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-    let spec = document.get("spec").filter(|spec| !spec.is_null());
-    let spec = spec.ok_or_else(|| Diagnostic::error(format!("the {noun} has no `spec`")).at(&document.origin))?;
+fn check_resource<K: CustomResourceExt>(document: &Node) -> Result<()> {
+    let (crd, metadata) = (json!(K::crd()), schemars::schema_for!(ObjectMeta).to_value());
+    let schema = json!({
+        "required": ["apiVersion", "metadata", "spec"],
+        "properties": {
+            "apiVersion": {"type": "string", "enum": [K::api_resource().api_version]},
+            "kind": {},
+            "metadata": {"type": "object", "required": ["name"], "properties": metadata["properties"]},
+            "spec": crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"],
+            "status": {},
+        },
+    });
     let mut errors = Vec::new();
-    check(spec, schema, "spec", &mut errors);
+    check(document, &schema, "", &mut errors);
     Diagnostic::all(errors)
 }
 

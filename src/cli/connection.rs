@@ -20,6 +20,26 @@ pub struct Args {
     context: Option<String>,
 }
 
+/// For a command that needs no cluster.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Optional {
+    /// Read what the file lacks from the cluster: inputs, Namespaces, kinds and what references lead to
+    #[arg(long, help_heading = "Cluster")]
+    live: bool,
+
+    #[command(flatten)]
+    pub args: Args,
+}
+
+impl Optional {
+    /// Naming a cluster is asking for it.
+    pub fn connect(&self) -> Result<Option<Connection>> {
+        let is_wanted = self.live || self.args.kubeconfig.is_some() || self.args.context.is_some();
+        is_wanted.then(|| self.args.connect()).transpose()
+    }
+}
+
 pub struct Connection {
     pub client: Client,
     runtime: Runtime,

@@ -8,6 +8,8 @@ use crate::yaml::{Diagnostic, Result};
 
 /// Print the CustomResourceDefinitions
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  trel crds | kubectl apply --server-side -f -")]
 pub struct Args {
     /// Print only this one
     #[arg(value_parser = ["templatereleases", "templatereleasesets"])]

@@ -17,13 +17,23 @@ mod connection;
 #[cfg(feature = "operator")]
 mod crds;
 #[cfg(feature = "operator")]
+mod diff;
+#[cfg(feature = "operator")]
+mod explain;
+#[cfg(feature = "operator")]
+mod graph;
+#[cfg(feature = "operator")]
 mod history;
 #[cfg(feature = "operator")]
 mod import;
 #[cfg(feature = "operator")]
-mod offline;
+mod init;
+#[cfg(feature = "operator")]
+mod load;
 #[cfg(feature = "operator")]
 mod operator;
+#[cfg(feature = "operator")]
+mod rbac;
 #[cfg(feature = "operator")]
 mod reconcile;
 #[cfg(feature = "operator")]
@@ -77,8 +87,13 @@ enum Command {
 #[cfg(feature = "operator")]
 #[derive(Subcommand)]
 enum Releases {
+    Init(init::Args),
     Import(import::Args),
     Render(render::Args),
+    Diff(diff::Args),
+    Explain(explain::Args),
+    Graph(graph::Args),
+    Rbac(rbac::Args),
     Test(test::Args),
     Status(status::Args),
     History(history::Args),
@@ -133,6 +148,11 @@ impl Releases {
         match self {
             Self::Import(args) => import::run(&args),
             Self::Render(args) => render::run(&args),
+            Self::Init(args) => init::run(&args),
+            Self::Diff(args) => diff::run(&args),
+            Self::Explain(args) => explain::run(&args),
+            Self::Graph(args) => graph::run(&args),
+            Self::Rbac(args) => rbac::run(&args),
             Self::Test(args) => test::run(&args),
             Self::Status(args) => status::run(&args),
             Self::History(args) => history::run(&args),

@@ -8,7 +8,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::connection::{self, Connection};
-use crate::api::{Plan, TemplateRelease, TemplateReleaseSet};
+use crate::api::{Plan, SourceStatus, TemplateRelease, TemplateReleaseSet};
 use crate::cluster::Resource;
 use crate::yaml::{Diagnostic, Result};
 
@@ -90,6 +90,26 @@ impl Target {
             Diagnostic::error(format!("there is no `{written}` in the namespace {namespace}"))
                 .suggest(name, others.iter().map(|other| other.name()))
         })
+    }
+
+    /// Whether the text is `release/NAME` or `set/NAME`.
+    pub fn is_named_by(text: &str) -> bool {
+        text.split_once('/')
+            .is_some_and(|(kind, _)| [RELEASE_NAMES, SET_NAMES].concat().contains(&&*kind.to_lowercase()))
+    }
+
+    /// The set that a release belongs to.
+    pub fn set(&self, on: &Connection) -> Result<Option<Self>> {
+        let pin = if let Self::Release(release) = self { release.spec.pin.as_ref() } else { None };
+        pin.map(|pin| Self::find(on, Some(self.namespace()), &format!("set/{}", pin.set))).transpose()
+    }
+
+    /// The versions that are deployed.
+    pub fn sources(&self) -> &[SourceStatus] {
+        match self {
+            Self::Release(release) => release.status.as_ref().map_or(&[], |status| &status.sources),
+            Self::Set(set) => set.status.as_ref().map_or(&[], |status| &status.sources),
+        }
     }
 
     /// The releases and then the sets of one namespace, or of all.

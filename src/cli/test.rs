@@ -6,10 +6,11 @@ use std::process::ExitCode;
 
 use similar::TextDiff;
 
-use super::{offline, output};
+use super::load::{self, Loader};
+use super::{input, output};
 use crate::fetch::Disk;
 use crate::files::{self, Files};
-use crate::sandbox::{self, Pool};
+use crate::sandbox;
 use crate::yaml::{self, Diagnostic, Node, Result, Value};
 use crate::ytt::{self, script};
 
@@ -35,7 +36,7 @@ pub struct Args {
     update: bool,
 
     #[command(flatten)]
-    offline: offline::Args,
+    options: load::Args,
 }
 
 #[derive(Default)]
@@ -56,14 +57,10 @@ impl Tally {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    sandbox::confine(&args.offline.limits, || {
-        let (mut tally, pool) = (Tally::default(), Pool::new(args.offline.limits, 1));
+    sandbox::confine(&args.options.limits, || {
+        let mut tally = Tally::default();
         for file in test_files(&args.paths)? {
-            if file.ends_with(".star") {
-                starlark(&file, &mut tally)?
-            } else {
-                snapshot(&file, args, &pool, &mut tally)?
-            }
+            if file.ends_with(".star") { starlark(&file, &mut tally)? } else { snapshot(&file, args, &mut tally)? }
         }
         if tally.passed + tally.failed == 0 {
             return Err(Diagnostic::error("no tests were found").help("see `trel test --help` for how they are named"));
@@ -127,9 +124,9 @@ fn starlark(path: &str, tally: &mut Tally) -> Result<()> {
     Ok(())
 }
 
-fn snapshot(path: &str, args: &Args, pool: &Pool, tally: &mut Tally) -> Result<()> {
-    let mut options = args.offline.clone();
-    if let Ok(documents) = offline::read_documents(path) {
+fn snapshot(path: &str, args: &Args, tally: &mut Tally) -> Result<()> {
+    let mut options = args.options.clone();
+    if let Ok(documents) = input::documents(path) {
         // Other tools name their tests in the same way.
         let release = documents.iter().find_map(|document| match document.str_at(&["kind"])? {
             "TemplateRelease" => Some(document),
@@ -140,7 +137,7 @@ fn snapshot(path: &str, args: &Args, pool: &Pool, tally: &mut Tally) -> Result<(
         let sources = release.at(&["spec", "sources"]).map(|sources| sources.items()).unwrap_or_default();
         options.sources.retain(|(name, _)| sources.iter().any(|source| source.str_at(&["name"]) == Some(name)));
     }
-    let rendered = match offline::render(path, &options, pool) {
+    let rendered = match Loader::open(path, &options, None).and_then(|loader| loader.objects()) {
         Ok((objects, _)) => yaml::write_documents(objects.iter().map(|object| &object.value)),
         Err(error) => return tally.record(path, Err(error.render(false))),
     };

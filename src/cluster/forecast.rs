@@ -7,7 +7,7 @@ use super::ownership::Ownership;
 use super::{
     Action, Applier, Cause, Client, Error, Live, MANAGED_LABEL, Manifest, Refusal, ReleaseName, annotation, prune,
 };
-use crate::k8s::{ObjectId, split_api_version};
+use crate::k8s::{ObjectId, Quantity, Scope, split_api_version};
 use crate::yaml::Segment;
 
 pub struct Forecast {
@@ -50,6 +50,10 @@ pub fn reason_to_stay(id: &ObjectId, live: &Live) -> Option<String> {
 }
 
 impl Applier {
+    pub fn has_applied(&self, live: &Live) -> bool {
+        Ownership::new(live, &self.release).has_applied()
+    }
+
     /// `live` is the object as it is now. It changes nothing.
     pub async fn forecast(&self, manifest: &Manifest, live: Option<&Live>) -> Result<Forecast, Refusal> {
         let (action, guessed_because) = match self.check(manifest, live.is_none()).await {
@@ -64,33 +68,86 @@ impl Applier {
             Err(refusal) => return Err(refusal),
         };
         let Some(live) = live else { return Ok(Forecast { action, after: manifest.value(), guessed_because }) };
-        let (desired, ownership) = (self.desired(manifest, live).await?, Ownership::new(live, &self.release));
+        let (mut desired, ownership) = (self.desired(manifest, live).await?, Ownership::new(live, &self.release));
+        if Scope::of_built_in(&manifest.id.group, &manifest.id.kind).is_some() {
+            default_protocols(&mut desired.body);
+            respell_quantities(&mut desired.body, &live.value, false);
+        }
         let mut leaving = ownership.own_fields();
         leaving.add(&ownership.claimable(&desired.spared));
         let mut after = live.value.clone();
         // Backwards, so that removing one item of a list does not move the next.
         for path in leaving.without_shells(&ownership.all_fields()).differing(&live.value, &desired.body).iter().rev() {
-            remove(&mut after, &path.0);
+            remove(&mut after, &desired.body, &path.0);
         }
         lay_over(&mut after, &desired.body);
         Ok(Forecast { action, after, guessed_because })
     }
 }
 
-fn remove(value: &mut Value, path: &[Segment]) {
+/// The protocol is part of what tells one port from another.
+fn default_protocols(value: &mut Value) {
+    let ports = value.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
+    ports.filter_map(Value::as_object_mut).for_each(|port| _ = port.entry("protocol").or_insert("TCP".into()));
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(default_protocols),
+        Value::Array(items) => items.iter_mut().for_each(default_protocols),
+        _ => {}
+    }
+}
+
+/// The server writes `0.5` as `500m`.
+fn respell_quantities(value: &mut Value, live: &Value, is_amount: bool) {
+    let amount =
+        |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned).parse::<Quantity>().ok();
+    match value {
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| {
+            respell_quantities(
+                field,
+                &live[key],
+                is_amount || ["resources", "hard", "limits", "sizeLimit"].contains(&&**key),
+            )
+        }),
+        Value::Array(items) => {
+            items.iter_mut().enumerate().for_each(|(at, item)| respell_quantities(item, &live[at], is_amount))
+        }
+        _ if is_amount && amount(live).is_some() && amount(live) == amount(value) => value.clone_from(live),
+        _ => {}
+    }
+}
+
+/// Removes a field, unless it differs from the desired one only in what look like the server's defaults.
+fn remove(value: &mut Value, desired: &Value, path: &[Segment]) {
     match (path, value) {
-        ([Segment::Key(key)], Value::Object(fields)) => drop(fields.shift_remove(key)),
+        // A selector has no defaults, so a label that it lacks is a change.
+        ([Segment::Key(key)], Value::Object(fields)) => {
+            if key.ends_with("elector") || !fields.get(key).is_some_and(|live| has_all_of(live, &desired[key])) {
+                fields.shift_remove(key);
+            }
+        }
         ([Segment::Key(key), rest @ ..], Value::Object(fields)) => {
-            fields.get_mut(key).into_iter().for_each(|field| remove(field, rest))
+            fields.get_mut(key).into_iter().for_each(|field| remove(field, &desired[key], rest))
         }
         ([segment, rest @ ..], Value::Array(items)) => {
-            match items.iter().enumerate().position(|(index, item)| picks(segment, index, item)) {
+            let find = |items: &[Value]| items.iter().enumerate().position(|(index, item)| picks(segment, index, item));
+            let wanted = desired.as_array().and_then(|items| find(items)).map_or(&Value::Null, |index| &desired[index]);
+            match find(items) {
                 Some(index) if rest.is_empty() => drop(items.remove(index)),
-                Some(index) => remove(&mut items[index], rest),
+                Some(index) => remove(&mut items[index], wanted, rest),
                 None => {}
             }
         }
         _ => {}
+    }
+}
+
+fn has_all_of(live: &Value, desired: &Value) -> bool {
+    match (live, desired) {
+        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, field)| has_all_of(&live[key], field)),
+        (Value::Array(live), Value::Array(desired)) => {
+            live.len() == desired.len() && live.iter().zip(desired).all(|(live, desired)| has_all_of(live, desired))
+        }
+        _ => live == desired,
     }
 }
 

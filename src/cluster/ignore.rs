@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 
 use super::fields::picks;
 use super::ownership::Ownership;
+use crate::api;
 use crate::k8s::ObjectId;
-use crate::yaml::{Path, Segment};
+use crate::yaml::{Path, Result, Segment};
 
 /// Paths to ignore in the objects that match every part of the identity that is given.
 #[derive(Clone, Default, PartialEq)]
@@ -21,6 +22,15 @@ pub struct IgnoreRule {
 }
 
 impl IgnoreRule {
+    pub fn of(drift: &api::Drift) -> Result<Vec<Self>> {
+        let rules = drift.ignore.iter().map(|rule| {
+            let (paths, target) =
+                (rule.paths.iter().map(|path| path.parse()).collect::<Result<_>>()?, rule.target.clone());
+            Ok(Self { group: target.group, kind: target.kind, namespace: target.namespace, name: target.name, paths })
+        });
+        rules.collect::<Result<_>>().map_err(|error| error.context("spec.drift.ignore"))
+    }
+
     fn applies_to(&self, id: &ObjectId) -> bool {
         let parts = [
             (&self.group, &id.group),

@@ -31,7 +31,7 @@ pub use diff::{Change, changes};
 pub use digest::Digest;
 pub use discovery::Served;
 pub use drift::{Drift, Finding};
-pub use forecast::{Forecast, reason_to_stay};
+pub use forecast::reason_to_stay;
 pub use health::{Health, has_health, health_of};
 pub use hook::{Hook, Occasion, Phase};
 pub use ignore::IgnoreRule;
@@ -47,7 +47,7 @@ pub use store::{Blob, Head, Loaded, Packed, Store, load_key, random_bytes};
 pub use watch::{Reach, Seen, Subscription, Watches};
 
 /// On every managed object, so that watches can leave the rest out. It proves nothing: only the inventory does.
-const MANAGED_LABEL: &str = "trel.dev/managed";
+pub const MANAGED_LABEL: &str = "trel.dev/managed";
 
 /// Annotations that users put on managed objects.
 mod annotation {

@@ -27,7 +27,7 @@ pub use checksum::{CHECKSUM, Consumers};
 pub use digest::{Digest, Fields, Key};
 pub use explain::{Edit, Explanation, Field, Subject};
 pub use health::health;
-pub use object::Object;
+pub use object::{Object, SERVER_METADATA, written_id};
 pub use policy::{Policies, Verdict, Violation, builtin_names};
 pub use references::{Edge, Graph, Link, link};
 pub use secrets::Secrets;

@@ -10,8 +10,15 @@ use crate::k8s::{ObjectId, Scope, split_api_version};
 use crate::yaml::{Diagnostic, Document, Json, Node, Origin, Result};
 
 /// A dump from `kubectl get` has these, and the API server would take some of them as preconditions.
-const SERVER_METADATA: [&str; 6] =
+pub const SERVER_METADATA: [&str; 6] =
     ["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
+
+/// Others keep these current, so applying them would start a fight.
+const SERVER_ANNOTATIONS: [&str; 3] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "deployment.kubernetes.io/revision",
+    "deprecated.daemonset.template.generation",
+];
 
 /// After this many, more errors no longer help.
 const MOST_ERRORS: usize = 20;
@@ -137,6 +144,16 @@ pub fn fail_with(errors: impl IntoIterator<Item = Diagnostic>) -> Result<()> {
 }
 
 fn settle_metadata(Draft { id, root }: &mut Draft, scope: Scope, target_namespace: &str) {
+    // Only a dump has a uid, and its status is the old cluster's.
+    if root.at(&["metadata", "uid"]).is_some() {
+        root.remove("status");
+        root.at_mut(&["metadata", "annotations"]).into_iter().for_each(|all| {
+            SERVER_ANNOTATIONS.iter().for_each(|name| drop(all.remove(name)));
+        });
+        if root.at(&["metadata", "annotations"]).is_some_and(|all| all.is_blank()) {
+            root.get_mut("metadata").into_iter().for_each(|metadata| drop(metadata.remove("annotations")));
+        }
+    }
     let Some(metadata) = root.get_mut("metadata") else { return };
     SERVER_METADATA.iter().for_each(|field| drop(metadata.remove(field)));
     if scope == Scope::Cluster {

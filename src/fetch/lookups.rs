@@ -36,6 +36,13 @@ impl Pin {
         Fields::default().with("digest", digest).with("label", label).with("url", url)
     }
 
+    /// The reverse of [`Self::revision`].
+    pub fn of_revision(revision: &str) -> Self {
+        revision
+            .rsplit_once('@')
+            .map_or_else(|| Self::new(None, revision), |(label, digest)| Self::new(Some(label), digest))
+    }
+
     /// As the status shows it.
     pub fn revision(&self) -> String {
         self.label.as_ref().map_or_else(|| self.digest.clone(), |label| format!("{label}@{}", self.digest))

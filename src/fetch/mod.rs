@@ -48,6 +48,7 @@ pub use host::Fetching;
 pub use {
     guard::Guard,
     host::RemoteBase,
+    lookups::Pin,
     objects::{FLUX_GROUP, Objects, config_map_data},
     personal::age_keys,
     release::{Error, Pins, Resolved, resolve, resolve_pinned},

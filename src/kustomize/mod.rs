@@ -35,6 +35,8 @@ mod vars;
 pub use exec::{Plugins, Program};
 pub use kustomization::FILE_NAMES;
 pub use output::{file_names, write};
+#[cfg(feature = "operator")]
+pub use remote::Remote;
 
 use self::build::{Build, Layer};
 use self::fields::Fields;

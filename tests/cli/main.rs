@@ -2,6 +2,8 @@
 
 #[cfg(feature = "operator")]
 mod git;
+#[cfg(feature = "operator")]
+mod habits;
 mod kustomize;
 mod kustomize_tools;
 #[cfg(feature = "operator")]
@@ -12,4 +14,6 @@ mod references;
 mod render;
 #[cfg(feature = "operator")]
 mod sandbox;
+#[cfg(feature = "operator")]
+mod saved;
 mod support;

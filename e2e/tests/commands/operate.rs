@@ -1,0 +1,103 @@
+//! The day-to-day commands.
+
+use super::*;
+
+#[test]
+fn status_follows_a_rollout_and_draws_health_and_drift() {
+    let world = World::new();
+    let (tenant, spec) = (User::tenant(&world), json!({"drift": {"mode": "Report"}, "health": {"timeout": "4s"}}));
+    assert_has(&tenant.trel("status ap", 1), &["there is no `ap` in the namespace $NS"]);
+    world.release_with("app", &[&config("a", "1"), &deployment("web", "shop:1")], json!({"drift": {"mode": "Report"}}));
+    assert_has(
+        &tenant.trel("status app --watch", 0),
+        &["release $NS/app", "Ready", "ConfigMap a\n", "Deployment web\n"],
+    );
+    assert_has(&tenant.trel("status", 0), &["NAME", "\napp "]);
+    assert_has(&tenant.trel("status -A", 1), &["forbidden"]);
+
+    world.edit("ConfigMap/a", json!({"data": {"key": "2"}}));
+    world.until_condition("app", "Drifted", "DriftDetected", &[]);
+    assert_has(&tenant.trel("status app", 0), &["ConfigMap a  drifted:", "kubectl-edit"]);
+
+    world.release_with("app", &[&config("a", "1"), &deployment("web", "missing:1")], spec);
+    assert_has(&tenant.trel("status app --watch", 1), &["Deployment web", "ImagePull"]);
+    let status: Value = tenant.trel("status app -o json", 0).parse().unwrap();
+    assert_eq!((&status["objects"][1]["name"], &status["release"]["status"]["revision"]), (&json!("web"), &json!(2)));
+}
+
+#[test]
+fn a_rollback_holds_until_the_inputs_change() {
+    let world = World::new();
+    let tenant = User::tenant(&world);
+    world.deploy(&[&config("a", "1")]);
+    assert_has(&tenant.trel("rollback app", 1), &["no earlier revision"]);
+    world.deploy(&[&config("a", "2"), &config("b", "2")]);
+    assert_has(&tenant.trel("rollback app 7", 1), &["revision 7 is not kept"]);
+    assert_has(&tenant.trel("rollback app", 0), &["back at revision 1"]);
+    assert_eq!((world.field("ConfigMap/a", "/data/key"), world.exists("ConfigMap/b")), (json!("1"), false));
+    assert_has(&tenant.trel("history app", 0), &["Install", "Upgrade", "Rollback"]);
+
+    let mut world = world;
+    world.restart_operator();
+    world.edit("ConfigMap/a", json!({"data": {"key": "edited"}}));
+    world.until_field("ConfigMap/a", "/data/key", "1");
+    world.deploy(&[&config("a", "3")]);
+    assert_eq!(world.field("ConfigMap/a", "/data/key"), "3");
+}
+
+#[test]
+fn approve_suspend_resume_and_reconcile() {
+    let world = World::new();
+    let (tenant, manual) = (User::tenant(&world), json!({"approval": "Manual"}));
+    world.release_with("app", &[&config("a", "1")], manual);
+    world.until_blocked("app", "AwaitingApproval", &[]);
+    assert_has(&tenant.trel("approve app", 1), &["ConfigMap $NS/a", "no terminal"]);
+    assert_has(&tenant.trel("approve app 0123", 1), &["not 0123"]);
+    assert!(!world.exists("ConfigMap/a"));
+    tenant.trel(&format!("approve app {}", world.status("app")["plan"]["id"].as_str().unwrap()), 0);
+    tenant.trel("status app --watch", 0);
+    assert_has(&tenant.trel("approve app --yes", 1), &["not waiting"]);
+
+    tenant.trel("suspend app", 0);
+    assert_eq!(world.field("TemplateRelease/app", "/spec/suspend"), true);
+    assert_has(&tenant.trel("reconcile app", 1), &["is suspended"]);
+    world.delete("ConfigMap/a");
+    tenant.trel("resume app", 0);
+    assert_has(&tenant.trel("reconcile app", 0), &["is Ready at revision 1"]);
+    assert!(world.exists("ConfigMap/a"));
+}
+
+#[test]
+fn a_live_release_is_explained_at_the_commit_that_is_deployed() {
+    let world = World::new();
+    let (tenant, repository) = (User::tenant(&world), git::GitServer::start());
+    let template = |suffix: &str| {
+        format!(
+            "#@ load(\"@ytt:data\", \"data\")\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\ndata:\n  key: #@ data.values.word + \"{suffix}\"\n"
+        )
+    };
+    repository.commit(&[("a.yml", &template("-old"))]);
+    world.apply(&config("words", "word: hello"));
+    let (sources, from) = (
+        json!([{"name": "app", "git": {"url": repository.url}}]),
+        json!([{"configMap": {"name": "words", "key": "key"}}]),
+    );
+    world.release_spec("app", json!({"sources": sources, "valuesFrom": from, "interval": "1h"}));
+    world.until_ready("app");
+    repository.commit(&[("a.yml", &template("-new"))]);
+    let explained = tenant.trel("explain release/app cm/a data.key", 0);
+    assert_has(
+        &explained,
+        &["\"hello-old\"", "app/a.yml:7", "values.word = \"hello\", set at ConfigMap $NS/words, key key:1"],
+    );
+}
+
+#[test]
+fn a_graph_asks_the_cluster_what_dangles() {
+    let world = World::new();
+    let file = release(&world, &[&reading(&deployment("web", "shop:1"), "configMapKeyRef", "outside")], json!({}));
+    let tenant = User::tenant(&world);
+    assert_has(&tenant.given(&file, "graph - --live", 0), &["ConfigMap outside  ✗ dangling"]);
+    world.apply(&config("outside", "1"));
+    assert_has(&tenant.given(&file, "graph - --live", 0), &["ConfigMap outside  (outside the release)"]);
+}

@@ -1,0 +1,165 @@
+//! Hides secrets on both sides of a diff, and still shows that one has changed.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::engine::{CHECKSUM, Secrets};
+use crate::k8s::ObjectId;
+
+const SECRET: &str = "(secret)";
+const OLD_SECRET: &str = "(old secret)";
+const NEW_SECRET: &str = "(new secret)";
+
+pub struct Mask {
+    known: Box<dyn Fn(&str) -> String>,
+    /// The old side may hold secrets that are not among the known ones.
+    distrusts_old: bool,
+}
+
+impl Mask {
+    pub fn new(secrets: &Secrets, distrusts_old: bool) -> Self {
+        Self { known: Box::new(secrets.masker()), distrusts_old }
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        (self.known)(text)
+    }
+
+    pub fn pair(&self, id: &ObjectId, before: Option<&mut Value>, after: Option<&mut Value>) {
+        let is_secret = id.group.is_empty() && id.kind == "Secret";
+        for (key, old, new) in children(before, after) {
+            match &*key {
+                "apiVersion" | "kind" => {}
+                "data" | "stringData" if is_secret => {
+                    children(old, new)
+                        .into_iter()
+                        .for_each(|(_, old, new)| hide(old, new, [SECRET, OLD_SECRET, NEW_SECRET]));
+                }
+                _ => self.field(&key, old, new),
+            }
+        }
+    }
+
+    fn field(&self, key: &str, mut old: Option<&mut Value>, mut new: Option<&mut Value>) {
+        // With the offline key, anyone could test a guess at a password against it.
+        if key == CHECKSUM {
+            return hide(old, new, ["(checksum)", "(old checksum)", "(new checksum)"]);
+        }
+        let is_container = |side: &Option<&mut Value>| side.as_ref().is_some_and(|it| it.is_object() || it.is_array());
+        match (is_container(&old), is_container(&new)) {
+            (false, false) => return self.scalars(old, new),
+            (true, false) => self.scalars(None, new.take()),
+            (false, true) => self.scalars(old.take(), None),
+            (true, true) => {}
+        }
+        children(old.as_deref_mut(), new.as_deref_mut())
+            .into_iter()
+            .for_each(|(key, old, new)| self.field(&key, old, new));
+        for fields in [old, new].into_iter().flatten().filter_map(Value::as_object_mut) {
+            *fields = std::mem::take(fields).into_iter().map(|(key, value)| (self.text(&key), value)).collect();
+        }
+    }
+
+    fn scalars(&self, old: Option<&mut Value>, new: Option<&mut Value>) {
+        let written = |side: &Option<&mut Value>| match side.as_deref() {
+            Some(Value::String(text)) => text.clone(),
+            Some(Value::Number(number)) => number.to_string(),
+            _ => String::new(),
+        };
+        let (old_text, new_text) = (written(&old), written(&new));
+        let (mut old_shown, mut new_shown) = (self.text(&old_text), self.text(&new_text));
+        if old_text != new_text {
+            let (were, are): (HashSet<_>, HashSet<_>) = (old_text.lines().collect(), new_text.lines().collect());
+            // A password that was rotated is no longer known, but it stood where the new one stands.
+            let brings_secret = are.difference(&were).any(|line| self.text(line) != *line);
+            if self.distrusts_old || brings_secret {
+                let line = |line| if are.contains(line) { self.text(line) } else { OLD_SECRET.to_owned() };
+                old_shown = old_text.lines().map(line).collect::<Vec<_>>().join("\n");
+                old_shown.extend(old_text.ends_with('\n').then_some('\n'));
+            } else if old_shown == new_shown {
+                old_shown = old_shown.replace(SECRET, OLD_SECRET);
+            }
+            if old.is_some() && new_shown == SECRET {
+                NEW_SECRET.clone_into(&mut new_shown);
+            }
+        }
+        for (side, text, shown) in [(old, old_text, old_shown), (new, new_text, new_shown)] {
+            side.filter(|_| shown != text).into_iter().for_each(|value| *value = shown.clone().into());
+        }
+    }
+}
+
+fn hide(old: Option<&mut Value>, new: Option<&mut Value>, [same, before, after]: [&str; 3]) {
+    let has_changed = old.is_some() && new.is_some() && old != new;
+    for (side, changed) in [(old, before), (new, after)] {
+        side.into_iter().for_each(|value| *value = if has_changed { changed } else { same }.into());
+    }
+}
+
+type Sides<'a> = (String, Option<&'a mut Value>, Option<&'a mut Value>);
+
+/// The fields or items of both sides, matched by key, by `name`, or else by position.
+fn children<'a>(old: Option<&'a mut Value>, new: Option<&'a mut Value>) -> Vec<Sides<'a>> {
+    fn parts(side: Option<&mut Value>) -> indexmap::IndexMap<String, &mut Value> {
+        match side {
+            Some(Value::Object(fields)) => fields.iter_mut().map(|(key, value)| (key.clone(), value)).collect(),
+            Some(Value::Array(items)) => {
+                let mut named = HashSet::new();
+                let keyed = items.iter_mut().enumerate().map(|(index, item)| {
+                    let name = item["name"].as_str().map(|name| format!("name={name}"));
+                    (name.filter(|name| named.insert(name.clone())).unwrap_or_else(|| index.to_string()), item)
+                });
+                keyed.collect()
+            }
+            _ => Default::default(),
+        }
+    }
+    let mut new = parts(new);
+    let mut sides = Vec::new();
+    for (key, old) in parts(old) {
+        let counterpart = new.swap_remove(&key);
+        sides.push((key, Some(old), counterpart));
+    }
+    sides.extend(new.into_iter().map(|(key, new)| (key, None, Some(new))));
+    sides
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn masked(known: &[&str], distrusts_old: bool, mut sides: [Value; 2]) -> [Value; 2] {
+        let [before, after] = &mut sides;
+        let mask = Mask::new(&known.iter().map(|secret| secret.to_string()).collect(), distrusts_old);
+        mask.pair(&ObjectId::new("", "ConfigMap", "shop", "web"), Some(before), Some(after));
+        sides
+    }
+
+    #[test]
+    fn a_rotated_password_is_hidden_though_only_the_new_one_is_known() {
+        let side = |password: &str| json!({"data": {"ini": format!("host=db\npass={password}\n"), "env": [{"name": "P", "value": password}]}});
+        let [before, after] = masked(&["tulip-2"], false, [side("rose-1"), side("tulip-2")]);
+        assert_eq!(
+            before["data"],
+            json!({"ini": "host=db\n(old secret)\n", "env": [{"name": "P", "value": "(old secret)"}]})
+        );
+        assert_eq!(
+            after["data"],
+            json!({"ini": "host=db\npass=(secret)\n", "env": [{"name": "P", "value": "(new secret)"}]})
+        );
+    }
+
+    #[test]
+    fn other_old_values_show_unless_the_old_secrets_are_unknown() {
+        let sides =
+            || [json!({"data": {"a": "1", "gone": "x", "same": "s"}}), json!({"data": {"a": "2", "same": "s"}})];
+        assert_eq!(masked(&["tulip-2"], false, sides()), sides());
+        assert_eq!(
+            masked(&[], true, sides())[0]["data"],
+            json!({"a": "(old secret)", "gone": "(old secret)", "same": "s"})
+        );
+    }
+}

@@ -1,0 +1,103 @@
+//! The source for a local folder: its git repository, or the files that rendering it reads.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::cli::load::{self, Loader, Unit};
+use crate::cli::output;
+use crate::fetch::{Disk, Fetcher, Fetching};
+use crate::files::{self, Entry, Files};
+use crate::sync::locked;
+use crate::yaml::{Diagnostic, Result, SourceFile};
+
+/// An object can hold 1.5 MiB, and a release has its status and its field managers too.
+const MOST_INLINE: usize = 1 << 20;
+
+/// What to name the release after, and the source's fields.
+pub fn source(folder: &str, is_inline: bool) -> Result<(String, Value)> {
+    let real = Disk.locate(folder)?.map(|entry| entry.path).unwrap_or_default();
+    let in_git = if is_inline { None } else { in_git(&real) };
+    Ok((files::name(&real).to_owned(), in_git.map_or_else(|| inline(&real), Ok)?))
+}
+
+fn in_git(folder: &str) -> Option<Value> {
+    let git = |arguments: &[&str]| {
+        let output = Command::new("git").args(arguments).current_dir(folder).stderr(Stdio::null()).output().ok()?;
+        let text = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
+        Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+    };
+    // The operator cannot reach a repository on this machine.
+    let url = git(&["config", "remote.origin.url"])
+        .filter(|url| !url.starts_with(['/', '.']) && !url.starts_with("file:"))?;
+    let branch = git(&["symbolic-ref", "--short", "HEAD"]);
+    let commit = git(&["rev-parse", "HEAD"]).filter(|_| branch.is_none());
+    if git(&["status", "--porcelain", "."])
+        .or_else(|| git(&["log", "--oneline", "HEAD", "--not", "--remotes=origin"]))
+        .is_some()
+    {
+        output::report(&Diagnostic::warning(
+            "the release gets only what is pushed, and the folder has changes that are not",
+        ));
+    }
+    let path = git(&["rev-parse", "--show-prefix"]).map(|prefix| prefix.trim_end_matches('/').to_owned());
+    Some(json!({"git": {"url": super::without_login(&url), "branch": branch, "commit": commit}, "path": path}))
+}
+
+/// Notes which files are read, since a kustomization's bases lie beside its folder and not in it.
+#[derive(Clone, Default)]
+struct Recording(Arc<Mutex<BTreeSet<String>>>);
+
+impl Files for Recording {
+    fn locate(&self, path: &str) -> Result<Option<Entry>> {
+        Disk.locate(path)
+    }
+
+    fn read(&self, path: &str) -> Result<Vec<u8>> {
+        Disk.read(path).inspect(|_| _ = locked(&self.0).insert(files::join("/", path)))
+    }
+
+    fn walk(&self, folder: &str) -> Result<Vec<String>> {
+        Disk.walk(folder)
+    }
+}
+
+fn inline(folder: &str) -> Result<Value> {
+    let (options, recording) = (load::Args::default(), Recording::default());
+    let loader = Loader::open(folder, &options, None)?;
+    let files = Box::new(Fetching::new(recording.clone(), &Fetcher::personal(), options.limits));
+    let rendered = loader.one(None, |unit| loader.render(&Unit { files, ..unit }));
+    let mut read = std::mem::take(&mut *locked(&recording.0));
+    match rendered {
+        Ok(rendered) if rendered.objects.iter().any(|object| object.id.kind == "Secret") && !rendered.is_sensitive => {
+            let warning = "the files make a Secret, which anyone who can read the release can then read";
+            output::report(
+                &Diagnostic::warning(warning).help("encrypt it with SOPS, or give its values through valuesFrom"),
+            );
+        }
+        Ok(_) => {}
+        Err(error) => {
+            output::report(&Diagnostic::warning(format!(
+                "the folder does not render yet, and may need values: {error}"
+            )));
+            read.extend(Disk.walk(folder)?.iter().map(|path| files::join(folder, path)));
+        }
+    }
+    let mut root = folder.to_owned();
+    while !read.iter().all(|path| files::is_within(path, &root)) {
+        root = files::join(&root, "..");
+    }
+    let relative = |path: &str| path[root.len()..].trim_start_matches('/').to_owned();
+    let push_it = "push the folder to a git repository, and run trel init there";
+    let mut texts = BTreeMap::new();
+    for path in &read {
+        let file = SourceFile::decode(path, &Disk.read(path)?).map_err(|error| error.help(push_it))?;
+        texts.insert(relative(path), file.text);
+    }
+    if texts.values().map(String::len).sum::<usize>() > MOST_INLINE {
+        return Err(Diagnostic::error("the files are more than the 1 MiB that fits into a release").help(push_it));
+    }
+    Ok(json!({"path": Some(relative(folder)).filter(|path| !path.is_empty()), "inline": texts}))
+}

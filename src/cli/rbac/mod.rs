@@ -1,0 +1,184 @@
+//! `trel rbac`: the ServiceAccount and the rights that a release needs.
+
+mod grants;
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+use self::grants::{Grants, RBAC};
+use super::load::{self, Loader, Subject};
+use super::output::{self, Format};
+use crate::api::{DeletionPolicy, TemplateRelease};
+use crate::cluster::{self, Live};
+use crate::engine::Object;
+use crate::engine::spec::Dangling;
+use crate::k8s::{self, ObjectId, Scope, Workload, split_api_version};
+use crate::yaml::{Diagnostic, Node, Origin, Result};
+
+/// Print the ServiceAccount, Roles and bindings that a release or a set needs
+///
+/// Inputs and cluster-scoped objects are granted by name. Other objects are granted by kind in their namespace, so
+/// that the release can add, rename and prune them. A set gets those in every namespace, since its own come and go.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  trel rbac release.yaml | kubectl apply -f -
+  trel rbac release.yaml --by-name > rights.yaml
+  trel rbac set.yaml --live")]
+pub struct Args {
+    /// Grant every object by name. Adding or pruning one then takes rights for both its old and its new render
+    #[arg(long)]
+    by_name: bool,
+
+    /// json prints one List
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+
+    #[command(flatten)]
+    given: load::Given,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let on = args.given.cluster.connect()?;
+    let loader = Loader::open(&args.given.path, &args.given.options, on.as_ref())?;
+    let renders = loader.each(|unit, _| Ok((loader.render(&unit)?.objects, unit.release)))?;
+    let (_, first) =
+        renders.first().ok_or_else(|| Diagnostic::error("the set matches no namespace").help("name one with --for"))?;
+    let (home, account) = (first.metadata.namespace.as_deref().unwrap_or_default(), first.spec.service_account());
+    let mut needs =
+        Needs { loader: &loader, grants: Grants::default(), members: BTreeSet::new(), definitions: Vec::new() };
+    let mut name = &first.metadata.name;
+    if let Subject::Set(set) = &loader.subject {
+        name = &set.metadata.name;
+        needs.members = renders.iter().filter_map(|(_, release)| release.spec.target_namespace.clone()).collect();
+        needs.grants.allow(&ObjectId::new("", "Namespace", "", ""), "namespaces", &["list"]);
+    }
+    let objects = || renders.iter().flat_map(|(objects, _)| objects);
+    let definitions = objects().filter(|object| object.id.kind == "CustomResourceDefinition");
+    needs.definitions = definitions.filter_map(|object| object.json.parse().ok()).collect();
+    needs.inputs(first);
+    objects().for_each(|object| needs.object(object, first, args.by_name));
+
+    // A Role cannot be made before its namespace is.
+    let made: BTreeSet<_> = objects().filter(|it| it.id.kind == "Namespace").map(|it| it.id.name.as_str()).collect();
+    let made = made.into_iter().filter(|namespace| *namespace == home || needs.grants.reaches(namespace));
+    let mut printed: Vec<_> =
+        made.map(|name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).collect();
+    if account == "default" {
+        let warning = "these rights go to the ServiceAccount `default`, and so to most pods of its namespace";
+        output::report(&Diagnostic::warning(warning).help("set spec.serviceAccountName"));
+    } else {
+        printed.push(
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": home}}),
+        );
+    }
+    printed.extend(needs.grants.objects(
+        &format!("trel:{home}:{}", name.as_deref().unwrap_or_default()),
+        home,
+        account,
+    ));
+    args.output.print_objects(printed.iter().map(|object| Node::from_json(object, &Origin::default())).collect())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+struct Needs<'a> {
+    loader: &'a Loader<'a>,
+    grants: Grants,
+    /// The namespaces of a set.
+    members: BTreeSet<String>,
+    definitions: Vec<Value>,
+}
+
+impl Needs<'_> {
+    fn plural(&self, id: &ObjectId) -> String {
+        let specs = self.definitions.iter().map(|definition| &definition["spec"]);
+        let mut defined = specs.filter(|spec| spec["group"] == id.group && spec["names"]["kind"] == id.kind);
+        let served = || {
+            self.loader.around.on.and_then(|on| on.wait(on.client.resource_in_any_version(&id.group, &id.kind)).ok())
+        };
+        let defined = defined.find_map(|spec| spec["names"]["plural"].as_str()).map(str::to_owned);
+        defined.or_else(|| served().map(|resource| resource.plural)).unwrap_or_else(|| k8s::likely_plural(&id.kind))
+    }
+
+    /// A set's rights in one of its namespaces hold in all, for those that are yet to come.
+    fn reach<'a>(&self, namespace: &'a str) -> &'a str {
+        if self.members.contains(namespace) { "" } else { namespace }
+    }
+
+    /// An empty name is every object of the kind.
+    fn allow(&mut self, id: &ObjectId, verbs: &[&'static str]) {
+        let is_member = id.kind == "Namespace" && self.members.contains(&id.name);
+        let widened =
+            ObjectId::new(&id.group, &id.kind, self.reach(&id.namespace), if is_member { "" } else { &id.name });
+        let plural = self.plural(id);
+        self.grants.allow(&widened, &plural, verbs);
+    }
+
+    fn inputs(&mut self, TemplateRelease { metadata, spec, .. }: &TemplateRelease) {
+        let (home, asked) = (metadata.namespace.as_deref().unwrap_or_default(), self.loader.around.asked());
+        let mut inputs = asked.read.clone();
+        // Without the right to look, a reference counts as sound.
+        if spec.pipeline.references.as_ref().is_some_and(|references| references.dangling == Some(Dangling::Fail)) {
+            inputs.extend(asked.referred_to.clone());
+        }
+        inputs.extend(spec.webhook.iter().map(|webhook| ObjectId::new("", "Secret", home, &webhook.secret_name)));
+        for dependency in &spec.depends_on {
+            let namespace = dependency.namespace.as_deref().unwrap_or(home);
+            match dependency.api_version.as_deref().zip(dependency.kind.as_deref()) {
+                None if namespace == home => {}
+                given => {
+                    let (api_version, kind) = given.unwrap_or(("trel.dev/v1alpha1", "TemplateRelease"));
+                    let group = split_api_version(api_version).0;
+                    let is_global =
+                        Scope::of_built_in(group, kind).or(Scope::of_well_known(group, kind)) == Some(Scope::Cluster);
+                    inputs.insert(ObjectId::new(group, kind, if is_global { "" } else { namespace }, &dependency.name));
+                }
+            }
+        }
+        drop(asked);
+        inputs.iter().for_each(|id| self.allow(id, &["get"]));
+    }
+
+    fn object(&mut self, Object { id, json, .. }: &Object, release: &TemplateRelease, by_name: bool) {
+        let Ok(object) = serde_json::from_str::<Live>(json) else { return };
+        let granted = if by_name || id.namespace.is_empty() {
+            id.clone()
+        } else {
+            ObjectId { name: String::new(), ..id.clone() }
+        };
+        let never_deletes =
+            !release.spec.prune.is_enabled() && release.spec.deletion_policy == Some(DeletionPolicy::Orphan);
+        let is_replaced = object.annotation("helm.sh/hook").or(object.annotation("trel.dev/recreate")).is_some();
+        let is_deleted = is_replaced || (!never_deletes && cluster::reason_to_stay(id, &object).is_none());
+        self.allow(&granted, &["get", "create", "patch", "delete"][..3 + usize::from(is_deleted)]);
+        let all_of = |group, kind| ObjectId::new(group, kind, &id.namespace, "");
+        if is_replaced {
+            // The replacement is validated by a request that carries no name.
+            self.allow(&all_of(&id.group, &id.kind), &["create"]);
+        }
+        if Workload::of(&id.group, &id.kind).is_some() {
+            // To say why pods do not start, and to leave the count of replicas to an autoscaler.
+            self.allow(&all_of("", "Pod"), &["list"]);
+            if !object.value["spec"]["replicas"].is_null() {
+                self.allow(&all_of("autoscaling", "HorizontalPodAutoscaler"), &["list"]);
+            }
+        }
+        if id.group == RBAC {
+            self.delegation(id, &object.value);
+        }
+    }
+
+    /// Kubernetes lets nobody grant what they do not have.
+    fn delegation(&mut self, id: &ObjectId, object: &Value) {
+        for rule in object["rules"].as_array().into_iter().flatten() {
+            self.grants.copy(self.reach(&id.namespace), rule);
+        }
+        if !object["aggregationRule"].is_null() {
+            self.allow(id, &["escalate"]);
+        }
+        if let [Some(kind), Some(name)] = ["kind", "name"].map(|field| object["roleRef"][field].as_str()) {
+            self.allow(&ObjectId::new(RBAC, kind, &id.namespace, name), &["bind"]);
+        }
+    }
+}
