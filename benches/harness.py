@@ -1,74 +1,27 @@
-"""What the benchmarks share: the objects that they generate, and timing trel beside a peer."""
+"""Times trel beside a peer, and prints the result as a row of a Markdown table."""
 
-import argparse
+import math
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-
-SERVICE = """\
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: NAME
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: NAME
-data:
-  level: info
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: NAME
-spec:
-  clusterIP: None
-  selector:
-    app: NAME
-  ports:
-  - port: 80
----
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: NAME
-spec:
-  replicas: 0
-  selector:
-    matchLabels:
-      app: NAME
-  template:
-    metadata:
-      labels:
-        app: NAME
-    spec:
-      serviceAccountName: NAME
-      containers:
-      - name: app
-        image: example.com/app:1
-        envFrom:
-        - configMapRef:
-            name: NAME
-"""
 
 
 @dataclass
 class Result:
-    """The medians of several runs. Processor time and memory include child processes."""
+    """The medians of several runs. Memory is that of the largest process."""
 
     wall: float
-    processor: float
     mebibytes: float
     output: bytes
 
     def __str__(self) -> str:
-        return f"{self.wall * 1000:.0f} ms wall, {self.processor * 1000:.0f} ms CPU, {self.mebibytes:.0f} MiB"
+        return f"{self.wall * 1000:,.0f} ms, {self.mebibytes:.0f} MiB"
 
 
 def measure(command: list[str], runs: int) -> Result:
@@ -82,41 +35,45 @@ def measure(command: list[str], runs: int) -> Result:
             process.returncode = os.waitstatus_to_exitcode(status)
             if process.returncode:
                 sys.exit(f"failed: {' '.join(command)}")
-            samples.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+            samples.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
         output.seek(0)
-        wall, processor, mebibytes = (statistics.median(column) for column in zip(*samples))
-        return Result(wall, processor, mebibytes, output.read())
+        wall, mebibytes = (statistics.median(column) for column in zip(*samples))
+        return Result(wall, mebibytes, output.read())
 
 
-def arguments(description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("trel", help="a release build of trel")
-    parser.add_argument("--runs", type=int, default=5, help="runs of the peer; trel gets three times as many")
-    parser.add_argument("--clock", choices=["wall", "processor"], default="wall", help="processor suits a busy machine")
-    return parser
+def row(work: str, result: str, target: str, is_met: bool) -> bool:
+    print(f"| {work} | {result} | {target} | {'met' if is_met else 'MISSED'} |", flush=True)
+    return is_met
 
 
 @dataclass
 class Bench:
-    options: argparse.Namespace
+    """Each method prints a row, and returns whether its target is met."""
+
+    program: str
+    runs: int
 
     def trel(self, command: list[str]) -> Result:
-        return measure([self.options.trel, *command], 3 * self.options.runs)
+        return measure([self.program, *command], 3 * self.runs)
 
-    def ratio(self, slow: Result, fast: Result) -> float:
-        return float(getattr(slow, self.options.clock) / getattr(fast, self.options.clock))
-
-    def compare(self, title: str, command: list[str], target: int) -> bool:
-        """Whether trel prints the same bytes as the peer's command, that many times faster and in no more memory."""
-        theirs, ours = measure(command, self.options.runs), self.trel(command)
+    def compare(self, work: str, command: list[str], target: int) -> bool:
+        """trel must print the same bytes as the peer's command, that many times faster and in no more memory."""
+        ours, peer = self.trel(command), command[0]
+        if not shutil.which(peer):
+            print(f"| {work} | {ours}; {peer} is not on PATH | | |")
+            return True
+        theirs = measure(command, self.runs)
         if ours.output != theirs.output:
-            sys.exit(f"{title}: the outputs differ")
-        speedup = self.ratio(theirs, ours)
-        print(f"{title}: {speedup:.0f} times faster (target {target})\n  {command[0]:10} {theirs}\n  trel       {ours}")
-        return speedup >= target and ours.mebibytes <= theirs.mebibytes
+            sys.exit(f"{work}: the outputs differ")
+        speedup = theirs.wall / ours.wall
+        is_met = speedup >= target and ours.mebibytes <= theirs.mebibytes
+        return row(work, f"{ours}; {peer} {theirs}; {speedup:.0f} times faster", f"at least {target} times", is_met)
 
-    def grows_linearly(self, title: str, small: list[str], tenfold: list[str]) -> bool:
-        base, large = self.trel(small), self.trel(tenfold)
-        growth = self.ratio(large, base)
-        print(f"{title}: {growth:.1f} times as long as a tenth of that (target at most 12)\n  trel       {large}")
-        return growth <= 12
+    def grows_linearly(self, work: str, generate: Callable[[int], list[str]], most_seconds: float = math.inf) -> bool:
+        """`generate` gives the command for that many objects."""
+        base, large = self.trel(generate(1_000)), self.trel(generate(10_000))
+        slower, larger = large.wall / base.wall, large.mebibytes / base.mebibytes
+        result = f"{large}; {slower:.1f} times the time and {larger:.1f} times the memory"
+        target = "at most 12 times" + (f", under {most_seconds} s" if math.isfinite(most_seconds) else "")
+        is_met = max(slower, larger) <= 12 and large.wall < most_seconds
+        return row(f"{work}: 10,000 objects against 1,000", result, target, is_met)

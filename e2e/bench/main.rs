@@ -1,27 +1,41 @@
 //! The cluster benchmarks: the real operator against a real kube-apiserver, each on a control plane of its own.
 //!
-//! `cargo bench --bench cluster` prints a Markdown table. Words after `--` select benchmarks by name.
+//! `cargo bench --bench cluster` prints a Markdown table, and fails if a target is missed. Words after `--` select
+//! benchmarks by name.
 
 // The harness is the cluster tests', and the benchmarks use only a part of it.
 #![allow(dead_code, unused_imports)]
 
 #[path = "../control_plane/mod.rs"]
 mod control_plane;
+mod crowd;
+mod fleet;
+mod large;
+mod many;
 mod report;
 mod rollout;
+mod soak;
 #[path = "../support/mod.rs"]
 mod support;
+mod usage;
 
-type Benchmark = fn(&support::World);
+use std::process::ExitCode;
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[("rollout", rollout::run)];
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("large", large::run),
+    ("many", many::run),
+    ("crowd", crowd::run),
+    ("rollout", rollout::run),
+    ("soak", soak::run),
+];
 
-fn main() {
+fn main() -> ExitCode {
     let words: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     report::head();
     for (name, run) in BENCHMARKS {
         if words.is_empty() || words.iter().any(|word| name.contains(word)) {
-            run(&support::World::alone());
+            run();
         }
     }
+    report::verdict()
 }

@@ -1,6 +1,6 @@
 //! A set of 500 namespaces with four objects each, in three waves. A change alters every object.
 
-use crate::report::row;
+use crate::report::{row, seconds};
 use crate::support::*;
 
 const NAMESPACES: usize = 500;
@@ -40,7 +40,8 @@ data:
   number: #@ str(data.values.number)
 "#;
 
-pub fn run(world: &World) {
+pub fn run() {
+    let world = World::alone();
     for number in 0..NAMESPACES {
         let stage = ["canary", "early", "late"][usize::from(number >= 5) + usize::from(number >= 50)];
         world.tenant(&number.to_string(), json!({"stage": stage}));
@@ -54,14 +55,18 @@ pub fn run(world: &World) {
         "rollout": {"waves": [wave("canary"), wave("early"), {"maxConcurrent": "10%"}]},
     });
     world.apply(&config("shared", "number: 100"));
-    row(world, "Install a set in 500 namespaces, four objects in each", || {
-        world.apply_set(spec);
-        world.until_rolled_out(1, NAMESPACES);
-    });
-    row(world, "Roll out a change to all 2,000 objects", || {
+    world.apply_set(spec);
+    world.until_rolled_out(1, NAMESPACES);
+    let time = seconds(|| {
         world.apply(&config("shared", "number: 200"));
         world.until_rolled_out(2, NAMESPACES);
     });
+    row(
+        "A set's change to 2,000 objects in 500 namespaces, in three waves",
+        format!("{time:.1} s"),
+        "under 60 s",
+        time < 60.0,
+    );
     let changed = "get resourcequotas --all-namespaces --output=jsonpath={.items[*].spec.hard.pods}";
     assert_eq!(world.kubectl(changed).split(' ').filter(|pods| *pods == "200").count(), NAMESPACES);
 }
