@@ -1,7 +1,7 @@
 CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: demo test test-pods chaos crds config
+.PHONY: demo test test-pods chaos bench crds config
 
 ## Shows trel at work on a throwaway control plane. KEEP=1 leaves it running to explore.
 demo:
@@ -23,12 +23,19 @@ chaos:
 	TREL_CHAOS_STEPS=$(or $(STEPS),200) TREL_CHAOS_SEED=$(or $(SEED),1) \
 		$(CARGO) test --locked --test cluster chaos -- --nocapture
 
-## Regenerates crds/, and the chart's copy, from src/api.
+## Times trel beside its peers. CF_FOR_K8S and ARGO_CD name checkouts of those projects, to time them too.
+## ONLY picks some of render, large, many, crowd, rollout and soak.
+bench:
+	$(CARGO) bench --locked --bench cluster -- $(ONLY)
+
+## Regenerates crds/, the chart's copy and schemas/ from src/api.
 crds:
 	$(CARGO) build --locked --bin trel
 	$(TARGET)/debug/trel crds templatereleases > crds/templatereleases.yaml
 	$(TARGET)/debug/trel crds templatereleasesets > crds/templatereleasesets.yaml
 	cp crds/*.yaml charts/trel/files/
+	$(TARGET)/debug/trel schema release > schemas/templaterelease.json
+	$(TARGET)/debug/trel schema set > schemas/templatereleaseset.json
 
 ## Regenerates config/ from the chart.
 config:

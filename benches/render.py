@@ -20,7 +20,6 @@ def main() -> int:
     options = parser.parse_args()
     bench, met = Bench(options.trel, options.runs), []
 
-    print("| Work | Result | Target | |\n|---|---|---|---|")
     if options.cf_for_k8s:
         files = (f"--file={options.cf_for_k8s / name}" for name in ("config", "sample-cf-install-values.yml"))
         met.append(bench.compare("ytt: cf-for-k8s", ["ytt", *files], 5))
@@ -40,7 +39,7 @@ def main() -> int:
         met.append(bench.grows_linearly("OpenShift", fresh(inputs.openshift)))
         met.append(bench.grows_linearly("The whole pipeline", fresh(inputs.pipeline), most_seconds=1))
     if not (options.cf_for_k8s and options.argo_cd):
-        print("\nSome real projects were left out: see --help.")
+        print("| cf-for-k8s or Argo CD | left out: no checkout was named | | |")
     return 0 if all(met) else 1
 
 

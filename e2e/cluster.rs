@@ -12,6 +12,7 @@ mod tests {
     mod chaos;
     mod charts;
     mod checksums;
+    mod commands;
     mod deletion;
     mod depends;
     mod drift;

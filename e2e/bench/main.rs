@@ -1,4 +1,4 @@
-//! The cluster benchmarks: the real operator against a real kube-apiserver, each on a control plane of its own.
+//! The benchmarks: the renderers, and the real operator on a real control plane of its own for each.
 //!
 //! `cargo bench --bench cluster` prints a Markdown table, and fails if a target is missed. Words after `--` select
 //! benchmarks by name.
@@ -12,6 +12,7 @@ mod crowd;
 mod fleet;
 mod large;
 mod many;
+mod render;
 mod report;
 mod rollout;
 mod soak;
@@ -22,6 +23,7 @@ mod usage;
 use std::process::ExitCode;
 
 const BENCHMARKS: &[(&str, fn())] = &[
+    ("render", render::run),
     ("large", large::run),
     ("many", many::run),
     ("crowd", crowd::run),

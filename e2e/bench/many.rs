@@ -71,8 +71,7 @@ fn at_rest(world: &World) -> f64 {
     let (mark, before) = (world.mark(), usage::processor_seconds());
     std::thread::sleep(REST);
     let share = (usage::processor_seconds() - before) / REST.as_secs_f64() * 100.0;
-    let requests =
-        world.requests(mark).iter().filter(|it| it.verb != "watch" && !it.target.starts_with("leases/")).count();
+    let requests = world.requests(mark).iter().filter(|it| it.verb != "watch").count();
     let result = format!("{requests} requests beyond watches and the lease, {share:.2}% of a core");
     row("A minute at rest with them", result, "none, under 1%", requests == 0 && share < 1.0);
     usage::mebibytes()

@@ -17,8 +17,12 @@ pub fn head() {
 }
 
 pub fn row(work: &str, result: String, target: &str, is_met: bool) {
-    HAS_MISSED.fetch_or(!is_met, Ordering::Relaxed);
+    count(is_met);
     println!("| {work} | {result} | {target} | {} |", if is_met { "met" } else { "MISSED" });
+}
+
+pub fn count(is_met: bool) {
+    HAS_MISSED.fetch_or(!is_met, Ordering::Relaxed);
 }
 
 pub fn verdict() -> ExitCode {

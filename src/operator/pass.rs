@@ -56,19 +56,7 @@ pub struct DriftPolicy {
 impl DriftPolicy {
     pub fn of(release: &TemplateRelease, alarm: &mut Alarm) -> Result<Self, Problem> {
         let invalid = |message| Problem::new(Reason::InvalidSpec, message);
-        let mut ignore = Vec::new();
-        for rule in &release.spec.drift.ignore {
-            let paths = rule.paths.iter().map(|path| path.parse()).collect::<Result<_, _>>();
-            let paths = paths.map_err(|error| invalid(format!("spec.drift.ignore: {error}")))?;
-            let target = rule.target.clone();
-            ignore.push(IgnoreRule {
-                group: target.group,
-                kind: target.kind,
-                namespace: target.namespace,
-                name: target.name,
-                paths,
-            });
-        }
+        let ignore = IgnoreRule::of(&release.spec.drift).map_err(|error| invalid(error.to_string()))?;
         let until =
             release.annotations().get(annotation::PAUSE_DRIFT).map(|text| text.parse::<Timestamp>()).transpose();
         let until = until

@@ -103,7 +103,7 @@ fn common_mistakes_get_their_cause_and_their_line() {
         ("k/a.yaml", "kind: ConfigMap\n", "", ["`kind`", "k/a.yaml:1"]),
         ("y/a.yaml", "last: x", "last: {{ .Values.x }}", ["Go template", "y/a.yaml:9"]),
         ("k/a.yaml", "last: x", "last: {{ .Values.x }}", ["Go template", "k/a.yaml:9"]),
-        ("y/a.yaml", "data:", "{{- if .Values.x }}\ndata:", ["Go template", "y/a.yaml:5"]),
+        ("y/a.yaml", "\ndata:", "\n{{- if .Values.x }}\ndata:", ["Go template", "y/a.yaml:5"]),
         ("y/values.txt", "other: 1", "other: {{ .Values.x }}", ["Go template", "y/values.txt:3"]),
     ] {
         let project = Project::new(&FILES);
