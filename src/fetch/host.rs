@@ -37,7 +37,7 @@ pub struct Fetching<F> {
 }
 
 /// A repository that a kustomization named, and the commit that was taken.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RemoteBase {
     url: String,
     reference: String,
@@ -91,9 +91,11 @@ impl<F: Files> Fetching<F> {
         Self { logins, ..self }
     }
 
-    /// Those that were fetched so far. No digest of a release's inputs covers them.
+    /// Those that were fetched so far, by address, since their order counts in stored digests.
     pub fn remote_bases(&self) -> Vec<RemoteBase> {
-        lock(&self.bases).values().cloned().collect()
+        let mut bases: Vec<_> = lock(&self.bases).values().cloned().collect();
+        bases.sort();
+        bases
     }
 
     /// Fetches the base at which the last render stopped, if it did. Then it must run again.
