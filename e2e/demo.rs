@@ -1,5 +1,7 @@
 //! `make demo`: trel on a throwaway control plane, driven with kubectl. `--keep` leaves it running to explore.
 
+// The harness is the cluster tests', and the demo uses only a part of it.
+#[allow(dead_code)]
 mod control_plane;
 
 use std::path::PathBuf;

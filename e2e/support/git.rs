@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use super::tools::Home;
 use super::web::{Reply, Request};
-use super::{ensure, until};
+use super::{require, until};
 use crate::control_plane::binaries;
 use crate::control_plane::process::Scratch;
 
@@ -135,6 +135,6 @@ impl GitServer {
     /// Waits until it has been asked this many more times.
     pub fn until_polled(&self, times: usize) {
         let goal = self.connections.load(SeqCst) + times;
-        until("the repository to be polled", || Ok(ensure!(self.connections.load(SeqCst) >= goal, "it was not")));
+        until("the repository to be polled", || require!(self.connections.load(SeqCst) >= goal, "it was not"));
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use http::{Method, Request, header};
 
-use super::{Value, World, documents, ensure, json, until};
+use super::{Value, World, documents, json, require, until};
 use crate::control_plane::RUNTIME;
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -137,7 +137,7 @@ impl World {
         let wanted = wanted.into();
         until(&format!("{object} to have {wanted} at {pointer}"), || {
             let found = self.get(object).context("it does not exist")?.pointer(pointer).cloned().unwrap_or_default();
-            Ok(ensure!(found == wanted, "it has {found}"))
+            require!(found == wanted, "it has {found}")
         });
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 
-use super::{Value, World, ensure, json, until};
+use super::{Value, World, ensure, json, require, until};
 
 impl World {
     /// A release that acts as `deployer`, unless the spec says otherwise.
@@ -106,7 +106,7 @@ impl World {
         until(&format!("an Event {reason} with {words:?}"), || {
             let events = self.events(reason);
             let is_it = |message: &String| words.iter().all(|word| message.contains(&self.text(word)));
-            Ok(ensure!(events.iter().any(is_it), "there are {events:?}"))
+            require!(events.iter().any(is_it), "there are {events:?}")
         });
     }
 }
