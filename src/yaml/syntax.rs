@@ -127,6 +127,10 @@ impl<'a> Documents<'a> {
         let deepest_outside = std::mem::take(&mut self.deepest);
         self.count(1, depth, span)?;
         let form = match event {
+            // The parser spells a value that is left out as `~`, which strict YAML would refuse.
+            Event::Scalar { value, tag: None, .. } if value == "~" && self.is_left_out(span) => {
+                Form::Value(Value::Null)
+            }
             Event::Scalar { value, style, tag, .. } => Form::Value(
                 self.scalar(&value, style, tag.as_deref()).map_err(|error| error.at(&self.origin(span.start)))?,
             ),
@@ -217,6 +221,11 @@ impl<'a> Documents<'a> {
             }
             entries.push(Item { key: Some(key), origin, form });
         }
+    }
+
+    fn is_left_out(&self, span: Span) -> bool {
+        let rest = self.file.text.get(self.origin(span.start).offset()..).unwrap_or_default();
+        self.flavor == Flavor::Strict && !rest.starts_with(['~', '"', '\'', '|', '>'])
     }
 
     fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value> {

@@ -50,13 +50,14 @@ fn apply<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
         return Ok(eval.heap().alloc_simple(Fragment::Documents(Arc::new(documents))));
     }
     let origin = runtime::call_site(eval);
-    let mut node = to_node(left, &origin)?;
+    let before = to_node(left, &origin)?;
+    let mut node = before.clone();
     for right in overlays {
         if let Some(Fragment::Documents(_)) = right.downcast_ref() {
             return Err(mixed());
         }
         overlay::apply_to_value(eval, &mut node, &to_node(*right, &origin)?)?;
     }
-    Runtime::of(eval).annotations.forget_overlays(&mut node);
+    Runtime::of(eval).annotations.forget_overlays(&mut node, Some(&before));
     Ok(from_value(&node, Maps::Fragment, eval.heap()))
 }
