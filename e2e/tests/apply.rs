@@ -210,6 +210,22 @@ fn objects_made_by_kubectl_or_helm_are_adopted_with_their_fields() {
 }
 
 #[test]
+fn what_flux_or_kapp_wrote_before_the_move_is_adopted_and_what_they_add_later_is_not() {
+    let (world, tools) = (World::new(), ["helm-controller", "kapp", "kustomize-controller"]);
+    let render = |data: Value| tools.map(|tool| with(&config(tool, "1"), json!({"data": data})));
+    for (tool, manifest) in tools.iter().zip(render(json!({"shared": "1", "old": "1"}))) {
+        let path = format!("{}?fieldManager={tool}", world.path(&format!("ConfigMap/{tool}")));
+        world.request(Method::PATCH, &path, "application/apply-patch+yaml", &manifest.parse().unwrap()).unwrap();
+    }
+    world.deploy(&render(json!({"shared": "1"})).each_ref().map(String::as_str));
+    tools.iter().for_each(|tool| world.patch_as(tool, &format!("ConfigMap/{tool}"), json!({"data": {"later": "1"}})));
+    world.deploy(&render(json!({})).each_ref().map(String::as_str));
+    for tool in tools {
+        assert_eq!(world.field(&format!("ConfigMap/{tool}"), "/data"), json!({"key": "1", "later": "1"}), "{tool}");
+    }
+}
+
+#[test]
 fn a_repeated_env_name_or_port_fails_the_render_but_tcp_and_udp_can_share_a_port() {
     let world = World::new();
     let web = |fields| with_container(&deployment("web", "web:1"), fields);

@@ -111,6 +111,9 @@ fn is_by_hand(entry: &ManagedFieldsEntry) -> bool {
     subresource(entry).is_empty() && name != "kubectl-rollout" && (is_person(name) || name == RELEASED)
 }
 
+/// The managers of Flux and of kapp. What they wrote before a release first applied the object is that release's.
+const PREDECESSORS: [&str; 3] = ["helm-controller", "kapp", "kustomize-controller"];
+
 /// The field managers of one object, from one release's point of view.
 pub struct Ownership<'a> {
     live: &'a Live,
@@ -156,7 +159,7 @@ impl<'a> Ownership<'a> {
     }
 
     pub fn was_installed_by_helm(&self) -> bool {
-        self.entries().any(|entry| manager(entry) == "helm")
+        self.entries().any(|entry| matches!(manager(entry), "helm" | "helm-controller"))
     }
 
     /// What was set by hand or by an earlier owner, apart from the `spared` paths.
@@ -165,7 +168,9 @@ impl<'a> Ownership<'a> {
     }
 
     fn is_claimable(&self, entry: &ManagedFieldsEntry) -> bool {
-        is_by_hand(entry) || (is_release(entry) && !self.is_own(entry))
+        let is_inherited =
+            PREDECESSORS.contains(&manager(entry)) && subresource(entry).is_empty() && !self.has_applied();
+        is_by_hand(entry) || is_inherited || (is_release(entry) && !self.is_own(entry))
     }
 
     /// The other managers that hold any of these fields.
