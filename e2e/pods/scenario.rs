@@ -166,22 +166,27 @@ fn kill(node: &Node) -> Result<()> {
     let revision: u32 = node.field("shop", "trel/shop", "{.status.revision}")?.parse()?;
     let container =
         node.field("trel-system", &format!("pod/{leader}"), "{.status.containerStatuses[0].containerID}")?;
-    let signal =
-        format!("ctr --namespace k8s.io tasks kill --all {} --signal", container.trim_start_matches("containerd://"));
+    let container = container.trim_start_matches("containerd://");
+    let process =
+        node.run(&format!("ctr --namespace k8s.io tasks ps {container} | awk 'NR > 1 {{print $1}}' | xargs"))?;
     // It is stopped in mid-rollout, so that it cannot hand over while its pod is taken away, as on a node that died.
     node.run(&format!(
         r#"kubectl --namespace shop patch trel/shop --type merge --patch '{{"spec": {{"values": {{"greeting": "Still here"}}}}}}'
            kubectl --namespace shop wait --for 'jsonpath={{.data.GREETING}}=Still here' configmap/web
-           {signal} SIGSTOP
+           kill -STOP {process}
+           kubectl --namespace trel-system get lease/trel --output jsonpath={{.spec.renewTime}} > renewed
            kubectl --namespace shop delete service/web
            kubectl --namespace trel-system delete pod/{leader} --force
-           {signal} SIGKILL || true"#
+           kill -KILL {process} || true"#
     ))?;
     node.run(
         "kubectl --namespace shop wait --for create --timeout 2m service/web; trel reconcile --namespace shop shop",
     )?;
     node.until_web_prints("Still here")?;
-    println!("{} took over from {leader}", node.leader()?);
+    let [renewed, taken] = [node.run("cat renewed")?, node.field("trel-system", "lease/trel", "{.spec.acquireTime}")?];
+    let wait = humantime::parse_rfc3339(&taken)?.duration_since(humantime::parse_rfc3339(&renewed)?)?.as_secs();
+    println!("{} took over {wait} s after the last renewal by {leader}", node.leader()?);
+    ensure!(wait >= 15, "it did not wait for the Lease to run out");
     ensure!(node.leader()? != leader && node.containers("worker")? == worker, "the worker was restarted");
     let status = node.field("shop", "trel/shop", "{.status.revision} {.status.conditions[0].reason}")?;
     require!(status == format!("{} Healthy", revision + 1), "the release has {status}")

@@ -1,4 +1,4 @@
-//! The chart and config/. `make test-pods` runs what they install.
+//! The chart, config/ and the workflow. `make test-pods` runs what they install.
 
 use std::fs;
 use std::process::Command;
@@ -34,14 +34,19 @@ fn the_chart_lints_and_is_in_step_with_config_the_definitions_and_the_crate() {
 
     let objects = documents(&run(&mut helm(), TEMPLATE));
     for plural in ["templatereleases", "templatereleasesets"] {
-        let mut definition = documents(&read(&format!("crds/{plural}.yaml"))).remove(0);
-        definition["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
-        let name = format!("{plural}.trel.dev");
-        assert!(*find(&objects, "CustomResourceDefinition", &name) == definition, "run `make crds`");
+        let [own, copy] = ["crds", "charts/trel/files"].map(|folder| read(&format!("{folder}/{plural}.yaml")));
+        assert!(own == copy, "run `make crds`");
+        let definition = find(&objects, "CustomResourceDefinition", &format!("{plural}.trel.dev"));
+        assert_eq!(definition["metadata"]["annotations"], json!({"helm.sh/resource-policy": "keep"}));
     }
     let chart = documents(&read("charts/trel/Chart.yaml")).remove(0);
     assert_eq!([&chart["version"], &chart["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
     assert_has(&read("Dockerfile"), &[&format!("HELM_VERSION={}\n", binaries::HELM)]);
+}
+
+#[test]
+fn the_workflow_lints() {
+    run(Command::new(binaries::peer("actionlint").unwrap()).current_dir(REPOSITORY), ".github/workflows/ci.yaml");
 }
 
 #[test]
