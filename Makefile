@@ -28,7 +28,7 @@ chaos:
 bench:
 	$(CARGO) bench --locked --bench cluster -- $(ONLY)
 
-## Regenerates crds/, the chart's copy and schemas/ from src/api.
+## Regenerates crds/, the chart's copy, schemas/ and docs/reference.md from src/api.
 crds:
 	$(CARGO) build --locked --bin trel
 	$(TARGET)/debug/trel crds templatereleases > crds/templatereleases.yaml
@@ -36,6 +36,7 @@ crds:
 	cp crds/*.yaml charts/trel/files/
 	$(TARGET)/debug/trel schema release > schemas/templaterelease.json
 	$(TARGET)/debug/trel schema set > schemas/templatereleaseset.json
+	TREL_BLESS=1 $(CARGO) test --locked --test reference
 
 ## Regenerates config/ from the chart.
 config:

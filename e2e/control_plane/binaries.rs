@@ -25,8 +25,9 @@ const PROGRAMS: [(&str, &[&str], &str); 5] = [
 ];
 
 /// The further programs that tests and benchmarks run and that Debian lacks, and their packages in conda-forge.
-const PEERS: [&str; 5] = ["age-keygen", "flux", "kustomize", "oras", "sops"];
-const PEER_PACKAGES: [&str; 5] = ["age=1.3.1", "flux=2.8.8", "kustomize=5.8.1", "oras=1.2.3", "go-sops=3.13.1"];
+const PEERS: [&str; 6] = ["actionlint", "age-keygen", "flux", "kustomize", "oras", "sops"];
+const PEER_PACKAGES: [&str; 6] =
+    ["actionlint=1.7.12", "age=1.3.1", "flux=2.8.8", "kustomize=5.8.1", "oras=1.2.3", "go-sops=3.13.1"];
 
 pub static SEARCH_PATH: LazyLock<OsString> =
     LazyLock::new(|| Binaries::find().and_then(|found| found.search_path()).expect("the control plane can be had"));

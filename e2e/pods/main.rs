@@ -43,6 +43,9 @@ fn main() -> Result<()> {
         return scenario::run(&node).with_context(|| node.diagnosis());
     }
     let (trel, binaries, images) = (std::path::absolute(options.trel)?, Binaries::find()?, Scratch::new()?);
+    for name in ["kubelet", "kube-scheduler"] {
+        binaries::peer(name).context("it comes with the control plane from conda-forge, given micromamba or conda")?;
+    }
     let tools = unpack_packages()?;
     images::make(&images, &trel, &binaries.helm, &tools)?;
 

@@ -17,6 +17,7 @@ pub const ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
 /// What is switched off would load kernel modules or AppArmor profiles, or write to /opt.
 const CONTAINERD: &str = r#"
 version = 2
+root = "/run/images"
 disabled_plugins = [
   "io.containerd.internal.v1.opt", "io.containerd.snapshotter.v1.aufs", "io.containerd.snapshotter.v1.btrfs",
   "io.containerd.snapshotter.v1.devmapper", "io.containerd.snapshotter.v1.zfs", "io.containerd.nri.v1.nri",
@@ -68,7 +69,8 @@ impl Node {
         });
         let settings = format!("--config={}", folder.write("kubelet.json", &settings.to_string())?.display());
         let kubeconfig = format!("--kubeconfig={}", plane.kubeconfig().display());
-        let kubelet = start("kubelet", &[&settings, &kubeconfig, &format!("--node-ip={ADDRESS}")])?;
+        let kubelet =
+            start("kubelet", &[&settings, &kubeconfig, &format!("--node-ip={ADDRESS}"), "--root-dir=/run/kubelet"])?;
         let _scheduler = start("kube-scheduler", &[&kubeconfig, "--leader-elect=false", "--secure-port=0"])?;
         Ok(Self { kubelet, containerd, _scheduler, plane })
     }
