@@ -113,6 +113,13 @@ fn config_installs_under_the_restricted_level_and_deleting_all_of_it_deletes_no_
     kubectl(&["apply", "--server-side", "-k", &format!("{REPOSITORY}/config")]);
     world.until_field("Deployment/trel-system/trel", "/status/readyReplicas", 2);
 
+    kubectl(&["delete", "-k", &format!("{REPOSITORY}/config/operator")]);
+    assert!(!world.exists("Deployment/trel-system/trel"));
+    for kept in ["Namespace/trel-system", "CustomResourceDefinition/templatereleases.trel.dev"] {
+        assert!(world.field(kept, "/metadata/deletionTimestamp").is_null());
+    }
+    kubectl(&["apply", "--server-side", "-k", &format!("{REPOSITORY}/config")]);
+
     for (role, may_edit) in [("view", false), ("edit", true), ("admin", true)] {
         world.kubectl(&format!("create rolebinding {role} --clusterrole={role} --serviceaccount=$NS:{role}"));
         for resource in ["templatereleases", "templatereleasesets"] {
@@ -126,6 +133,9 @@ fn config_installs_under_the_restricted_level_and_deleting_all_of_it_deletes_no_
     }
 
     world.deploy(&[&deployment("web", "web:1")]);
+    until("the command that the docs give", || {
+        require!(world.kubectl("events --for templaterelease/app").contains("Healthy"), "no Event")
+    });
     world.tenant("a", json!({}));
     world.apply_set(
         json!({"template": {"spec": {"sources": [{"name": "app", "inline": {"a.yaml": config("out", "1")}}]}}}),
@@ -138,6 +148,7 @@ fn config_installs_under_the_restricted_level_and_deleting_all_of_it_deletes_no_
     world.until_gone("CustomResourceDefinition/templatereleases.trel.dev");
 
     world.until_event("Kept", &["Deployment $NS/web", "trel is being uninstalled"]);
+    assert!(world.field("Deployment/web", "/metadata/labels/trel.dev~1managed").is_null());
     assert!(world.exists("Deployment/web") && world.exists("ConfigMap/$NS-a/out"));
     assert!(world.writes(mark).iter().all(|write| write.starts_with("patch ")), "{:?}", world.writes(mark));
 }

@@ -13,6 +13,20 @@ fn web() -> String {
     with_container(&deployment("web", "web:1"), json!({"envFrom": [{"configMapRef": {"name": "a"}}]}))
 }
 
+/// The first flag is raised when the write comes, and the second lets it through.
+fn hold_the_write_of_b(world: &World) -> (Webhook, Flag, Flag) {
+    let flags = (Flag::default(), Flag::default());
+    let (is_writing, may_go_on) = flags.clone();
+    let webhook = Webhook::install(world, move |request| {
+        if request["name"] == "b" && request["dryRun"] == false {
+            is_writing.raise();
+            may_go_on.until_raised();
+        }
+        Answer::Allow
+    });
+    (webhook, flags.0, flags.1)
+}
+
 #[test]
 fn sigterm_finishes_the_pass_and_hands_over_and_nothing_is_applied_again() {
     let world = World::without_operator();
@@ -21,15 +35,7 @@ fn sigterm_finishes_the_pass_and_hands_over_and_nothing_is_applied_again() {
     let new = world.replica("new", &[FOREVER]);
     assert_eq!((old.until_says("leader"), new.until_says("standby")), (200, 200));
 
-    let (is_writing, may_go_on) = (Flag::default(), Flag::default());
-    let flags = (is_writing.clone(), may_go_on.clone());
-    let _webhook = Webhook::install(&world, move |request| {
-        if request["name"] == "b" && request["dryRun"] == false {
-            flags.0.raise();
-            flags.1.until_raised();
-        }
-        Answer::Allow
-    });
+    let (_webhook, is_writing, may_go_on) = hold_the_write_of_b(&world);
     let mark = world.mark();
     world.release("app", &[&config("a", "1"), &config("b", "1"), &web(), &deployment("late", "late:1")]);
     is_writing.until_raised();
@@ -45,6 +51,37 @@ fn sigterm_finishes_the_pass_and_hands_over_and_nothing_is_applied_again() {
     assert_eq!(world.writes(mark), ["patch configmaps/b", "patch deployments/late"]);
     assert!(!new.get("/metrics").1.contains(r#"stage="apply""#), "the old leader left work undone");
     assert_eq!(world.field("Lease/$NS-operator/trel", "/spec/leaseTransitions"), 1);
+}
+
+#[test]
+fn a_drain_that_runs_out_of_time_does_not_free_the_lease() {
+    let world = World::without_operator();
+    let leader = world.replica("leader", &[FOREVER, "--drain-timeout=100ms"]);
+    let (_webhook, is_writing, may_go_on) = hold_the_write_of_b(&world);
+    world.release("app", &[&config("b", "1")]);
+    is_writing.until_raised();
+    leader.process.signal("TERM").unwrap();
+    leader.until_logged("exited with status 0");
+    may_go_on.raise();
+    assert_has(&world.field("Lease/$NS-operator/trel", "/spec/holderIdentity").to_string(), &["leader_"]);
+}
+
+#[test]
+fn bad_flags_and_missing_rights_end_the_start_with_the_cause() {
+    let world = World::without_operator();
+    for (flag, cause) in [
+        ("--lease-duration=1500ms", "expected whole seconds"),
+        ("--shard=Blue,x", "lower-case letters"),
+        ("--shard=default", "leave the flag out"),
+    ] {
+        world.replica("operator", &[flag]).until_logged(cause);
+    }
+    world.delete("RoleBinding/$NS-operator/trel");
+    let right = json!({"namespace": world.operator_namespace(), "verb": "get", "resource": "secrets"});
+    world.until_allowed(&world.text("$NS-operator:trel"), right, false);
+    let operator = world.replica("refused", &[]);
+    operator.until_logged("exited with status 1");
+    assert_has(&operator.log(), &[&world.text("cannot get the Lease $NS-operator/trel"), "forbidden"]);
 }
 
 #[test]
