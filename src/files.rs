@@ -31,6 +31,9 @@ pub trait Host: Files {
 
     /// What `helm template` prints.
     fn template(&self, chart: &Chart) -> Result<Vec<u8>>;
+
+    /// Hears whose code runs now, or "" for nobody's. A render that is stopped at a limit can no longer say.
+    fn running(&self, _file: &str) {}
 }
 
 /// A chart, and what to render it with. It can hold secrets, so it cannot be printed.

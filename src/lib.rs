@@ -17,7 +17,6 @@ mod openshift;
 mod operator;
 mod sandbox;
 mod snipper;
-#[cfg(feature = "operator")]
 mod sync;
 mod yaml;
 mod ytt;

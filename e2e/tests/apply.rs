@@ -51,6 +51,23 @@ fn definitions_and_namespaces_come_before_what_needs_them() {
 }
 
 #[test]
+fn the_objects_of_one_stage_are_written_in_parallel() {
+    let (world, arrived) = (World::new(), [Flag::default(), Flag::default()]);
+    // Neither write is let through before the other has begun.
+    let _webhook = Webhook::install(&world, move |request| {
+        if let Some(own) = ["a", "b"].iter().position(|name| request["name"] == *name && request["dryRun"] == false) {
+            arrived[own].raise();
+            arrived[1 - own].until_raised();
+        }
+        Answer::Allow
+    });
+    let mark = world.mark();
+    world.deploy(&[&config("a", "1"), &config("b", "1")]);
+    let writes = world.requests(mark).into_iter().filter(|request| request.is_impersonated && request.is_write());
+    assert_eq!(writes.map(|request| request.code).collect::<Vec<_>>(), [201, 201]);
+}
+
+#[test]
 fn a_wave_starts_once_the_one_before_it_is_healthy() {
     let world = World::new();
     let late = |value| annotated(&config("late", value), "trel.dev/wave", "1");

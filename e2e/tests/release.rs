@@ -149,6 +149,16 @@ fn a_template_error_names_its_line_and_leaves_what_is_deployed() {
 }
 
 #[test]
+fn a_value_that_breaks_the_schema_names_its_path_and_where_it_was_set() {
+    let world = World::new();
+    world.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: sizes}, data: {values.yaml: 'db: {size: big}'}}");
+    let files = json!({"schema.yaml": "#@data/values-schema\n---\ndb: {size: 1}\n", "all.yaml": config("a", "1")});
+    let values = json!([{"configMap": {"name": "sizes"}}]);
+    world.release_spec("app", json!({"sources": [{"name": "app", "inline": files}], "valuesFrom": values}));
+    world.until_blocked("app", "RenderFailed", &["db.size", "ConfigMap $NS/sizes"]);
+}
+
+#[test]
 fn a_template_that_exhausts_its_memory_fails_only_its_own_release() {
     let world = World::new();
     world.release("greedy", &[r#"#@ x = "a" * 2000000000"#]);

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::check::check;
-use super::{TemplateRelease, TemplateReleaseSet};
+use super::{DNS_LABEL, DNS_SUBDOMAIN, TemplateRelease, TemplateReleaseSet};
 use crate::engine::spec::Policy;
 use crate::yaml::{Diagnostic, Json, Node, Path, Result};
 
@@ -49,8 +49,18 @@ impl TemplateReleaseSet {
     }
 }
 
+/// Reads a flag that names a namespace.
+pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.len() <= 63 && regex::Regex::new(DNS_LABEL).is_ok_and(|label| label.is_match(text));
+    let rule = "a namespace has up to 63 lower-case letters, digits and inner dashes";
+    is_valid.then(|| text.to_owned()).ok_or(rule)
+}
+
 fn check_resource<K: CustomResourceExt>(document: &Node) -> Result<()> {
-    let (crd, metadata) = (json!(K::crd()), schemars::schema_for!(ObjectMeta).to_value());
+    let (crd, mut metadata) = (json!(K::crd()), schemars::schema_for!(ObjectMeta).to_value());
+    metadata["properties"]["name"] = json!({"type": "string", "pattern": DNS_SUBDOMAIN, "maxLength": 253});
+    metadata["properties"]["namespace"] =
+        json!({"type": "string", "pattern": format!("^$|{DNS_LABEL}"), "maxLength": 63});
     let schema = json!({
         "required": ["apiVersion", "metadata", "spec"],
         "properties": {

@@ -12,7 +12,7 @@ mod status;
 mod values;
 
 pub use definitions::definitions;
-pub use file::{from_document, read_policies};
+pub use file::{from_document, parse_namespace, read_policies};
 pub use operation::{
     Approval, DeletionPolicy, Dependency, Drift, DriftMode, HealthChecks, HealthRule, OnFailure, Prune,
 };

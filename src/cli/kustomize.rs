@@ -19,7 +19,7 @@ pub enum Args {
 
 /// Print the objects of a kustomization, byte for byte as kustomize does
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
+#[command(args_override_self = true, mut_args = super::switch::with_value, after_help = "Examples:
   trel kustomize build overlays/production
   trel kustomize build 'https://example.com/shop.git//deploy?ref=v1.2.0'
   trel kustomize build --enable-helm -o rendered/")]

@@ -5,6 +5,7 @@ mod input;
 mod kustomize;
 mod output;
 mod snipper;
+mod switch;
 mod worker;
 mod ytt;
 

@@ -12,9 +12,15 @@ use crate::api::{Plan, SourceStatus, TemplateRelease, TemplateReleaseSet};
 use crate::cluster::Resource;
 use crate::yaml::{Diagnostic, Result};
 
-const RELEASE_NAMES: [&str; 5] = ["release", "trel", "templaterelease", "templatereleases", "templaterelease.trel.dev"];
-const SET_NAMES: [&str; 5] =
-    ["set", "trelset", "templatereleaseset", "templatereleasesets", "templatereleaseset.trel.dev"];
+const RELEASE_NAMES: [&str; 3] = ["release", "trel", "templaterelease"];
+const SET_NAMES: [&str; 3] = ["set", "trelset", "templatereleaseset"];
+
+/// A kind as kubectl takes it, without its plural and its group.
+fn bare(kind: &str) -> String {
+    let kind = kind.to_lowercase();
+    let kind = kind.strip_suffix(".trel.dev").unwrap_or(&kind);
+    kind.strip_suffix('s').filter(|stem| !stem.is_empty()).unwrap_or(kind).to_owned()
+}
 
 pub const POLL: Duration = Duration::from_millis(200);
 
@@ -25,7 +31,7 @@ pub struct Args {
     pub name: String,
 
     /// Its namespace, instead of the kube context's
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = crate::api::parse_namespace)]
     namespace: Option<String>,
 
     #[command(flatten)]
@@ -72,10 +78,9 @@ pub fn get<T: DeserializeOwned>(
 impl Target {
     pub fn find(on: &Connection, namespace: Option<&str>, written: &str) -> Result<Self> {
         let (namespace, (kind, name)) = (on.namespace(namespace), written.split_once('/').unwrap_or(("", written)));
-        let kind = kind.to_lowercase();
         let release = || Ok(get(on, &releases(), &namespace, name)?.map(Self::Release));
         let set = || Ok(get(on, &sets(), &namespace, name)?.map(Self::Set));
-        let found: Result<_> = match kind.as_str() {
+        let found: Result<_> = match bare(kind).as_str() {
             // Someone who may read only releases should hear that theirs is missing, not that sets are forbidden.
             "" => release().map(|found| found.or_else(|| set().ok().flatten())),
             kind if RELEASE_NAMES.contains(&kind) => release(),
@@ -94,8 +99,7 @@ impl Target {
 
     /// Whether the text is `release/NAME` or `set/NAME`.
     pub fn is_named_by(text: &str) -> bool {
-        text.split_once('/')
-            .is_some_and(|(kind, _)| [RELEASE_NAMES, SET_NAMES].concat().contains(&&*kind.to_lowercase()))
+        text.split_once('/').is_some_and(|(kind, _)| [RELEASE_NAMES, SET_NAMES].concat().contains(&&*bare(kind)))
     }
 
     /// The set that a release belongs to.

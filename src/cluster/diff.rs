@@ -1,5 +1,6 @@
 //! The fields that differ between two renders of one object, for a person to review.
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::fields::item_segment;
@@ -28,12 +29,9 @@ fn compare<'a>(
     }
     let already = found.len();
     if let (Some(old), Some(new)) = (before.and_then(parts), after.and_then(parts)) {
-        let find =
-            |parts: &[(Segment, &'a Value)], wanted| parts.iter().find(|(at, _)| at == wanted).map(|part| part.1);
-        let removed = old.iter().filter(|(segment, _)| find(&new, segment).is_none());
-        for (segment, _) in new.iter().chain(removed) {
+        for segment in new.keys().chain(old.keys().filter(|segment| !new.contains_key(*segment))) {
             at.push(segment.clone());
-            compare(find(&old, segment), find(&new, segment), at, found);
+            compare(old.get(segment).copied(), new.get(segment).copied(), at, found);
             at.pop();
         }
     }
@@ -43,7 +41,7 @@ fn compare<'a>(
     }
 }
 
-fn parts(value: &Value) -> Option<Vec<(Segment, &Value)>> {
+fn parts(value: &Value) -> Option<IndexMap<Segment, &Value>> {
     match value {
         Value::Object(fields) => Some(fields.iter().map(|(key, field)| (Segment::Key(key.clone()), field)).collect()),
         Value::Array(items) => {

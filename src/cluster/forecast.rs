@@ -121,7 +121,8 @@ fn remove(value: &mut Value, desired: &Value, path: &[Segment]) {
     match (path, value) {
         // A selector has no defaults, so a label that it lacks is a change.
         ([Segment::Key(key)], Value::Object(fields)) => {
-            if key.ends_with("elector") || !fields.get(key).is_some_and(|live| has_all_of(live, &desired[key])) {
+            let is_defaulted = fields.get(key).is_some_and(|live| has_all_of(live, &desired[key]));
+            if key.ends_with("elector") || !is_defaulted {
                 fields.shift_remove(key);
             }
         }

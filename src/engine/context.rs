@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
-use super::spec::{Checksums, FileRef};
+use super::spec::Checksums;
 use super::{Capabilities, Cluster, Input, Namespace};
 use crate::files::{self, Host};
 use crate::kustomize;
@@ -52,9 +52,9 @@ impl<'a> Context<'a> {
     }
 
     /// The full path of a source's file.
-    pub fn locate(&self, FileRef { source, path, .. }: &FileRef) -> Result<String> {
+    pub fn locate(&self, source: &str, path: &str) -> Result<String> {
         let sources = &self.input.sources;
-        let root = sources.iter().find(|own| own.name == *source).map(|source| &source.root).ok_or_else(|| {
+        let root = sources.iter().find(|own| own.name == source).map(|source| &source.root).ok_or_else(|| {
             Diagnostic::error(format!("the release has no source `{source}`"))
                 .suggest(source, sources.iter().map(|own| &own.name))
         })?;
@@ -112,6 +112,10 @@ pub struct Place<'a> {
 impl ytt::Host for Place<'_> {
     fn notify(&self, notice: Diagnostic) {
         self.context.warn([notice]);
+    }
+
+    fn running(&self, file: &str) {
+        self.context.host.running(file);
     }
 
     fn file(&self, path: &str) -> Result<Option<ytt::File>> {

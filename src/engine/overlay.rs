@@ -112,7 +112,7 @@ impl<'a> Step<'a> {
                 (dialect, ytt::File::new(field, format!("{label}.{field}"), text.as_bytes()), ".".to_owned())
             }
             (None, _, Some(from)) => {
-                let path = context.locate(from)?;
+                let path = context.locate(&from.source, &from.path)?;
                 let (folder, name) = (files::join(&path, ".."), files::name(&path));
                 let by_name = match name {
                     _ if name.ends_with(".star") => Dialect::Starlark,

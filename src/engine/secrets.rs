@@ -58,8 +58,9 @@ impl Secrets {
     /// Replaces each of them by `(secret)`, in every likely spelling.
     pub fn masker(&self) -> impl Fn(&str) -> String + use<> {
         let spellings = self.0.iter().flat_map(|secret| spellings(secret)).filter(|spelling| !spelling.is_empty());
-        let spellings: BTreeSet<_> = spellings.map(|spelling| spelling.to_ascii_lowercase()).collect();
-        move |text| mask(&spellings, text)
+        let spellings = spellings.map(|spelling| spelling.to_ascii_lowercase().into_bytes());
+        let (short, long) = spellings.partition(|spelling| spelling.len() < SHORTEST_DISTINCT);
+        move |text| mask(&short, &long, text)
     }
 
     pub fn scrub(&self, diagnostics: &mut [Diagnostic]) {
@@ -112,7 +113,7 @@ impl Secrets {
 
     /// Adds what the render's own Secrets hold, such as a chart's random passwords.
     pub fn add_objects<'a>(&mut self, objects: impl Iterator<Item = (&'a ObjectId, &'a str)>) {
-        for (_, json) in objects.filter(|(id, _)| id.kind == "Secret" && id.group.is_empty()) {
+        for (_, json) in objects.filter(|(id, _)| id.is_secret()) {
             let secret: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
             let values =
                 |field: &str| secret[field].as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
@@ -169,17 +170,17 @@ fn base64_spellings(bytes: &[u8]) -> impl Iterator<Item = String> {
 }
 
 /// The spellings are in lower case.
-fn mask(spellings: &BTreeSet<String>, text: &str) -> String {
-    if spellings.is_empty() {
+fn mask(short: &BTreeSet<Vec<u8>>, long: &BTreeSet<Vec<u8>>, text: &str) -> String {
+    if short.is_empty() && long.is_empty() {
         return text.to_owned();
     }
     // A finder takes many times the memory of what it looks for, so it gets only what could be there.
     let lowered = text.to_ascii_lowercase();
     let present: HashSet<_> = lowered.as_bytes().windows(SHORTEST_DISTINCT).collect();
-    let could_be_there = |it: &&String| {
-        it.len() <= text.len() && it.as_bytes().windows(SHORTEST_DISTINCT).all(|piece| present.contains(piece))
-    };
-    let Ok(finder) = AhoCorasick::new(spellings.iter().filter(could_be_there)) else { return MASK.to_owned() };
+    let could_be_there =
+        |it: &&Vec<u8>| it.len() <= text.len() && it.windows(SHORTEST_DISTINCT).all(|piece| present.contains(piece));
+    let begun = present.iter().flat_map(|start| long.range(start.to_vec()..).take_while(|it| it.starts_with(start)));
+    let Ok(finder) = AhoCorasick::new(begun.chain(short).filter(could_be_there)) else { return MASK.to_owned() };
 
     let is_word = |character: Option<char>| character.is_some_and(char::is_alphanumeric);
     let stands_alone =

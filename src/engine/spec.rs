@@ -88,7 +88,7 @@ resource_part! {
         pub path: String,
 
         /// The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and
-        /// Ytt otherwise. A policy is always Starlark.
+        /// Ytt otherwise.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub dialect: Option<Dialect>,
     }
@@ -222,7 +222,7 @@ resource_part! {
 
         /// Takes the Starlark from a file of a source.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub file: Option<FileRef>,
+        pub file: Option<PolicyFile>,
 
         /// The policy's settings. allowed-registries takes `registries`; Starlark reads them as data.values.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -231,6 +231,15 @@ resource_part! {
         /// Whether a violation stops the release. Defaults to Deny.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub action: Option<Action>,
+    }
+
+    /// A Starlark file of one of the release's sources.
+    pub struct PolicyFile {
+        /// The source's name.
+        pub source: String,
+
+        /// The path from the source's root.
+        pub path: String,
     }
 
     #[derive(Copy)]

@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use indexmap::IndexMap;
 
-use super::fetcher::lock;
 use super::snapshot::Snapshot;
 use crate::sandbox::Size;
+use crate::sync::locked;
 use crate::yaml::Result;
 
 const CAPACITY: Size = Size::mebibytes(1024);
@@ -24,14 +24,14 @@ impl Cache {
     /// `key` must name the content and everything that grants access to it.
     pub fn get(&self, key: String, fetch: impl FnOnce() -> Result<Snapshot>) -> Result<Arc<Snapshot>> {
         let slot = {
-            let mut slots = lock(&self.0);
+            let mut slots = locked(&self.0);
             let slot = slots.shift_remove(&key).unwrap_or_default();
             slots.insert(key, slot.clone());
             slot
         };
         let result = slot.get_or_init(|| fetch().map(Arc::new)).clone();
 
-        let mut slots = lock(&self.0);
+        let mut slots = locked(&self.0);
         let (mut count, mut size, mut files) = (0, 0, 0);
         slots.reverse();
         slots.retain(|_, slot| match slot.get() {

@@ -1,19 +1,22 @@
 //! Finds a chart in the index of a classic Helm repository.
 
-use std::collections::HashMap;
 use std::io::{BufReader, Read};
 
-use serde::Deserialize;
+use serde::de::DeserializeSeed;
+use serde::{Deserialize, Deserializer};
 
 use super::address::Address;
 use super::oci::is_digest;
-use super::versions;
+use super::stream::{Field, each};
+use super::versions::Highest;
 use crate::sandbox::Size;
 use crate::yaml::{Diagnostic, Result};
 
 pub const LARGEST_INDEX: Size = Size::mebibytes(64);
-/// More than an index of the largest size has. A file of nothing but empty entries would take far more memory.
+/// More than an index of the largest size has.
 const MOST_NODES: usize = 6_000_000;
+/// What has an anchor stays in memory. Helm writes none.
+const MOST_ANCHORED: usize = 50_000;
 
 pub struct Listed {
     pub version: String,
@@ -23,37 +26,75 @@ pub struct Listed {
 }
 
 #[derive(Deserialize)]
-struct Index {
-    entries: HashMap<String, Vec<Entry>>,
-}
-
-#[derive(Deserialize)]
 struct Entry {
     version: String,
-    urls: Option<Vec<String>>,
+    #[serde(default, rename = "urls", deserialize_with = "first")]
+    url: Option<String>,
     digest: Option<String>,
 }
 
-/// The highest version in the range. An index can be huge, so it is streamed and never becomes a tree.
+fn first<'de, D: Deserializer<'de>>(list: D) -> Result<Option<String>, D::Error> {
+    let mut first = None;
+    each(|item| _ = first.get_or_insert(item)).deserialize(list)?;
+    Ok(first)
+}
+
+/// The version that is spelt as the range is, or else the highest in it. An index can be huge, so only that is kept.
 pub fn find(index: impl Read, address: &Address, name: &str, range: &str) -> Result<Listed> {
     let options = serde_saphyr::options! {
         with_snippet: false,
-        budget: serde_saphyr::budget! { max_nodes: MOST_NODES, max_events: 2 * MOST_NODES },
+        // To refuse a repeated key, it would have to remember them all.
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        budget: serde_saphyr::budget! {
+            max_nodes: MOST_NODES,
+            max_events: 2 * MOST_NODES,
+            max_recorded_anchor_events: MOST_ANCHORED,
+        },
     };
-    let index: Index = serde_saphyr::from_reader_with_options(BufReader::new(index), options).map_err(|error| {
-        let line = error.location().map(|location| format!(" (line {})", location.line())).unwrap_or_default();
-        Diagnostic::error(format!("{address} is not the index of a chart repository{line}"))
-    })?;
-    let entries = index.entries.get(name).ok_or_else(|| {
-        Diagnostic::error(format!("the repository has no chart `{name}`")).suggest(name, index.entries.keys())
-    })?;
-    let names = || entries.iter().map(|entry| &*entry.version);
-    let version = names().find(|version| *version == range).map_or_else(|| versions::highest(range, names()), Ok)?;
-    let listed = entries.iter().filter(|entry| entry.version == version);
-    let (entry, url) = listed
-        .filter_map(|entry| Some((entry, entry.urls.as_ref()?.first()?)))
-        .next()
-        .ok_or_else(|| Diagnostic::error(format!("the index gives no address for version {version}")))?;
-    let digest = entry.digest.as_ref().map(|digest| format!("sha256:{}", digest.trim_start_matches("sha256:")));
-    Ok(Listed { version: version.to_owned(), address: address.join(url)?, digest: digest.filter(|it| is_digest(it)) })
+    let (mut exact, mut highest) = (None, Highest::new(range));
+    let offer = |entry: Entry| match entry.version.clone() {
+        version if version == range => _ = exact.get_or_insert((version, entry)),
+        version => highest.offer(&version, entry),
+    };
+    let wanted = Field("entries", Field(name, each(offer)));
+    let not_an_index = |line| Diagnostic::error(format!("{address} is not the index of a chart repository{line}"));
+    serde_saphyr::with_deserializer_from_reader_with_options(BufReader::new(index), options, |it| {
+        wanted.deserialize(it)
+    })
+    .map_err(|error| not_an_index(error.location().map(|at| format!(" (line {})", at.line())).unwrap_or_default()))?
+    .map_err(|_| not_an_index(String::new()))?
+    .map_err(|others| Diagnostic::error(format!("the repository has no chart `{name}`")).suggest(name, others))?;
+    let (version, entry) = exact.map_or_else(|| highest.finish(), Ok)?;
+    let url =
+        entry.url.ok_or_else(|| Diagnostic::error(format!("the index gives no address for version {version}")))?;
+    let digest = entry.digest.map(|digest| format!("sha256:{}", digest.trim_start_matches("sha256:")));
+    Ok(Listed { version, address: address.join(&url)?, digest: digest.filter(|it| is_digest(it)) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wanted_version_is_picked_out_of_the_stream() {
+        let index = "{apiVersion: v1, entries: {other: [{version: 9.0.0, odd: [{}]}], empty: null, shop: [
+            {version: 1.2.0, urls: [b.tgz, mirror.tgz]}, {version: 2.0.0, urls: null}, {version: 1.1.0, urls: [a.tgz]},
+            {version: nightly, urls: [c.tgz]}]}}";
+        let address = Address::web("https://example.com/index.yaml").unwrap();
+        let find = |index: &str, name, range| {
+            find(index.as_bytes(), &address, name, range)
+                .map_or_else(|error| error.to_string(), |it| it.address.to_string())
+        };
+        for (name, range, found) in [
+            ("shop", "^1", "/b.tgz"),
+            ("shop", "nightly", "/c.tgz"),
+            ("shop", "*", "no address for version 2.0.0"),
+            ("shop", "^3", "the highest is 2.0.0"),
+            ("empty", "*", "no version matches"),
+            ("shpo", "*", "did you mean `shop`"),
+        ] {
+            assert!(find(index, name, range).contains(found), "{}", find(index, name, range));
+        }
+        assert!(find("{title: a page}", "shop", "*").contains("is not the index"));
+    }
 }

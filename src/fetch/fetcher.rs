@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::address::Address;
@@ -11,6 +11,7 @@ use super::credentials::Credentials;
 use super::guard::Guard;
 use super::lookups::{Found, Lookups, Pin};
 use super::snapshot::Snapshot;
+use crate::sync::locked;
 use crate::yaml::Result;
 
 /// How many fetches run at once, and how many of them can be for one namespace.
@@ -47,10 +48,6 @@ impl Tally {
     }
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Fetcher {
     /// For the command line.
     pub fn personal() -> Self {
@@ -77,7 +74,7 @@ impl Fetcher {
 
     /// When the oldest answer that was used since [`Self::accepting`] was asked for.
     pub fn oldest_answer(&self) -> Option<Instant> {
-        *lock(&self.oldest_answer)
+        *locked(&self.oldest_answer)
     }
 
     /// Each cache's name with its number of misses, and with its number of hits.
@@ -114,7 +111,7 @@ impl Fetcher {
             ask(last)
         });
         self.shared.versions.count(is_hit);
-        let mut oldest = lock(&self.oldest_answer);
+        let mut oldest = locked(&self.oldest_answer);
         *oldest = Some(oldest.map_or(asked, |oldest| oldest.min(asked)));
         result.map_err(|error| credentials.hide(error))
     }

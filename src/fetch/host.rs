@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::address::Address;
 use super::credentials::Credentials;
-use super::fetcher::lock;
 use super::folder::{Base, Tree};
 use super::git::{Git, Reference, SCHEMES};
 use super::{Fetcher, Folder, LARGEST_FILE, helm};
 use crate::engine::Fields;
 use crate::files::{Chart, Entry, Files, Host};
 use crate::sandbox::{Limits, Tool};
+use crate::sync::locked;
 use crate::yaml::{Diagnostic, Result};
 
 /// The most repositories and revisions that one render may take bases from.
@@ -93,7 +93,7 @@ impl<F: Files> Fetching<F> {
 
     /// Those that were fetched so far, by address, since their order counts in stored digests.
     pub fn remote_bases(&self) -> Vec<RemoteBase> {
-        let mut bases: Vec<_> = lock(&self.bases).values().cloned().collect();
+        let mut bases: Vec<_> = locked(&self.bases).values().cloned().collect();
         bases.sort();
         bases
     }
@@ -106,14 +106,14 @@ impl<F: Files> Fetching<F> {
     where
         F: Send + Sync + 'static,
     {
-        let (this, wanted) = (self.clone(), lock(&self.wanted).take());
+        let (this, wanted) = (self.clone(), locked(&self.wanted).take());
         let Some((url, reference)) = wanted else { return Ok(()) };
         let fetched = self.fetcher.run(namespace, move |_| this.fetch_base(&url, &reference)).await;
         fetched.map(drop).map_err(|error| error.context("remote base"))
     }
 
     pub fn wants_base(&self) -> bool {
-        lock(&self.wanted).is_some()
+        locked(&self.wanted).is_some()
     }
 
     fn fetch_base(&self, url: &str, reference: &str) -> Result<String> {
@@ -130,20 +130,20 @@ impl<F: Files> Fetching<F> {
                 }
             };
         let tree = Tree { base: Base::Snapshot(git.snapshot(&commit)?), ..Tree::default() };
-        let mut bases = lock(&self.bases);
+        let mut bases = locked(&self.bases);
         // No source can have an `@` in its name.
         let name = url.trim_end_matches('/').rsplit(['/', ':', '@']).next().unwrap_or_default();
         let mut folder = format!("{}@{}", name.trim_end_matches(".git"), &commit[..12]);
         while bases.contains_key(&folder) {
             folder.push('+');
         }
-        lock(&self.checkouts).insert(&folder, tree)?;
+        locked(&self.checkouts).insert(&folder, tree)?;
         bases.insert(folder.clone(), RemoteBase { url: url.to_owned(), reference: reference.to_owned(), commit });
         Ok(folder)
     }
 
     fn ask<T>(&self, path: &str, question: impl FnOnce(&dyn Files) -> T) -> T {
-        let checkouts = lock(&self.checkouts);
+        let checkouts = locked(&self.checkouts);
         let is_fetched = path.split('/').next().is_some_and(|first| checkouts.by_name.contains_key(first));
         question(if is_fetched { &*checkouts } else { &self.own })
     }
@@ -170,7 +170,7 @@ impl<F: Files> Files for Fetching<F> {
 
 impl<F: Files> Host for Fetching<F> {
     fn checkout(&self, url: &str, reference: &str) -> Result<String> {
-        let bases = lock(&self.bases);
+        let bases = locked(&self.bases);
         if let Some((folder, _)) = bases.iter().find(|(_, base)| base.url == url && base.reference == reference) {
             return Ok(folder.clone());
         }
@@ -181,7 +181,7 @@ impl<F: Files> Host for Fetching<F> {
         if self.fetcher.is_personal() {
             return self.fetch_base(url, reference);
         }
-        *lock(&self.wanted) = Some((url.to_owned(), reference.to_owned()));
+        *locked(&self.wanted) = Some((url.to_owned(), reference.to_owned()));
         Err(Diagnostic::error("the base is not fetched yet"))
     }
 

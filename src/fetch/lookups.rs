@@ -6,8 +6,8 @@ use std::time::Instant;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::fetcher::lock;
 use crate::engine::Fields;
+use crate::sync::locked;
 use crate::yaml::Result;
 
 const MOST_LOOKUPS: usize = 4096;
@@ -84,7 +84,7 @@ impl Lookups {
         ask: impl FnOnce(Option<&Found>) -> Result<Found>,
     ) -> (Instant, Result<Pin>) {
         let slot = {
-            let mut slots = lock(&self.0);
+            let mut slots = locked(&self.0);
             let slot = slots.shift_remove(&key).unwrap_or_default();
             if slots.len() == MOST_LOOKUPS {
                 slots.shift_remove_index(0);
@@ -92,7 +92,7 @@ impl Lookups {
             slots.insert(key, slot.clone());
             slot
         };
-        let mut slot = lock(&slot);
+        let mut slot = locked(&slot);
         if let Some(answer) = slot.answer.as_ref().filter(|(asked, _)| *asked >= since) {
             return answer.clone();
         }

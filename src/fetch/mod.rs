@@ -34,6 +34,8 @@ mod remote;
 #[cfg(feature = "operator")]
 mod set;
 mod snapshot;
+#[cfg(feature = "operator")]
+mod stream;
 mod versions;
 #[cfg(feature = "operator")]
 mod web;

@@ -8,14 +8,17 @@ use http::{Method, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde::Deserialize;
+use serde::de::DeserializeSeed;
 
 use super::address::Address;
 use super::archive::Builder;
 use super::credentials::{Credentials, registry_name};
 use super::lookups::Pin;
 use super::snapshot::Snapshot;
+use super::stream::{Field, each};
+use super::versions::Highest;
 use super::web::{Reply, Web};
-use super::{Fetcher, LARGEST_SOURCE, LONGEST_LISTING, personal, versions};
+use super::{Fetcher, LARGEST_SOURCE, LONGEST_LISTING, personal};
 use crate::sandbox::Size;
 use crate::yaml::{Diagnostic, Result};
 
@@ -83,7 +86,7 @@ impl<'a> Repository<'a> {
         let tag = match selector {
             Selector::Digest(digest) => return Ok(Pin::new(None, digest)),
             Selector::Tag(tag) => tag.clone(),
-            Selector::Semver(range) => versions::highest(range, self.tags()?.iter().map(String::as_str))?.to_owned(),
+            Selector::Semver(range) => self.highest_tag(range)?,
         };
         if !is_word(&tag) {
             return Err(Diagnostic::error(format!("the tag `{tag}` is not valid")));
@@ -130,26 +133,23 @@ impl<'a> Repository<'a> {
         self.send(Method::GET, &address)?.download(limit)?.verified(digest)
     }
 
-    fn tags(&mut self) -> Result<Vec<String>> {
-        #[derive(Deserialize)]
-        struct Page {
-            tags: Option<Vec<String>>,
-        }
-        let (mut tags, mut size, mut next) = (Vec::new(), 0, Some(self.root.join("tags/list")?));
+    fn highest_tag(&mut self, range: &str) -> Result<String> {
+        let (mut highest, mut size, mut next) = (Highest::new(range), 0, Some(self.root.join("tags/list")?));
         while let Some(address) = next {
             let reply = self.send(Method::GET, &address)?;
             let link = reply.header("link").and_then(|links| links.split(',').find(|link| link.contains("next")));
             let link = link.and_then(|link| link.split(['<', '>']).nth(1));
             next = link.map(|link| reply.address.join(link)).transpose()?;
-            let page = reply.bytes(LONGEST_LISTING)?;
-            size += page.len() as u64;
+            let page = reply.download(LONGEST_LISTING)?.file;
+            size += page.metadata().map_err(|_| unreadable("list of tags"))?.len();
             if size > LONGEST_LISTING.0 {
                 return Err(Diagnostic::error(format!("the list of tags is past the limit of {LONGEST_LISTING}")));
             }
-            let page: Page = serde_json::from_slice(&page).map_err(|_| unreadable("list of tags"))?;
-            tags.extend(page.tags.into_iter().flatten().filter(|tag| versions::version(tag).is_some()));
+            let tags = Field("tags", each(|tag: String| highest.offer(&tag, ())));
+            let read = tags.deserialize(&mut serde_json::Deserializer::from_reader(BufReader::new(page)));
+            read.map(drop).map_err(|_| unreadable("list of tags"))?;
         }
-        Ok(tags)
+        highest.finish().map(|(tag, ())| tag)
     }
 
     fn send(&mut self, method: Method, address: &Address) -> Result<Reply> {

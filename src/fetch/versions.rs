@@ -6,22 +6,49 @@ use crate::yaml::{Diagnostic, Result};
 
 /// The highest of these names that is a version in the range. A name may start with `v`.
 pub fn highest<'a>(range: &str, names: impl IntoIterator<Item = &'a str>) -> Result<&'a str> {
-    let alternatives: Option<Vec<_>> = range.split("||").map(terms).collect();
-    let alternatives = alternatives.ok_or_else(|| {
-        Diagnostic::error(format!("`{range}` is not a range of versions")).help("write one like ^1.2 or >=1.0.0 <2.0.0")
-    })?;
-    let fits = |version: &Version| {
-        alternatives.iter().any(|terms| {
+    let mut highest = Highest::new(range);
+    names.into_iter().for_each(|name| highest.offer(name, name));
+    highest.finish().map(|(_, name)| name)
+}
+
+/// The same for names that come one by one, each with what belongs to it. It keeps only the best.
+pub struct Highest<'a, T> {
+    range: &'a str,
+    alternatives: Option<Vec<Vec<Term>>>,
+    best: Option<((Version, String), T)>,
+    best_outside: Option<(Version, String)>,
+}
+
+impl<'a, T> Highest<'a, T> {
+    pub fn new(range: &'a str) -> Self {
+        Self { range, alternatives: range.split("||").map(terms).collect(), best: None, best_outside: None }
+    }
+
+    pub fn offer(&mut self, name: &str, item: T) {
+        let Some(version) = version(name) else { return };
+        let fits = self.alternatives.iter().flatten().any(|terms| {
             let takes_prereleases = terms.iter().any(|term| !term.least.pre.is_empty());
-            (version.pre.is_empty() || takes_prereleases) && terms.iter().all(|term| term.holds(version))
+            (version.pre.is_empty() || takes_prereleases) && terms.iter().all(|term| term.holds(&version))
+        });
+        let rank = (version, name.to_owned());
+        if !fits {
+            self.best_outside = self.best_outside.take().max(Some(rank));
+        } else if self.best.as_ref().is_none_or(|(best, _)| *best < rank) {
+            self.best = Some((rank, item));
+        }
+    }
+
+    pub fn finish(self) -> Result<(String, T)> {
+        let range = self.range;
+        if self.alternatives.is_none() {
+            let error = Diagnostic::error(format!("`{range}` is not a range of versions"));
+            return Err(error.help("write one like ^1.2 or >=1.0.0 <2.0.0"));
+        }
+        self.best.map(|((_, name), item)| (name, item)).ok_or_else(|| {
+            let highest = self.best_outside.map(|(_, name)| format!("; the highest is {name}"));
+            Diagnostic::error(format!("no version matches `{range}`{}", highest.unwrap_or_default()))
         })
-    };
-    let versions = names.into_iter().filter_map(|name| Some((version(name)?, name)));
-    let (fitting, others): (Vec<_>, Vec<_>) = versions.partition(|(version, _)| fits(version));
-    fitting.into_iter().max().map(|(_, name)| name).ok_or_else(|| {
-        let highest = others.iter().max().map(|(_, name)| format!("; the highest is {name}"));
-        Diagnostic::error(format!("no version matches `{range}`{}", highest.unwrap_or_default()))
-    })
+    }
 }
 
 /// `_` stands for `+`, which a registry's tags cannot hold.

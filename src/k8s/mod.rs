@@ -7,7 +7,7 @@ mod selector;
 
 use std::fmt;
 
-pub use pods::{POD_REFERENCES, PodReference, Reads, WORKLOADS, Workload};
+pub use pods::{POD_REFERENCES, PodReference, Reads, WORKLOADS, Workload, rolls_out};
 pub use quantity::Quantity;
 pub use scope::Scope;
 pub use selector::LabelSelector;
@@ -32,6 +32,15 @@ const SHORT_NAMES: [(&str, &str); 16] = [
     ("sa", "ServiceAccount"),
     ("sts", "StatefulSet"),
     ("svc", "Service"),
+];
+
+/// The annotations in which other tools keep a copy of the object, or of its token. On a Secret they hold its data.
+pub const COPY_ANNOTATIONS: [&str; 5] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "kapp.k14s.io/original",
+    "objectset.rio.cattle.io/applied",
+    "banzaicloud.com/last-applied",
+    "openshift.io/token-secret.value",
 ];
 
 /// The name of a kind's resource. It is right for every built-in kind, and for most others.
@@ -62,6 +71,10 @@ pub struct ObjectId {
 impl ObjectId {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.group.is_empty() && self.kind == "Secret"
     }
 
     /// Whether a person who writes this, as for kubectl, means its kind: `Deployment`, `deployments.apps` or `deploy`.

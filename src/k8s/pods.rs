@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::ObjectId;
 use crate::yaml::{Node, Path};
 
 pub struct Workload {
@@ -45,6 +46,18 @@ impl Workload {
 
     pub fn pod_spec<'a>(&self, object: &'a Node) -> Option<&'a Node> {
         self.template.iter().try_fold(object, |node, key| node.get(key))?.get("spec")
+    }
+}
+
+/// Whether the running pods of this workload are replaced when its pod template changes.
+pub fn rolls_out(id: &ObjectId, workload: &serde_json::Value) -> bool {
+    let spec = &workload["spec"];
+    match Workload::of(&id.group, &id.kind).map(|workload| workload.kind) {
+        Some("Deployment") => spec["paused"] != true,
+        Some("DaemonSet" | "StatefulSet") => spec["updateStrategy"]["type"] != "OnDelete",
+        // The template is only for pods that do not exist yet.
+        Some(_) => false,
+        None => true,
     }
 }
 

@@ -32,6 +32,8 @@ mod tests;
 mod transform;
 mod vars;
 
+#[cfg(test)]
+pub use defaults::references;
 pub use exec::{Plugins, Program};
 pub use kustomization::FILE_NAMES;
 pub use output::{file_names, write};

@@ -9,7 +9,7 @@ use super::pass::{Pass, in_parallel};
 use super::problem::Problem;
 use crate::api::Plan;
 use crate::cluster::{self, Action, Change, Manifest, Role, State, abridged};
-use crate::k8s::{ObjectId, Workload};
+use crate::k8s::{ObjectId, Workload, rolls_out};
 
 /// These keep the status small whatever the size of the change.
 const MOST_LISTED: usize = 50;
@@ -86,6 +86,7 @@ fn restarts(old: &Manifest, new: &Manifest, is_replaced: bool) -> bool {
     let Some(workload) = Workload::of(&new.id.group, &new.id.kind) else { return false };
     let template =
         |manifest: &Manifest| workload.template.iter().fold(manifest.value(), |value, key| value[key].clone());
-    // A CronJob's template is for pods that do not exist yet, and a StatefulSet's pods outlive its replacement.
-    new.id.kind != "CronJob" && (template(old) != template(new) || (is_replaced && new.id.kind != "StatefulSet"))
+    // A StatefulSet's pods outlive its replacement.
+    (is_replaced && !["CronJob", "StatefulSet"].contains(&workload.kind))
+        || (template(old) != template(new) && rolls_out(&new.id, &new.value()))
 }

@@ -68,6 +68,7 @@ pub enum Reason {
     StateLost,
     RenderWarning,
     UnstableRender,
+    EmptyWave,
 }
 
 impl fmt::Display for Reason {

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Stdio};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
@@ -13,6 +13,7 @@ use super::protocol::{Job, Message, receive, send};
 use super::{Limits, child};
 use crate::engine::{Cluster, Explanation, Graph, Input, Policies, Rendered, Subject, Verdict};
 use crate::files::Host;
+use crate::sync::locked;
 use crate::yaml::Result;
 
 /// No question is anywhere near this long.
@@ -72,7 +73,7 @@ impl Pool {
             Message::Namespace(name) => send(socket, &cluster.namespace(&name)),
             Message::Capabilities => send(socket, &cluster.capabilities()),
             Message::Find { id, read } => send(socket, &cluster.find(&id, read)),
-            Message::Done { .. } => Ok(()),
+            Message::Running(_) | Message::Done { .. } => Ok(()),
         })
     }
 
@@ -90,33 +91,33 @@ impl Pool {
         let mut place = self.take_place();
         let warm = place.worker.take().and_then(|mut worker| worker.is_alive().then_some(worker));
         let mut worker = warm.map_or_else(|| Worker::start(&self.limits), Ok).map_err(child::cannot_start)?;
-        match worker.run(job, answer, &self.limits) {
+        let mut running = String::new();
+        match worker.run(job, answer, &self.limits, &mut running) {
             Ok((result, is_fat)) => {
                 place.worker = (!is_fat).then_some(worker);
                 result
             }
-            Err(error) => Err(match error.kind() {
-                ErrorKind::WouldBlock | ErrorKind::TimedOut => self.limits.out_of_time(),
-                ErrorKind::FileTooLarge => self.limits.too_much_output(),
-                _ => self.limits.explain(worker.stop().map_err(child::cannot_start)?),
-            }),
+            Err(error) => {
+                let error = match error.kind() {
+                    ErrorKind::WouldBlock | ErrorKind::TimedOut => self.limits.out_of_time(),
+                    ErrorKind::FileTooLarge => self.limits.too_much_output(),
+                    _ => self.limits.explain(worker.stop().map_err(child::cannot_start)?),
+                };
+                Err(if running.is_empty() { error } else { error.context(running) })
+            }
         }
-    }
-
-    fn free(&self) -> MutexGuard<'_, Vec<Option<Worker>>> {
-        self.free.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn take_place(&self) -> Place<'_> {
         let mut free =
-            self.freed.wait_while(self.free(), |free| free.is_empty()).unwrap_or_else(PoisonError::into_inner);
+            self.freed.wait_while(locked(&self.free), |free| free.is_empty()).unwrap_or_else(PoisonError::into_inner);
         Place { pool: self, worker: free.pop().flatten() }
     }
 }
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        self.pool.free().push(self.worker.take());
+        locked(&self.pool.free).push(self.worker.take());
         self.pool.freed.notify_one();
     }
 }
@@ -144,7 +145,13 @@ impl Worker {
     }
 
     /// The job's result, and whether the worker got fat. The clock stands still during a fetch, which has its own.
-    fn run<T: DeserializeOwned>(&self, job: &Job, answer: &Answer<'_>, limits: &Limits) -> io::Result<(T, bool)> {
+    fn run<T: DeserializeOwned>(
+        &self,
+        job: &Job,
+        answer: &Answer<'_>,
+        limits: &Limits,
+        running: &mut String,
+    ) -> io::Result<(T, bool)> {
         send(&self.socket, job)?;
         let mut left = limits.time;
         loop {
@@ -155,6 +162,7 @@ impl Worker {
             self.socket.set_read_timeout(Some(left))?;
             match receive(&self.socket, LONGEST_MESSAGE)? {
                 Message::Done { is_fat } => return Ok((receive(&self.socket, limits.output.0)?, is_fat)),
+                Message::Running(file) => (*running, left) = (file, left.saturating_sub(asked.elapsed())),
                 question => {
                     let (is_fetch, received) = (matches!(question, Message::Checkout { .. }), Instant::now());
                     answer(question, &self.socket)?;

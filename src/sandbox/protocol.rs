@@ -1,6 +1,6 @@
 //! What a worker and its parent say to each other: messages in postcard, each after its length.
 //!
-//! The parent sends a [`Job`]. The worker sends [`Message`]s, and gets an answer to each but the last.
+//! The parent sends a [`Job`]. The worker sends [`Message`]s, and gets an answer to each question.
 
 use std::io::{self, Read, Write};
 
@@ -43,6 +43,8 @@ pub enum Message {
         id: ObjectId,
         read: bool,
     },
+    /// The file whose code runs now. It is no question.
+    Running(String),
     /// The job's result comes next.
     Done {
         is_fat: bool,

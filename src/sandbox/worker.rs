@@ -101,6 +101,11 @@ impl Host for Parent {
     fn template(&self, chart: &Chart) -> Result<Vec<u8>> {
         self.ask(Message::Template(chart.clone()))
     }
+
+    fn running(&self, file: &str) {
+        // Without a parent this process is about to exit.
+        let _ = send(&self.0, &Message::Running(file.into()));
+    }
 }
 
 impl Cluster for Parent {

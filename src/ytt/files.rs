@@ -70,6 +70,11 @@ impl File {
         Ok(documents)
     }
 
+    /// Whether it belongs to a library.
+    pub fn is_private(&self) -> bool {
+        is_private(&self.path)
+    }
+
     /// Whether `load` may name it.
     pub fn is_module(&self) -> bool {
         self.kind == Kind::Starlark || self.path.rsplit('.').nth(1) == Some("lib") && self.path.matches('.').count() > 1

@@ -10,7 +10,7 @@ use super::data_values::{self, DataValue, Layer, Routed, Target};
 use super::files::{Kind, Numbered};
 use super::loader::{self, Compiled, Exports};
 use super::overlay::{self, Member};
-use super::runtime::{Eval, Runtime};
+use super::runtime::{self, Eval, Runtime};
 use super::schema::{self, Type};
 use super::{Output, annotations, lineage, references};
 use crate::yaml::{self, Diagnostic, Document, Identity, Node, Origin, Result, text, trace};
@@ -217,6 +217,7 @@ impl Library {
             }
         }
         output.before_overlays = placed.iter().map(|placed| placed.document.clone()).collect();
+        output.paths_before_overlays = placed.iter().map(|placed| placed.path.clone()).collect();
         // A library's documents are new objects once its user emits them.
         let report = |action, origin: &Origin, placed: &[Placed], is_first: bool| {
             let version = |Placed { document, .. }: &Placed| match lineage::first_written(runtime, &document.root) {
@@ -228,10 +229,13 @@ impl Library {
         report("template", &Origin::default(), &placed, true);
         report("library overlay", &Origin::default(), &placed, false);
         for right in &overlays {
-            if !overlays_are_optional || overlay::matches_any(eval, &placed, right)? {
-                overlay::apply_to_documents(eval, &mut placed, std::slice::from_ref(right))?;
-                report("ytt overlay", &right.origin, &placed, false);
-            }
+            runtime::within(eval, right.origin.file().map_or("", |file| &file.name), |eval| -> Result<()> {
+                if !overlays_are_optional || overlay::matches_any(eval, &placed, right)? {
+                    overlay::apply_to_documents(eval, &mut placed, std::slice::from_ref(right))?;
+                    report("ytt overlay", &right.origin, &placed, false);
+                }
+                Ok(())
+            })?;
         }
         data_values::refuse_undelivered(&instance.mail)?;
         placed.retain(|placed| !placed.document.root.is_blank());

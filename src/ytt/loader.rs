@@ -89,7 +89,12 @@ pub fn compile<'v>(
     let source = loader.files.decode(file)?;
     let mut code = |template: Template, has_values, has_schema| -> Result<_> {
         let template = Arc::new(template);
-        Ok(Compiled::Code { function: runtime::define(eval, &template)?, template, has_values, has_schema })
+        Ok(Compiled::Code {
+            function: runtime::within(eval, &file.name, |eval| runtime::define(eval, &template))?,
+            template,
+            has_values,
+            has_schema,
+        })
     };
     let compiled = Arc::new(match file.kind {
         Kind::Yaml => match YamlFile::compile(source, options, file.is_module())? {
@@ -124,7 +129,8 @@ pub fn run<'v>(
             let scopes = &Runtime::of(eval).loader.scopes;
             let handle = eval.heap().alloc(scopes.borrow().len());
             scopes.borrow_mut().push(scope);
-            let globals = Some(runtime::call(eval, *function, &[handle, builder])?);
+            let globals =
+                Some(runtime::within(eval, &file.1.name, |eval| runtime::call(eval, *function, &[handle, builder]))?);
             let emitted =
                 builder.downcast_ref::<Builder>().map(|builder| (builder.take_documents(), builder.take_text()));
             let (documents, text) = emitted.unwrap_or_default();

@@ -69,6 +69,9 @@ pub trait Host {
     /// Takes a warning, or what a template prints.
     fn notify(&self, notice: Diagnostic);
 
+    /// Hears whose code runs now, or "" for nobody's.
+    fn running(&self, _file: &str) {}
+
     /// A file that a template names and the input lacks, such as `../shared/lib.star`.
     fn file(&self, _path: &str) -> Result<Option<File>> {
         Ok(None)
@@ -85,6 +88,8 @@ pub struct Output {
     pub documents: Vec<Document>,
     /// For each document, the path of the file that it belongs to.
     pub paths: Vec<SmolStr>,
+    /// The same for the documents before the overlays, which may have left a file with none.
+    pub paths_before_overlays: Vec<SmolStr>,
     /// The documents as the templates wrote them, with the same identities.
     pub before_overlays: Vec<Document>,
     /// For a document that a library or `overlay.apply` overlaid, those that were overlaid with it.

@@ -43,6 +43,9 @@ pub struct Runtime<'v> {
     /// Compiled regular expressions, by their text.
     #[trace(unsafe_ignore)]
     pub patterns: RefCell<HashMap<String, Arc<regex::Regex>>>,
+    /// The name of the file whose code is running.
+    #[trace(unsafe_ignore)]
+    running: RefCell<String>,
     /// By the number that serves as each one's file name in the interpreter.
     #[trace(unsafe_ignore)]
     templates: RefCell<Vec<Arc<Template>>>,
@@ -77,6 +80,7 @@ impl<'v> Runtime<'v> {
                 batches: RefCell::default(),
                 edits: RefCell::default(),
                 patterns: RefCell::default(),
+                running: RefCell::default(),
                 templates: RefCell::default(),
             };
             module.set_extra_value(module.heap().alloc_complex_no_freeze(runtime));
@@ -101,6 +105,21 @@ impl<'v> Runtime<'v> {
 
 pub fn host<'e>(eval: &Eval<'_, '_, 'e>) -> &'e dyn Host {
     eval.extra.and_then(|extra| extra.downcast_ref::<Extra>()).expect("every evaluator is made by Runtime::with").0
+}
+
+/// Tells the host that `work` runs the code of this file.
+pub fn within<'v, 'a, 'e, T>(
+    eval: &mut Eval<'v, 'a, 'e>,
+    file: &str,
+    work: impl FnOnce(&mut Eval<'v, 'a, 'e>) -> T,
+) -> T {
+    let (running, host) = (&Runtime::of(eval).running, host(eval));
+    let outer = running.replace(file.to_owned());
+    host.running(file);
+    let result = work(eval);
+    host.running(&outer);
+    running.replace(outer);
+    result
 }
 
 /// The function that runs the template.

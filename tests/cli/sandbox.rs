@@ -22,6 +22,18 @@ fn a_call_that_cannot_be_interrupted_ends_at_the_time_limit() {
 }
 
 #[test]
+fn a_release_names_the_file_that_was_running() {
+    const HUGE: &str = "\"a\" * 2000000000";
+    let overlay = format!("#@ load(\"@ytt:overlay\", \"overlay\")\n#@overlay/match by=lambda i, l, r: {HUGE}\n---\n");
+    let after_load = format!("#@ load(\"lib.star\", \"one\")\na: #@ {HUGE}\n");
+    for (text, flags) in [(ENDLESS, "--time-limit 1s"), (&overlay, ""), (&after_load, "")] {
+        let last = format!("#@ unused = 1\n{}", config_map("a", "{}"));
+        let project = Project::new(&[("app/a.yaml", text), ("app/lib.star", "one = 1"), ("app/z.yaml", &last)]);
+        project.trel(&format!("render app {flags}")).fails(&["app/a.yaml: the render exceeded"]);
+    }
+}
+
+#[test]
 fn a_huge_allocation_ends_at_the_memory_limit() {
     fails_everywhere("a: #@ \"a\" * 2000000000\n", "", &["memory limit of 512 MiB", "--memory-limit"]);
 }

@@ -233,7 +233,7 @@ spec:
                       description: Takes the overlay from a file of a source.
                       properties:
                         dialect:
-                          description: The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and Ytt otherwise. A policy is always Starlark.
+                          description: The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and Ytt otherwise.
                           enum:
                           - Ytt
                           - Snipper
@@ -346,14 +346,6 @@ spec:
                     file:
                       description: Takes the Starlark from a file of a source.
                       properties:
-                        dialect:
-                          description: The file's language. Defaults to Starlark for a .star file, Kustomize for a kustomization file, and Ytt otherwise. A policy is always Starlark.
-                          enum:
-                          - Ytt
-                          - Snipper
-                          - Kustomize
-                          - Starlark
-                          type: string
                         path:
                           description: The path from the source's root.
                           type: string

@@ -144,3 +144,16 @@ fn a_malformed_set_is_refused_by_the_api_server() {
         assert_has(&format!("{:#}", world.try_apply(&world.set_object(spec)).unwrap_err()), &[word]);
     }
 }
+
+#[test]
+fn a_wave_that_matches_no_namespace_is_named_until_it_has_one() {
+    let world = World::with_tenants();
+    world.share("word: one");
+    world.set_with(json!({"rollout": {"waves": [{"name": "first", "selector": stage("carany")}]}}));
+    world.until_set("Healthy", &["no namespace is in wave 1 (first)"]);
+    world.until_event("EmptyWave", &["wave 1 (first)"]);
+    assert_eq!(world.events("EmptyWave").len(), 1);
+
+    world.tenant("c", json!({"stage": "carany"}));
+    assert!(!world.until_rolled_out(1, 3).to_string().contains("no namespace is in"));
+}

@@ -69,6 +69,14 @@ impl Rollout {
         self.waves.iter().cloned().chain((!takes_rest).then(Wave::default)).collect()
     }
 
+    /// Names the waves whose selector matches no namespace. One may be mistyped, and then a canary is skipped.
+    pub fn empty_waves(&self, sizes: &[usize]) -> Option<String> {
+        let is_empty = |(index, wave): &(usize, &Wave)| wave.selector.is_some() && sizes.get(*index) == Some(&0);
+        let titles: Vec<_> = self.waves.iter().enumerate().filter(is_empty).map(|(at, wave)| wave.title(at)).collect();
+        let is_odd = !titles.is_empty() && sizes.iter().any(|size| *size > 0);
+        is_odd.then(|| format!("no namespace is in {}", titles.join(" or ")))
+    }
+
     pub(super) fn wave_of(&self, labels: &BTreeMap<String, String>) -> usize {
         let matches = |wave: &Wave| wave.selector.as_ref().is_none_or(|selector| selector.matches(labels));
         self.waves.iter().position(matches).unwrap_or(self.waves.len())

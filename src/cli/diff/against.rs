@@ -14,8 +14,8 @@ use crate::cli::load::{self, Loader, Subject};
 use crate::cluster::{self, Live};
 use crate::engine::spec::Checksums;
 use crate::engine::{self, Consumers, Secrets};
-use crate::k8s::ObjectId;
-use crate::yaml::{Diagnostic, Json, Node, Result};
+use crate::k8s::{ObjectId, Scope};
+use crate::yaml::{Diagnostic, Json, Node, Origin, Result};
 
 #[derive(Default)]
 struct Side {
@@ -23,6 +23,11 @@ struct Side {
     objects: BTreeMap<ObjectId, Value>,
     configs: Configs,
     checksums: Checksums,
+    /// Where its objects go that name no namespace.
+    namespace: String,
+    /// Why nothing is pruned when this side is applied, and why nothing is deleted with it.
+    never_prunes: Option<&'static str>,
+    never_deletes: Option<&'static str>,
     secrets: Secrets,
     warnings: Vec<Diagnostic>,
 }
@@ -31,7 +36,8 @@ struct Side {
 type Sides = IndexMap<Option<String>, Side>;
 
 pub fn compare(new: &Loader, path: &str, options: &load::Args) -> Result<Vec<Report>> {
-    let (after, mut before) = (sides(new)?, old_sides(new, path, options).map_err(|error| error.context("--against"))?);
+    let after = sides(new)?;
+    let mut before = old_sides(new, &after, path, options).map_err(|error| error.context("--against"))?;
     if after.contains_key(&None) != before.contains_key(&None) {
         return Err(Diagnostic::error("a set can be compared only with a set"));
     }
@@ -40,12 +46,13 @@ pub fn compare(new: &Loader, path: &str, options: &load::Args) -> Result<Vec<Rep
         reports.push(report(before.shift_remove(&namespace).unwrap_or_default(), new, namespace)?);
     }
     for (namespace, old) in before {
-        reports.push(report(old, Side::default(), namespace)?);
+        let gone = Side { never_prunes: old.never_deletes, ..Side::default() };
+        reports.push(report(old, gone, namespace)?);
     }
     Ok(reports)
 }
 
-fn old_sides(new: &Loader, path: &str, options: &load::Args) -> Result<Sides> {
+fn old_sides(new: &Loader, after: &Sides, path: &str, options: &load::Args) -> Result<Sides> {
     if Path::new(path).is_dir() {
         let mut old = Loader::open(path, options, None)?;
         // A chart names its objects after the release, and so after the folder.
@@ -62,7 +69,14 @@ fn old_sides(new: &Loader, path: &str, options: &load::Args) -> Result<Sides> {
     }
     let mut side = Side::default();
     for document in documents.iter().filter(|document| !document.is_null()) {
-        let (id, json) = (engine::written_id(document)?, Json::default().write(document)?);
+        let (mut id, mut document) = (engine::written_id(document)?, document.clone());
+        // They are taken to be where the release puts such objects, as with `kubectl apply -n`.
+        if let Some(new) = after.get(&None).filter(|new| id.namespace.is_empty() && new.would_place(&id)) {
+            id.namespace.clone_from(&new.namespace);
+            let origin = Origin::default();
+            document.entry("metadata", &origin).entry("namespace", &origin).value = new.namespace.as_str().into();
+        }
+        let json = Json::default().write(&document)?;
         side.secrets.add_objects([(&id, &*json)].into_iter());
         side.add(id, &json);
     }
@@ -72,8 +86,12 @@ fn old_sides(new: &Loader, path: &str, options: &load::Args) -> Result<Sides> {
 fn sides(loader: &Loader) -> Result<Sides> {
     let all = loader.each(|unit, member| {
         let rendered = loader.render(&unit)?;
+        let spec = &unit.release.spec;
         let mut side = Side {
             wave: member.map(|member| member.wave),
+            namespace: unit.input.target_namespace,
+            never_prunes: report::never_prunes(spec.prune.is_enabled()),
+            never_deletes: report::never_deletes(spec.deletion_policy),
             checksums: unit.input.pipeline.checksums.unwrap_or_default(),
             secrets: rendered.secrets,
             warnings: rendered.warnings,
@@ -93,6 +111,11 @@ pub fn value(document: &Node) -> Result<Value> {
 }
 
 impl Side {
+    fn would_place(&self, id: &ObjectId) -> bool {
+        let scope = Scope::of_built_in(&id.group, &id.kind).or(Scope::of_well_known(&id.group, &id.kind));
+        scope != Some(Scope::Cluster) && !self.objects.contains_key(id)
+    }
+
     fn add(&mut self, id: ObjectId, json: &str) {
         let object = json.parse().unwrap_or_default();
         self.configs.add(&id, Some(&object));
@@ -108,7 +131,8 @@ fn report(mut old: Side, new: Side, namespace: Option<String>) -> Result<Report>
             .insert(id, Pair::new(if before.is_some() { Action::Change } else { Action::Create }, before, Some(after)));
     }
     for (id, before) in old.objects {
-        let reason = Live::try_from(before).ok().and_then(|live| cluster::reason_to_stay(&id, &live));
+        let own_reason = || Live::try_from(before).ok().and_then(|live| cluster::reason_to_stay(&id, &live));
+        let reason = new.never_prunes.map(str::to_owned).or_else(own_reason);
         pairs.insert(id, Pair::leaving(reason));
     }
     let restarts = Restarts { consumers: Consumers::new(&new.checksums)?, before: old.configs, after: new.configs };

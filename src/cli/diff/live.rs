@@ -10,8 +10,8 @@ use super::against::value;
 use super::mask::Mask;
 use super::report::{self, Action, Pair, Pairs, Report};
 use super::restarts::{Configs, Restarts, tree};
+use crate::api::TemplateRelease;
 use crate::api::set::SET_LABEL;
-use crate::api::{DeletionPolicy, TemplateRelease};
 use crate::cli::connection::Connection;
 use crate::cli::load::{self, Loader, Subject, Unit};
 use crate::cli::target::{self, Target};
@@ -41,8 +41,7 @@ pub fn compare(loader: &Loader, on: &Connection, only: Option<&str>) -> Result<V
     })?;
     for (namespace, child) in children.into_iter().filter(|_| only.is_none()) {
         let mut comparison = Comparison::new(on, &child, Some(&child))?;
-        let is_orphaned = child.spec.deletion_policy == Some(DeletionPolicy::Orphan);
-        comparison.add_leavers(is_orphaned.then_some("its release has deletionPolicy: Orphan"));
+        comparison.add_leavers(report::never_deletes(child.spec.deletion_policy));
         let restarts = Restarts {
             consumers: Consumers::new(&Default::default())?,
             before: Configs::default(),
@@ -142,9 +141,10 @@ impl<'a> Comparison<'a> {
             error
         })?;
         self.owned.retain(|id, _| render.get(id).is_none());
-        self.add_leavers((!self.release.spec.prune.is_enabled()).then_some("pruning is disabled"));
+        self.add_leavers(report::never_prunes(self.release.spec.prune.is_enabled()));
         let before = self.deployed.and_then(|it| it.status.as_ref()?.objects).unwrap_or(0) as usize;
-        if !self.owned.is_empty() && cluster::shrinks_suspiciously(before, render.manifests.len()) {
+        let prunes = self.pairs.values().any(|pair| pair.action == Action::Prune);
+        if prunes && cluster::shrinks_suspiciously(before, render.manifests.len()) {
             self.warnings
                 .push(Diagnostic::warning("so much would be pruned that the operator will wait for an approval"));
         }

@@ -27,14 +27,13 @@ impl Mask {
     }
 
     pub fn pair(&self, id: &ObjectId, before: Option<&mut Value>, after: Option<&mut Value>) {
-        let is_secret = id.group.is_empty() && id.kind == "Secret";
         for (key, old, new) in children(before, after) {
             match &*key {
                 "apiVersion" | "kind" => {}
-                "data" | "stringData" if is_secret => {
-                    children(old, new)
-                        .into_iter()
-                        .for_each(|(_, old, new)| hide(old, new, [SECRET, OLD_SECRET, NEW_SECRET]));
+                "data" | "stringData" if id.is_secret() => {
+                    let is_malformed = [&old, &new].into_iter().flatten().any(|data| data.is_string());
+                    let parts = if is_malformed { vec![(key, old, new)] } else { children(old, new) };
+                    parts.into_iter().for_each(|(_, old, new)| hide(old, new, [SECRET, OLD_SECRET, NEW_SECRET]));
                 }
                 _ => self.field(&key, old, new),
             }

@@ -9,14 +9,13 @@ use similar::TextDiff;
 
 use super::mask::Mask;
 use super::restarts::Restarts;
+use crate::api::DeletionPolicy;
 use crate::cli::load::Subject;
 use crate::cli::output::to_yaml;
 use crate::cluster::MANAGED_LABEL;
 use crate::engine::SERVER_METADATA;
-use crate::k8s::ObjectId;
+use crate::k8s::{COPY_ANNOTATIONS, ObjectId};
 use crate::yaml::Diagnostic;
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -70,13 +69,13 @@ pub struct Report {
 }
 
 impl Pair {
-    /// Leaves out what the server keeps for itself, and puts the keys in one order.
+    /// Leaves out what the server and other tools keep for themselves, and puts the keys in one order.
     pub fn new(action: Action, mut before: Option<Value>, mut after: Option<Value>) -> Self {
         for object in before.iter_mut().chain(&mut after) {
             object.as_object_mut().into_iter().for_each(|fields| drop(fields.shift_remove("status")));
             if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
                 for map in metadata.values_mut().filter_map(Value::as_object_mut) {
-                    map.retain(|key, _| key != MANAGED_LABEL && key != LAST_APPLIED);
+                    map.retain(|key, _| key != MANAGED_LABEL && !COPY_ANNOTATIONS.contains(&key.as_str()));
                 }
                 metadata.retain(|field, value| !SERVER_METADATA.contains(&&**field) && *value != json!({}));
             }
@@ -105,6 +104,16 @@ impl Pair {
     }
 }
 
+/// Why all that leaves a release's render stays in the cluster.
+pub fn never_prunes(is_enabled: bool) -> Option<&'static str> {
+    (!is_enabled).then_some("pruning is disabled")
+}
+
+/// Why all its objects stay when a release is deleted.
+pub fn never_deletes(policy: Option<DeletionPolicy>) -> Option<&'static str> {
+    (policy == Some(DeletionPolicy::Orphan)).then_some("its release has deletionPolicy: Orphan")
+}
+
 pub fn of(pairs: Pairs, restarts: &Restarts, mask: &Mask, warnings: Vec<Diagnostic>) -> Report {
     let mut restarts = restarts.find(&pairs);
     restarts.iter_mut().flat_map(|restart| &mut restart.causes).for_each(|cause| *cause = mask.text(cause));
@@ -119,32 +128,43 @@ pub fn of(pairs: Pairs, restarts: &Restarts, mask: &Mask, warnings: Vec<Diagnost
 
 fn hunks(before: &str, after: &str) -> String {
     let (diff, mut text) = (TextDiff::from_lines(before, after), String::new());
-    let sides = [before, after].map(|side| side.lines().collect::<Vec<_>>());
+    let [old, new] = [before, after].map(Outline::of);
     for hunk in diff.unified_diff().iter_hunks() {
         let first = hunk.iter_changes().find(|line| line.tag() != similar::ChangeTag::Equal);
-        let above = first.and_then(|line| {
-            line.old_index().map(|at| &sides[0][..=at]).or(line.new_index().map(|at| &sides[1][..=at]))
-        });
+        let path =
+            first.and_then(|line| line.old_index().map(|at| old.path(at)).or(line.new_index().map(|at| new.path(at))));
         if !before.is_empty() && !after.is_empty() {
-            text += &format!("@@ {} @@\n", parents(above.unwrap_or_default()));
+            text += &format!("@@ {} @@\n", path.unwrap_or_default());
         }
         text.extend(hunk.iter_changes().map(|line| format!("{}{}", line.tag(), line.value())));
     }
     text
 }
 
-/// The keys that lead to the last of these lines of YAML.
-fn parents(lines: &[&str]) -> String {
-    let (mut keys, mut depth) = (Vec::new(), usize::MAX);
-    for line in lines.iter().rev().filter(|line| !line.trim().is_empty()) {
-        let text = line.trim_start_matches([' ', '-']);
-        if line.len() - text.len() < depth {
-            keys.extend((depth != usize::MAX).then(|| text.split(':').next().unwrap_or_default()));
-            depth = line.len() - text.len();
+/// Each line of YAML, with the number of the line that it is nested in.
+struct Outline<'a>(Vec<(&'a str, Option<usize>)>);
+
+impl<'a> Outline<'a> {
+    fn of(yaml: &'a str) -> Self {
+        let (mut lines, mut open) = (Vec::new(), Vec::<(usize, usize)>::new());
+        for (number, line) in yaml.lines().enumerate() {
+            let text = line.trim_start_matches([' ', '-']);
+            let depth = if line.trim().is_empty() { None } else { Some(line.len() - text.len()) };
+            open.truncate(open.partition_point(|(own, _)| depth.is_none_or(|depth| *own < depth)));
+            let parent = open.iter().rev().nth(usize::from(depth.is_none()));
+            lines.push((text.split(':').next().unwrap_or_default(), parent.map(|(_, number)| *number)));
+            open.extend(depth.map(|depth| (depth, number)));
         }
+        Self(lines)
     }
-    keys.reverse();
-    if keys.is_empty() { ".".to_owned() } else { keys.join(".") }
+
+    /// The keys that lead to a line.
+    fn path(&self, line: usize) -> String {
+        let parents = std::iter::successors(self.0.get(line), |(_, parent)| self.0.get((*parent)?));
+        let mut keys: Vec<_> = parents.skip(1).map(|(key, _)| *key).collect();
+        keys.reverse();
+        if keys.is_empty() { ".".to_owned() } else { keys.join(".") }
+    }
 }
 
 /// The namespaces of one wave to which the same happens, with what happens to the first. A release is one group.

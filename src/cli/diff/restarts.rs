@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::report::{Action, Pairs, Restart};
 use crate::cluster::{self, abridged};
 use crate::engine::{CHECKSUM, Consumers, Digest};
-use crate::k8s::ObjectId;
+use crate::k8s::{ObjectId, rolls_out};
 use crate::yaml::{Node, Origin};
 
 const MOST_FIELDS: usize = 4;
@@ -81,9 +81,13 @@ impl Restarts {
 
     pub fn find(&self, pairs: &Pairs) -> Vec<Restart> {
         let mut found = Vec::new();
-        // A CronJob's template is for pods that do not exist yet.
-        for (id, pair) in pairs.iter().filter(|(id, _)| id.kind != "CronJob") {
+        for (id, pair) in pairs {
             let Some((before, after)) = pair.before.as_ref().zip(pair.after.as_ref()) else { continue };
+            // A StatefulSet's pods outlive its replacement.
+            let loses_pods = pair.action == Action::Replace && !["CronJob", "StatefulSet"].contains(&&*id.kind);
+            if !loses_pods && !rolls_out(id, after) {
+                continue;
+            }
             let Some(((old, old_sum), (new, new_sum))) = self.split(id, before).zip(self.split(id, after)) else {
                 continue;
             };
@@ -104,10 +108,7 @@ impl Restarts {
                     }
                 ));
             }
-            // A StatefulSet's pods outlive its replacement.
-            causes.extend(
-                (pair.action == Action::Replace && id.kind != "StatefulSet").then(|| "its replacement".to_owned()),
-            );
+            causes.extend(loses_pods.then(|| "its replacement".to_owned()));
             let certain = !causes.is_empty();
             if !certain {
                 causes.extend(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::remainder::Remainder;
 use crate::files;
-use crate::yaml::{Diagnostic, Node, Path, Result, Segment};
+use crate::yaml::{Diagnostic, Json, Node, Origin, Path, Result, Segment};
 
 pub fn kustomization(spec: &mut Remainder, documents: &[Node]) -> Result<Value> {
     let mut source = source(spec, "sourceRef", documents)?;
@@ -55,7 +55,15 @@ pub fn helm_release(spec: &mut Remainder, documents: &[Node]) -> Result<Value> {
 
     let mut release = common(spec, source, overlays);
     release["valuesFrom"] = spec.items("valuesFrom").iter().map(|entry| values_from(spec, entry)).collect();
-    release["values"] = spec.take("values");
+    // In Flux a value with a targetPath wins over `values`, where there is often a placeholder for it.
+    let mut values = Node::from_json(&spec.take("values"), &Origin::default());
+    let paths = release["valuesFrom"].as_array().into_iter().flatten().filter_map(|from| from["toPath"].as_str());
+    for Path(mut parent) in paths.filter_map(|path| path.parse().ok()) {
+        if let Some(Segment::Key(key)) = parent.pop() {
+            Path(parent).for_each_mut(&mut values, &mut |holder| drop(holder.remove(&key)));
+        }
+    }
+    release["values"] = Json::default().write(&values)?.parse().unwrap_or_default();
     let mode = match spec.take_text("driftDetection.mode").as_deref() {
         Some("enabled") => None,
         Some("warn") => Some("Report"),
@@ -223,9 +231,21 @@ fn chart(spec: &mut Remainder, documents: &[Node]) -> Result<Value> {
 fn values_from(spec: &mut Remainder, entry: &str) -> Value {
     let mut take = |field| spec.take(&format!("{entry}.{field}"));
     let holder = if take("kind") == "Secret" { "secret" } else { "configMap" };
-    let converted = json!({holder: {"name": take("name"), "key": take("valuesKey")}, "toPath": take("targetPath")});
+    let path = take("targetPath").as_str().map(from_helm_path);
+    let converted = json!({holder: {"name": take("name"), "key": take("valuesKey")}, "toPath": path});
     spec.give_up(&format!("{entry}.optional"), "the release waits until the object exists");
     converted
+}
+
+/// Helm escapes a dot in a key, and trel quotes the key.
+fn from_helm_path(path: &str) -> String {
+    let (path, mut segments) = (path.replace("\\.", "\0"), Vec::new());
+    for part in path.split('.') {
+        let mut pieces = part.split('[');
+        segments.extend(pieces.next().map(|key| Segment::Key(key.replace('\0', "."))));
+        segments.extend(pieces.filter_map(|index| index.trim_end_matches(']').parse().ok()).map(Segment::Index));
+    }
+    Path(segments).to_string()
 }
 
 /// A rule is carried over whole or not at all: half of a target would ignore too much.

@@ -104,7 +104,10 @@ fn source(spec: &mut Remainder, step: &str, name: String) -> Option<Value> {
             source["chart"] = json!({"repository": repository, "name": take("name"), "version": take("version"), "secretName": secret});
         }
         _ => {
-            source["inline"] = take("paths");
+            // Anything but a map is left behind, and so reported.
+            if written[kind]["paths"].is_object() {
+                source["inline"] = take("paths");
+            }
             for (from, to) in [("configMapRef", "configMap"), ("secretRef", "secret")] {
                 source[to] = json!({"name": take(&format!("pathsFrom[0].{from}.name"))});
             }

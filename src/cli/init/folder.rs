@@ -59,8 +59,10 @@ impl Files for Recording {
         Disk.read(path).inspect(|_| _ = locked(&self.0).insert(files::join("/", path)))
     }
 
+    /// A hidden file may be an .env, so it comes along only if something asks for it by name.
     fn walk(&self, folder: &str) -> Result<Vec<String>> {
-        Disk.walk(folder)
+        let is_hidden = |path: &String| path.split('/').any(|part| part.starts_with('.') && part != ".helmignore");
+        Ok(Disk.walk(folder)?.into_iter().filter(|path| !is_hidden(path)).collect())
     }
 }
 
@@ -70,20 +72,12 @@ fn inline(folder: &str) -> Result<Value> {
     let files = Box::new(Fetching::new(recording.clone(), &Fetcher::personal(), options.limits));
     let rendered = loader.one(None, |unit| loader.render(&Unit { files, ..unit }));
     let mut read = std::mem::take(&mut *locked(&recording.0));
-    match rendered {
-        Ok(rendered) if rendered.objects.iter().any(|object| object.id.kind == "Secret") && !rendered.is_sensitive => {
-            let warning = "the files make a Secret, which anyone who can read the release can then read";
-            output::report(
-                &Diagnostic::warning(warning).help("encrypt it with SOPS, or give its values through valuesFrom"),
-            );
+    if let Err(error) = &rendered {
+        read.extend(recording.walk(folder)?.iter().map(|path| files::join(folder, path)));
+        if read.is_empty() {
+            return Err(Diagnostic::error("the folder holds no files"));
         }
-        Ok(_) => {}
-        Err(error) => {
-            output::report(&Diagnostic::warning(format!(
-                "the folder does not render yet, and may need values: {error}"
-            )));
-            read.extend(Disk.walk(folder)?.iter().map(|path| files::join(folder, path)));
-        }
+        output::report(&Diagnostic::warning(format!("the folder does not render yet, and may need values: {error}")));
     }
     let mut root = folder.to_owned();
     while !read.iter().all(|path| files::is_within(path, &root)) {
@@ -96,8 +90,21 @@ fn inline(folder: &str) -> Result<Value> {
         let file = SourceFile::decode(path, &Disk.read(path)?).map_err(|error| error.help(push_it))?;
         texts.insert(relative(path), file.text);
     }
+    let makes_secret = rendered.is_ok_and(|it| !it.is_sensitive && it.objects.iter().any(|one| one.id.is_secret()));
+    if makes_secret || texts.values().any(|text| has_plain_secret(text)) {
+        let warning = "the files make a Secret, which anyone who can read the release can then read";
+        output::report(
+            &Diagnostic::warning(warning).help("encrypt it with SOPS, or give its values through valuesFrom"),
+        );
+    }
     if texts.values().map(String::len).sum::<usize>() > MOST_INLINE {
         return Err(Diagnostic::error("the files are more than the 1 MiB that fits into a release").help(push_it));
     }
     Ok(json!({"path": Some(relative(folder)).filter(|path| !path.is_empty()), "inline": texts}))
+}
+
+/// For a folder that does not render, or in which only some files are encrypted.
+fn has_plain_secret(text: &str) -> bool {
+    let begins_one = |line: &str| ["kind: Secret", "secretGenerator:"].contains(&line.trim_end());
+    text.lines().any(begins_one) && !text.contains("ENC[AES256_GCM,")
 }

@@ -36,7 +36,7 @@ pub struct Args {
     name: Option<String>,
 
     /// The release's namespace
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = crate::api::parse_namespace)]
     namespace: Option<String>,
 
     /// The chart to take from the repository
@@ -91,17 +91,23 @@ fn remote(Args { place, chart, version, .. }: &Args) -> Result<(String, Value)> 
         return Ok((name.clone(), json!({"chart": {"repository": place, "name": name, "version": version}})));
     }
     if place.starts_with("oci://") {
-        let tagged = place.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-        let (url, tag) = tagged.map_or((place.as_str(), None), |(url, tag)| (url, Some(tag)));
-        return Ok(match url.strip_suffix("@sha256") {
-            Some(url) => (last(url), json!({"oci": {"url": url, "digest": tag.map(|hex| format!("sha256:{hex}"))}})),
-            None => (last(url), json!({"oci": {"url": url, "tag": tag, "semver": version}})),
-        });
+        let (tagged, digest) = place.split_once('@').map_or((place.as_str(), None), |(url, it)| (url, Some(it)));
+        let split = tagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+        // Beside a digest, a tag is only a remark.
+        let (url, tag) = split.map_or((tagged, None), |(url, tag)| (url, digest.is_none().then_some(tag)));
+        return Ok((last(url), json!({"oci": {"url": url, "tag": tag, "digest": digest, "semver": version}})));
     }
     let file = last(place.split('?').next().unwrap_or_default());
     if let Some(stem) =
         DOWNLOADS.iter().find_map(|suffix| file.strip_suffix(suffix)).filter(|_| place.starts_with("http"))
     {
+        if version.is_some() {
+            return Err(Diagnostic::error("--version needs a repository, and this is the address of one file"));
+        }
+        if place.contains('?') {
+            let warning = Diagnostic::warning("anyone who can read the release can read the query of its address");
+            output::report(&warning.help("if that holds a token, give the source a secretName instead"));
+        }
         return Ok((stem.to_owned(), json!({"http": {"url": place}})));
     }
     let Remote { url, reference, path } =
@@ -124,13 +130,16 @@ fn remote(Args { place, chart, version, .. }: &Args) -> Result<(String, Value)> 
     ))
 }
 
-/// A token in an address would be there for everyone who can read the release.
+/// A token in an address would be there for everyone who can read the release. The user of ssh is no secret.
 fn without_login(url: &str) -> String {
-    let web = url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http"));
-    let Some((scheme, rest)) = web else { return url.to_owned() };
-    let Some(at) = rest.split('/').next().and_then(|authority| authority.rfind('@')) else { return url.to_owned() };
-    output::report(&Diagnostic::warning("the login in the address is left out").help("give the source a secretName"));
-    format!("{scheme}://{}", &rest[at + 1..])
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let Some((login, _)) = rest.split('/').next().and_then(|host| host.rsplit_once('@')) else { return url.to_owned() };
+    let user = login.split(':').next().filter(|_| scheme.to_lowercase().ends_with("ssh"));
+    if user != Some(login) {
+        let warning = Diagnostic::warning("the login in the address is left out");
+        output::report(&warning.help("give the source a secretName"));
+    }
+    format!("{scheme}://{}{}", user.map(|user| format!("{user}@")).unwrap_or_default(), &rest[login.len() + 1..])
 }
 
 fn as_name(title: &str) -> String {

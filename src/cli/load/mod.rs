@@ -13,7 +13,7 @@ pub use self::surroundings::Surroundings;
 use super::connection::{self, Connection};
 use super::{input, style};
 use crate::api::set::Member;
-use crate::api::{Source, TemplateRelease, TemplateReleaseSet};
+use crate::api::{Source, TemplateRelease, TemplateReleaseSet, parse_namespace};
 use crate::engine::{self, Capabilities, Input, Key, Rendered};
 use crate::fetch::{self, Disk, Fetcher, Fetching, Pins, Resolved};
 use crate::files::{self, Files, Host};
@@ -25,7 +25,7 @@ use crate::yaml::{Diagnostic, Node, Origin, Result};
 pub struct Args {
     /// The namespace of a release that names none, and of a folder's objects. Defaults to the kube context's if a
     /// cluster is read, and otherwise to "default"
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = parse_namespace)]
     pub namespace: Option<String>,
 
     /// Take this source's files from a local folder instead of fetching them
@@ -33,7 +33,7 @@ pub struct Args {
     pub sources: Vec<(String, PathBuf)>,
 
     /// Take only this namespace of a set
-    #[arg(long = "for", value_name = "NAMESPACE")]
+    #[arg(long = "for", value_name = "NAMESPACE", value_parser = parse_namespace)]
     pub target: Option<String>,
 
     /// More objects to stand in for the cluster, such as the Namespaces of a set
@@ -136,6 +136,7 @@ impl<'a> Loader<'a> {
             Subject::Folder(_, release) | Subject::Release(release) => (&mut release.metadata, &mut release.spec),
         };
         let given = args.namespace.as_deref().or(on.map(|on| on.client.default_namespace()));
+        metadata.namespace.take_if(|namespace| namespace.is_empty());
         let namespace = metadata.namespace.get_or_insert_with(|| given.unwrap_or("default").to_owned()).clone();
         let told = Capabilities { kube_version: args.kube_version.clone(), api_versions: args.api_versions.clone() };
         Ok(Self {

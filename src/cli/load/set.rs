@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use super::Loader;
 use crate::api::TemplateReleaseSet;
 use crate::api::set::Member;
+use crate::cli::output;
 use crate::engine::Key;
 use crate::fetch::{self, Pins, Resolved, Tenant};
 use crate::yaml::{Diagnostic, Result};
@@ -23,6 +24,11 @@ impl Loader<'_> {
         }
         let mut members = set.members(&by_name.into_values().collect::<Vec<ObjectMeta>>());
         let Some((name, is_known)) = target else {
+            let size = |wave| members.iter().filter(|member| member.wave == wave).count();
+            let sizes: Vec<_> = (0..=set.spec.rollout.waves.len()).map(size).collect();
+            if let Some(warning) = set.spec.rollout.empty_waves(&sizes).filter(|_| self.around.on.is_some()) {
+                output::report(&Diagnostic::warning(warning).help("check the selector: an empty wave passes at once"));
+            }
             let none = Diagnostic::error("the set matches no Namespace in its file")
                 .help("name one with --for, or take the cluster's with --live");
             return if members.is_empty() && self.around.on.is_none() { Err(none) } else { Ok(members) };

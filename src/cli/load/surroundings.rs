@@ -1,7 +1,7 @@
 //! What a release reads: the objects beside it in its file, and behind those a cluster, if there is one.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use k8s_openapi::api::core::v1::{self, ConfigMap, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -15,6 +15,7 @@ use crate::cluster;
 use crate::engine::{Capabilities, Cluster, Found, Namespace};
 use crate::fetch::{FLUX_GROUP, Objects};
 use crate::k8s::{self, ObjectId, Scope};
+use crate::sync::locked;
 use crate::yaml::{Diagnostic, Json, Node, Origin, Result};
 
 pub struct Surroundings<'a> {
@@ -33,6 +34,8 @@ pub struct Surroundings<'a> {
 pub struct Asked {
     /// The objects whose content was wanted.
     pub read: BTreeSet<ObjectId>,
+    /// Those of them that the spec names, which are the same for every namespace of a set.
+    pub named: BTreeSet<ObjectId>,
     /// Those that only had to exist.
     pub referred_to: BTreeSet<ObjectId>,
     answers: HashMap<ObjectId, Option<Node>>,
@@ -63,7 +66,7 @@ impl<'a> Surroundings<'a> {
     }
 
     pub fn asked(&self) -> MutexGuard<'_, Asked> {
-        self.asked.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.asked)
     }
 
     fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Node> {
@@ -104,6 +107,7 @@ impl<'a> Surroundings<'a> {
     /// Without a cluster, it is not known that an object does not exist.
     async fn require<T: DeserializeOwned>(&self, id: ObjectId, help: &str) -> Result<Option<T>> {
         let error = Diagnostic::error(format!("{id} is not in the release's file")).help(help);
+        self.asked().named.insert(id.clone());
         let found = self.read_id(id).await?;
         if found.is_none() && self.on.is_none() { Err(error) } else { Ok(found) }
     }
@@ -132,6 +136,7 @@ impl Objects for Surroundings<'_> {
     async fn credentials(&self, namespace: &str, name: &str) -> Result<Option<Secret>> {
         let id = ObjectId::new("", "Secret", namespace, name);
         let is_written = self.beside(&id).is_some();
+        self.asked().named.insert(id.clone());
         self.read_id(id).await.or_else(|error| if is_written { Err(error) } else { Ok(None) })
     }
 

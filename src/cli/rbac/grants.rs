@@ -37,6 +37,12 @@ impl Grants {
         self.0.contains_key(namespace)
     }
 
+    /// Whether a resource of the core group is granted under every name, in every namespace.
+    pub fn covers_all(&self, plural: &str) -> bool {
+        let verbs = self.0.get("").and_then(|role| role.verbs.get(&(String::new(), plural.to_owned(), String::new())));
+        verbs.is_some_and(|verbs| verbs.contains("get"))
+    }
+
     /// A role and a binding for each namespace, and for the cluster.
     pub fn objects(&self, name: &str, home: &str, account: &str) -> Vec<Value> {
         let pair = |(namespace, role): (&String, &Role)| {

@@ -5,6 +5,7 @@ mod grants;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use self::grants::{Grants, RBAC};
@@ -48,9 +49,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let (home, account) = (first.metadata.namespace.as_deref().unwrap_or_default(), first.spec.service_account());
     let mut needs =
         Needs { loader: &loader, grants: Grants::default(), members: BTreeSet::new(), definitions: Vec::new() };
-    let mut name = &first.metadata.name;
+    let mut name = format!("trel:{home}:{}", first.name_any());
     if let Subject::Set(set) = &loader.subject {
-        name = &set.metadata.name;
+        // A release can have the same name.
+        name = format!("trel:{home}:set:{}", set.name_any());
         needs.members = renders.iter().filter_map(|(_, release)| release.spec.target_namespace.clone()).collect();
         needs.grants.allow(&ObjectId::new("", "Namespace", "", ""), "namespaces", &["list"]);
     }
@@ -73,11 +75,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": home}}),
         );
     }
-    printed.extend(needs.grants.objects(
-        &format!("trel:{home}:{}", name.as_deref().unwrap_or_default()),
-        home,
-        account,
-    ));
+    if needs.grants.covers_all("secrets") {
+        let warning = "these rights reach every Secret in the cluster, with the operator's own";
+        output::report(&Diagnostic::warning(warning).help("--by-name grants only the Secrets that are rendered"));
+    }
+    printed.extend(needs.grants.objects(&name, home, account));
     args.output.print_objects(printed.iter().map(|object| Node::from_json(object, &Origin::default())).collect())?;
     Ok(ExitCode::SUCCESS)
 }
@@ -117,12 +119,12 @@ impl Needs<'_> {
 
     fn inputs(&mut self, TemplateRelease { metadata, spec, .. }: &TemplateRelease) {
         let (home, asked) = (metadata.namespace.as_deref().unwrap_or_default(), self.loader.around.asked());
-        let mut inputs = asked.read.clone();
+        let (mut inputs, mut named) = (&asked.read - &asked.named, asked.named.clone());
         // Without the right to look, a reference counts as sound.
         if spec.pipeline.references.as_ref().is_some_and(|references| references.dangling == Some(Dangling::Fail)) {
             inputs.extend(asked.referred_to.clone());
         }
-        inputs.extend(spec.webhook.iter().map(|webhook| ObjectId::new("", "Secret", home, &webhook.secret_name)));
+        named.extend(spec.webhook.iter().map(|webhook| ObjectId::new("", "Secret", home, &webhook.secret_name)));
         for dependency in &spec.depends_on {
             let namespace = dependency.namespace.as_deref().unwrap_or(home);
             match dependency.api_version.as_deref().zip(dependency.kind.as_deref()) {
@@ -132,12 +134,14 @@ impl Needs<'_> {
                     let group = split_api_version(api_version).0;
                     let is_global =
                         Scope::of_built_in(group, kind).or(Scope::of_well_known(group, kind)) == Some(Scope::Cluster);
-                    inputs.insert(ObjectId::new(group, kind, if is_global { "" } else { namespace }, &dependency.name));
+                    named.insert(ObjectId::new(group, kind, if is_global { "" } else { namespace }, &dependency.name));
                 }
             }
         }
         drop(asked);
         inputs.iter().for_each(|id| self.allow(id, &["get"]));
+        // These are read where they are, even if that is one of a set's namespaces.
+        named.iter().for_each(|id| self.grants.allow(id, &self.plural(id), &["get"]));
     }
 
     fn object(&mut self, Object { id, json, .. }: &Object, release: &TemplateRelease, by_name: bool) {

@@ -35,7 +35,7 @@ pub struct Args {
     name: Option<String>,
 
     /// The namespace, instead of the kube context's
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = crate::api::parse_namespace)]
     namespace: Option<String>,
 
     /// List those of all namespaces

@@ -17,6 +17,7 @@ use crate::ytt::{self, Input, Settings, YamlOptions};
 #[derive(clap::Args)]
 #[command(
     args_override_self = true,
+    mut_args = super::switch::with_value,
     after_help = "Examples:
   trel ytt -f config/ -v replicas=3
   trel ytt -f config/ --data-values-file prod.yml --output-files out/
@@ -54,16 +55,16 @@ pub struct Args {
     dangerous_emptied_output_directory: Option<PathBuf>,
 
     /// Refuse unquoted text that YAML readers disagree about
-    #[arg(short, long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    strict: Option<bool>,
+    #[arg(short, long)]
+    strict: bool,
 
     /// Allow plain `#` comments in templates
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    ignore_unknown_comments: Option<bool>,
+    #[arg(long)]
+    ignore_unknown_comments: bool,
 
     /// Let a repeated key replace the earlier one without @yaml/map-key-override
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    implicit_map_key_overrides: Option<bool>,
+    #[arg(long)]
+    implicit_map_key_overrides: bool,
 
     /// Print the paths of the input files
     #[arg(long)]
@@ -110,9 +111,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 fn execute(args: &Args) -> Result<()> {
     let format = print::Format::choose(&args.output, args.data_values_schema_inspect)?;
     let yaml = YamlOptions {
-        ignore_unknown_comments: args.ignore_unknown_comments == Some(true),
-        implicit_map_key_overrides: args.implicit_map_key_overrides == Some(true),
-        strict: args.strict == Some(true),
+        ignore_unknown_comments: args.ignore_unknown_comments,
+        implicit_map_key_overrides: args.implicit_map_key_overrides,
+        strict: args.strict,
     };
     let mut reader = inputs::Reader::new(&args.inputs);
     let input = Input {
@@ -122,7 +123,8 @@ fn execute(args: &Args) -> Result<()> {
         ..Input::default()
     };
     let inspected = if args.files_inspect {
-        Value::from(input.files.iter().map(|file| Value::from(file.path.clone()).into()).collect::<Vec<_>>()).into()
+        let own = input.files.iter().filter(|file| !file.is_private());
+        Value::from(own.map(|file| Value::from(file.path.clone()).into()).collect::<Vec<_>>()).into()
     } else if args.data_values_schema_inspect {
         ytt::openapi(input, &Terminal)?
     } else if args.data_values_inspect {

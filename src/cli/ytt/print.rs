@@ -9,8 +9,8 @@ use crate::sandbox::Limits;
 use crate::yaml::{Diagnostic, Json, Node, Origin, Result, Value, Writer, text, write_documents};
 use crate::ytt::Output;
 
-/// The width of the column of positions.
-const POSITION_WIDTH: usize = 25;
+/// The column of positions grows by this much more than it has to.
+const SPARE_WIDTH: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -35,11 +35,11 @@ impl Format {
     }
 
     pub fn write<'a>(self, documents: impl IntoIterator<Item = &'a Node>, limits: &Limits) -> Result<String> {
-        let (mut yaml, mut other) = (Writer::default(), String::new());
+        let (mut yaml, mut other, mut width) = (Writer::default(), String::new(), 0);
         for document in documents {
             match self {
                 Self::Json => other.push_str(&Json::GO.write(document)?),
-                Self::Pos => positions(&mut other, "[doc]", document, 0),
+                Self::Pos => positions(&mut other, &mut width, "[doc]", document, 0),
                 Self::Yaml | Self::OpenapiV3 => yaml.document(document),
             }
             limits.check_output(yaml.len() + other.len())?;
@@ -49,10 +49,14 @@ impl Format {
 }
 
 /// Each node after the file and line that set it.
-fn positions(out: &mut String, label: &str, node: &Node, depth: usize) {
+fn positions(out: &mut String, width: &mut usize, label: &str, node: &Node, depth: usize) {
     let mut line = |origin: Option<&Origin>, depth: usize, text: &str| {
         let place = origin.map(|origin| if origin.is_known() { origin.to_string() } else { "?".to_owned() });
-        out.push_str(&format!("{:>POSITION_WIDTH$} | {}{text}\n", place.unwrap_or_default(), "  ".repeat(depth)));
+        let place = place.unwrap_or_default();
+        if place.len() > *width {
+            *width = place.len() + SPARE_WIDTH;
+        }
+        out.push_str(&format!("{place:>0$} | {1}{text}\n", *width, "  ".repeat(depth)));
     };
     let scalar = node.is_scalar().then(|| write_documents([&node.value]));
     match scalar.as_deref().map(str::trim_end) {
@@ -66,12 +70,14 @@ fn positions(out: &mut String, label: &str, node: &Node, depth: usize) {
     }
     let items = node.items().iter().enumerate().map(|(index, item)| (format!("[{index}]"), item));
     for (label, child) in node.entries().map(|(key, child)| (format!("{key}:"), child)).chain(items) {
-        positions(out, &label, child, depth + 1);
+        positions(out, width, &label, child, depth + 1);
     }
 }
 
 pub fn files(rendered: &Output, folder: &Path, empty_first: bool, limits: &Limits) -> Result<()> {
-    let mut by_path: IndexMap<&str, Vec<&Value>> = IndexMap::new();
+    // A file that has lost all its documents is written too, or an earlier run's would stay.
+    let mut by_path: IndexMap<&str, Vec<&Value>> =
+        rendered.paths_before_overlays.iter().map(|path| (path.as_str(), Vec::new())).collect();
     for (path, document) in rendered.paths.iter().zip(&rendered.documents) {
         by_path.entry(if path.is_empty() { "overlays.yml" } else { path }).or_default().push(&document.root);
     }

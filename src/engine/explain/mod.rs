@@ -6,8 +6,9 @@ mod values;
 use serde::{Deserialize, Serialize};
 
 use self::position::Position;
+use super::CHECKSUM;
 use super::object::Draft;
-use crate::k8s::ObjectId;
+use crate::k8s::{COPY_ANNOTATIONS, ObjectId};
 use crate::yaml::trace::{Trace, Version};
 use crate::yaml::{Diagnostic, Identity, Json, Node, Origin, Path, Result, Segment, Value};
 
@@ -69,12 +70,21 @@ pub fn explain(
     })?;
     let fields = leaves.into_iter().map(|position| {
         let path = position.path(&versions[last].root);
-        let is_secret = (id.group.is_empty() && id.kind == "Secret")
-            && matches!(path.0.first(), Some(Segment::Key(key)) if key == "data" || key == "stringData");
-        let steps = History { trace, versions, mask, is_secret }.of(last, position);
+        let steps = History { trace, versions, mask, id, hidden_as: hidden_as(id, &path) }.of(last, position);
         Field { path: path.to_string(), value: steps.last().and_then(|last| last.after.clone()), steps }
     });
     Ok(Explanation { object: id.clone(), fields: fields.collect() })
+}
+
+/// What stands for the value of a field that is never shown.
+fn hidden_as(id: &ObjectId, path: &Path) -> Option<&'static str> {
+    match &path.0[..] {
+        // With the offline key, anyone could test a guess at a password against it.
+        [.., Segment::Key(key)] if key == CHECKSUM => Some("(checksum)"),
+        [.., Segment::Key(key)] if id.is_secret() && COPY_ANNOTATIONS.contains(&key.as_str()) => Some(MASKED),
+        [Segment::Key(key), ..] if id.is_secret() && (key == "data" || key == "stringData") => Some(MASKED),
+        _ => None,
+    }
 }
 
 fn no_field(id: &ObjectId, root: &Node, pattern: &Path) -> Diagnostic {
@@ -141,7 +151,8 @@ struct History<'a> {
     trace: &'a Trace,
     versions: &'a [Version],
     mask: &'a dyn Fn(&str) -> String,
-    is_secret: bool,
+    id: &'a ObjectId,
+    hidden_as: Option<&'static str>,
 }
 
 impl History<'_> {
@@ -184,7 +195,9 @@ impl History<'_> {
         values: Vec<values::Use>,
     ) -> Edit {
         let line = origin.quote().map(|(line, _)| line.trim()).filter(|line| !line.is_empty());
-        let line = line.filter(|line| !self.is_secret && line.len() <= LONGEST_QUOTE && (self.mask)(line) == *line);
+        // In flow style, any line of a Secret can hold its data too.
+        let line =
+            line.filter(|line| !self.id.is_secret() && line.len() <= LONGEST_QUOTE && (self.mask)(line) == *line);
         Edit {
             step: if step.action.is_empty() { step.stage.clone() } else { format!("{}, {}", step.stage, step.action) },
             place: origin.is_known().then(|| origin.to_string()),
@@ -197,11 +210,8 @@ impl History<'_> {
 
     fn show(&self, node: &Node) -> String {
         let text = node.to_string();
-        let masked = if self.is_secret || node.origin.file().is_some_and(|file| file.secret) {
-            MASKED.to_owned()
-        } else {
-            (self.mask)(&text)
-        };
+        let of_file = node.origin.file().filter(|file| file.secret).map(|_| MASKED);
+        let masked = self.hidden_as.or(of_file).map_or_else(|| (self.mask)(&text), str::to_owned);
         let shown = if masked == text { node.value.clone() } else { Value::from(masked) };
         Json::default().write(&shown).unwrap_or_else(|_| "null".to_owned())
     }

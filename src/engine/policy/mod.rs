@@ -144,7 +144,7 @@ impl Check {
                 (ytt::script::inline(&format!("{}.starlark", self.label), text), ".".to_owned())
             }
             (None, None, Some(file), Some(context)) => {
-                let path = context.locate(file)?;
+                let path = context.locate(&file.source, &file.path)?;
                 let folder = files::join(&path, "..");
                 (ytt::File { kind: Kind::Starlark, ..context.file(&folder, files::name(&path))? }, folder)
             }

@@ -198,3 +198,28 @@ fn step<'n>(node: &'n mut Node, segment: &Segment, indexes: &mut std::slice::Ite
         _ => node.as_seq_mut()?.get_mut(*indexes.next()?),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_reference_that_kustomize_follows_is_built_in() {
+        let rules = Rules::new(&Workloads::new(&[]).unwrap(), &[]).unwrap();
+        let mut missing = crate::kustomize::references();
+        assert!(missing.len() > 100);
+        missing.retain(|(target, field)| {
+            // kustomize's path has no lists, and for some fields ends at the map around the name.
+            let wanted: Vec<_> = field.path.iter().map(|key| Segment::Key(key.to_string())).collect();
+            let with_name = [&wanted[..], &[Segment::Key("name".into())]].concat();
+            let covers = |rule: &Rule| {
+                let keys: Vec<_> = rule.path.iter().filter(|segment| **segment != Segment::Each).cloned().collect();
+                (field.gvk.group.is_empty() || rule.from_group == field.gvk.group)
+                    && (keys == wanted || keys == with_name)
+                    && (rule.kind == target.kind || rule.has(Trait::Typed))
+            };
+            !rules.by_kind.get(&*field.gvk.kind).is_some_and(|own| own.iter().any(covers))
+        });
+        assert_eq!(missing, []);
+    }
+}

@@ -119,4 +119,8 @@ impl Host for Decrypting<'_> {
     fn template(&self, chart: &Chart) -> Result<Vec<u8>> {
         self.host.template(chart)
     }
+
+    fn running(&self, file: &str) {
+        self.host.running(file);
+    }
 }

@@ -107,7 +107,9 @@ impl View<'_> {
             reason,
             &drifted,
         );
-        self.verdict(status, &rows)
+        let mut verdict = self.verdict(status, &rows);
+        verdict.message.extend(empty_waves(self.set, status).map(|remark| format!("; {remark}")));
+        verdict
     }
 
     fn describe_wave(&self, index: usize, rows: &[Row]) -> WaveStatus {
@@ -222,6 +224,11 @@ impl View<'_> {
     }
 }
 
+fn empty_waves(set: &TemplateReleaseSet, status: &Status) -> Option<String> {
+    let sizes: Vec<_> = status.waves.iter().map(|wave| wave.namespaces as usize).collect();
+    set.spec.rollout.empty_waves(&sizes)
+}
+
 fn namespaces(count: usize) -> String {
     format!("{count} {}", if count == 1 { "namespace" } else { "namespaces" })
 }
@@ -287,6 +294,10 @@ impl Reporter {
             {"op": "add", "path": "/status", "value": status},
         ]);
         context.client.json_patch::<IgnoredAny>(&path, &patch).await?;
+        let said = empty_waves(set, &self.published).filter(|_| status.revision == self.published.revision);
+        if let Some(remark) = empty_waves(set, &status).filter(|remark| Some(remark) != said.as_ref()) {
+            events.add(Reason::EmptyWave, format!("{remark}; an empty wave passes at once, without its soak"));
+        }
         (self.published, self.last_write) = (status, Some(Instant::now()));
         if is_news {
             events.add(verdict.reason, verdict.message);

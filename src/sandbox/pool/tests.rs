@@ -54,7 +54,7 @@ fn name(pool: &Pool, statements: &str, expression: &str) -> Result<String> {
 }
 
 fn warm(pool: &Pool) -> Vec<u32> {
-    pool.free().iter().flatten().map(|worker| worker.process.id()).collect()
+    locked(&pool.free).iter().flatten().map(|worker| worker.process.id()).collect()
 }
 
 #[cfg(target_os = "linux")]
@@ -72,7 +72,7 @@ fn the_next_job_runs_after_a_worker_crashed_or_was_killed() {
     let pool = pool(1);
     assert!(name(&pool, "pass", "'a' * 2000000000").unwrap_err().message().contains("memory limit of 256 MiB"));
     assert_eq!(name(&pool, "pass", "'a'").unwrap(), "a");
-    pool.free().iter_mut().flatten().for_each(|worker| drop(worker.stop()));
+    locked(&pool.free).iter_mut().flatten().for_each(|worker| drop(worker.stop()));
     assert_eq!(name(&pool, "pass", "'b'").unwrap(), "b");
 }
 
@@ -91,7 +91,7 @@ fn more_jobs_than_workers_each_get_their_own_result() {
             scope.spawn(move || assert_eq!(name(pool, "pass", &format!("str({job})")).unwrap(), job.to_string()));
         }
     });
-    assert_eq!(pool.free().len(), 2);
+    assert_eq!(locked(&pool.free).len(), 2);
 }
 
 #[test]

@@ -1,15 +1,12 @@
-//! Small tools for code that runs concurrently.
+//! Tasks that end with their owner, and fair queues for them.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{AbortHandle, JoinError};
 
-/// Locks without spreading one task's panic to the others.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use super::locked;
 
 /// A task that ends when this is dropped.
 pub struct Task(AbortHandle);
