@@ -109,9 +109,11 @@ pub fn settle(world: &World) {
     std::thread::sleep(Duration::from_secs(2));
 }
 
+type Figures<T> = HashMap<String, (T, Instant)>;
+
 /// One figure about each object of a kind, and when it was last seen to change.
 pub struct Board<T> {
-    by_name: Arc<(Mutex<HashMap<String, (T, Instant)>>, Condvar)>,
+    by_name: Arc<(Mutex<Figures<T>>, Condvar)>,
     watch: JoinHandle<()>,
 }
 
@@ -135,7 +137,7 @@ impl<T: Send + 'static> Board<T> {
 
     /// When the object was seen to be so.
     fn until(&self, name: &str, is_so: impl Fn(&T) -> bool) -> Instant {
-        let is_not = |all: &mut HashMap<String, (T, Instant)>| !all.get(name).is_some_and(|(figure, _)| is_so(figure));
+        let is_not = |all: &mut Figures<T>| !all.get(name).is_some_and(|(figure, _)| is_so(figure));
         let (all, wait) = self.by_name.1.wait_timeout_while(self.by_name.0.lock().unwrap(), PATIENCE, is_not).unwrap();
         assert!(!wait.timed_out(), "gave up waiting for {name}");
         all[name].1
