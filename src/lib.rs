@@ -2,6 +2,10 @@
 //!
 //! The product is the `trel` command and its custom resources. The library exposes only the entry point.
 
+// The build without default features shows that the whole engine compiles without kube and tokio, though
+// only the drop-ins call it there.
+#![cfg_attr(not(feature = "operator"), allow(dead_code, unused_imports))]
+
 #[cfg(feature = "operator")]
 mod api;
 mod cli;

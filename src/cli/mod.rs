@@ -4,55 +4,12 @@ mod completion;
 mod input;
 mod kustomize;
 mod output;
+#[cfg(feature = "operator")]
+mod releases;
 mod snipper;
 mod switch;
 mod worker;
 mod ytt;
-
-#[cfg(feature = "operator")]
-mod approve;
-#[cfg(feature = "operator")]
-mod audit;
-#[cfg(feature = "operator")]
-mod connection;
-#[cfg(feature = "operator")]
-mod crds;
-#[cfg(feature = "operator")]
-mod diff;
-#[cfg(feature = "operator")]
-mod explain;
-#[cfg(feature = "operator")]
-mod graph;
-#[cfg(feature = "operator")]
-mod history;
-#[cfg(feature = "operator")]
-mod import;
-#[cfg(feature = "operator")]
-mod init;
-#[cfg(feature = "operator")]
-mod load;
-#[cfg(feature = "operator")]
-mod operator;
-#[cfg(feature = "operator")]
-mod rbac;
-#[cfg(feature = "operator")]
-mod reconcile;
-#[cfg(feature = "operator")]
-mod render;
-#[cfg(feature = "operator")]
-mod rollback;
-#[cfg(feature = "operator")]
-mod schema;
-#[cfg(feature = "operator")]
-mod status;
-#[cfg(feature = "operator")]
-mod style;
-#[cfg(feature = "operator")]
-mod suspend;
-#[cfg(feature = "operator")]
-mod target;
-#[cfg(feature = "operator")]
-mod test;
 
 use std::process::ExitCode;
 
@@ -75,7 +32,7 @@ struct Cli {
 enum Command {
     #[cfg(feature = "operator")]
     #[command(flatten)]
-    Releases(Box<Releases>),
+    Releases(Box<releases::Command>),
     Ytt(Box<ytt::Args>),
     #[command(subcommand)]
     Kustomize(kustomize::Args),
@@ -83,30 +40,6 @@ enum Command {
     Completion(completion::Args),
     #[command(hide = true)]
     Worker(worker::Args),
-}
-
-#[cfg(feature = "operator")]
-#[derive(Subcommand)]
-enum Releases {
-    Init(init::Args),
-    Import(import::Args),
-    Render(render::Args),
-    Diff(diff::Args),
-    Explain(explain::Args),
-    Graph(graph::Args),
-    Rbac(rbac::Args),
-    Test(test::Args),
-    Status(status::Args),
-    History(history::Args),
-    Rollback(rollback::Args),
-    Approve(approve::Args),
-    Reconcile(reconcile::Args),
-    Suspend(suspend::Suspend),
-    Resume(suspend::Resume),
-    Audit(audit::Args),
-    Operator(Box<operator::Args>),
-    Crds(crds::Args),
-    Schema(schema::Args),
 }
 
 /// Runs the `trel` command with this process's arguments.
@@ -139,33 +72,6 @@ impl Command {
             Self::Snipper(args) => snipper::run(&args),
             Self::Completion(args) => completion::run(&args, Cli::command()),
             Self::Worker(args) => worker::run(&args),
-        }
-    }
-}
-
-#[cfg(feature = "operator")]
-impl Releases {
-    fn run(self) -> Result<ExitCode> {
-        match self {
-            Self::Import(args) => import::run(&args),
-            Self::Render(args) => render::run(&args),
-            Self::Init(args) => init::run(&args),
-            Self::Diff(args) => diff::run(&args),
-            Self::Explain(args) => explain::run(&args),
-            Self::Graph(args) => graph::run(&args),
-            Self::Rbac(args) => rbac::run(&args),
-            Self::Test(args) => test::run(&args),
-            Self::Status(args) => status::run(&args),
-            Self::History(args) => history::run(&args),
-            Self::Rollback(args) => rollback::run(&args),
-            Self::Approve(args) => approve::run(&args),
-            Self::Reconcile(args) => reconcile::run(&args),
-            Self::Suspend(args) => suspend::run(&args.target, true),
-            Self::Resume(args) => suspend::run(&args.target, false),
-            Self::Audit(args) => audit::run(&args),
-            Self::Operator(args) => operator::run(*args),
-            Self::Crds(args) => crds::run(&args),
-            Self::Schema(args) => schema::run(&args),
         }
     }
 }

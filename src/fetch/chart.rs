@@ -43,8 +43,9 @@ fn first<'de, D: Deserializer<'de>>(list: D) -> Result<Option<String>, D::Error>
 pub fn find(index: impl Read, address: &Address, name: &str, range: &str) -> Result<Listed> {
     let options = serde_saphyr::options! {
         with_snippet: false,
-        // To refuse a repeated key, it would have to remember them all.
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        // To refuse a repeated key or to merge maps, it would have to remember every key.
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
+        merge_keys: serde_saphyr::MergeKeyPolicy::AsOrdinary,
         budget: serde_saphyr::budget! {
             max_nodes: MOST_NODES,
             max_events: 2 * MOST_NODES,

@@ -3,9 +3,6 @@
 //! Resolving is cheap, pins each source to a digest and so says whether anything changed. Files are fetched only
 //! when a render needs them, and exactly as they were pinned.
 
-// Without a release to fetch for, only a kustomization's remote bases are left.
-#![cfg_attr(not(feature = "operator"), allow(dead_code))]
-
 mod address;
 #[cfg(feature = "operator")]
 mod archive;

@@ -2,8 +2,8 @@
 
 use super::{Args, Loader, Subject, Unit};
 use crate::api::{SourceStatus, TemplateRelease};
-use crate::cli::connection::Connection;
-use crate::cli::target::Target;
+use crate::cli::releases::connection::Connection;
+use crate::cli::releases::target::Target;
 use crate::fetch::Pin;
 use crate::yaml::{Diagnostic, Result};
 

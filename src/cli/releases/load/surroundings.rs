@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use crate::api;
-use crate::cli::connection::Connection;
+use crate::cli::releases::connection::Connection;
 use crate::cluster;
 use crate::engine::{Capabilities, Cluster, Found, Namespace};
 use crate::fetch::{FLUX_GROUP, Objects};

@@ -3,8 +3,8 @@
 use super::objects::{Object, Verdict};
 use super::{mark, trunk};
 use crate::api::TemplateRelease;
-use crate::cli::style::{BAD, BUSY, Branch, FAINT, GOOD, PLAIN, counted, paint};
-use crate::cli::target::Target;
+use crate::cli::releases::style::{BAD, BUSY, Branch, FAINT, GOOD, PLAIN, counted, paint};
+use crate::cli::releases::target::Target;
 
 /// With more objects than this, the healthy ones of a kind share a line.
 const MOST_DRAWN: usize = 60;

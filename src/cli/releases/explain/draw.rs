@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cli::style::{BUSY, Branch, FAINT, GOOD, PLACE, PLAIN, STRONG, paint};
+use crate::cli::releases::style::{BUSY, Branch, FAINT, GOOD, PLACE, PLAIN, STRONG, paint};
 use crate::cluster::shortened;
 use crate::engine::{Edit, Explanation, Field};
 use crate::yaml::{Path, Segment};

@@ -10,7 +10,7 @@ use super::mask::Mask;
 use super::report::{self, Action, Pair, Pairs, Report};
 use super::restarts::{Configs, Restarts};
 use crate::cli::input;
-use crate::cli::load::{self, Loader, Subject};
+use crate::cli::releases::load::{self, Loader, Subject};
 use crate::cluster::{self, Live};
 use crate::engine::spec::Checksums;
 use crate::engine::{self, Consumers, Secrets};

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::objects::{self, Verdict};
-use crate::cli::connection::Connection;
 use crate::cli::output;
-use crate::cli::style::{self, PLAIN, paint};
-use crate::cli::target::{POLL, Target};
+use crate::cli::releases::connection::Connection;
+use crate::cli::releases::style::{self, PLAIN, paint};
+use crate::cli::releases::target::{POLL, Target};
 use crate::yaml::{Diagnostic, Result};
 
 /// The API server may be restarting, so only this many failed reads in a row end the watch.

@@ -6,9 +6,9 @@ use kube::ResourceExt;
 use super::{mark, state, trunk};
 use crate::api::set::{SET_LABEL, WAVE_LABEL, WaveState, WaveStatus};
 use crate::api::{TemplateRelease, TemplateReleaseSet};
-use crate::cli::connection::Connection;
-use crate::cli::style::{BAD, BUSY, Branch, FAINT, GOOD, PLAIN, counted, paint};
-use crate::cli::target::{self, Target};
+use crate::cli::releases::connection::Connection;
+use crate::cli::releases::style::{BAD, BUSY, Branch, FAINT, GOOD, PLAIN, counted, paint};
+use crate::cli::releases::target::{self, Target};
 use crate::yaml::Result;
 
 /// How many namespaces of a wave are drawn, those with trouble first.

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use serde::Serialize;
 
 use crate::api::TemplateRelease;
-use crate::cli::connection::Connection;
+use crate::cli::releases::connection::Connection;
 use crate::cluster::{self, Health, Live, ReleaseName};
 use crate::k8s::{ObjectId, Workload, split_api_version};
 use crate::sandbox::{Limits, Pool};

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::cli::load::{self, Loader, Unit};
 use crate::cli::output;
+use crate::cli::releases::load::{self, Loader, Unit};
 use crate::fetch::{Disk, Fetcher, Fetching};
 use crate::files::{self, Entry, Files};
 use crate::sync::locked;

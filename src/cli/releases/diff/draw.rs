@@ -4,7 +4,7 @@ use clap::builder::styling::Style;
 use serde_json::{Value, json};
 
 use super::report::{Action, Change, Group, Restart};
-use crate::cli::style::{BAD, BUSY, FAINT, GOOD, PLACE, PLAIN, STRONG, counted, paint};
+use crate::cli::releases::style::{BAD, BUSY, FAINT, GOOD, PLACE, PLAIN, STRONG, counted, paint};
 use crate::cluster::abridged;
 
 const MOST_NAMESPACES: usize = 12;
