@@ -2,8 +2,7 @@
 //!
 //! The tree knows nothing of Starlark values, so a node carries only a mark into this table.
 
-use std::cell::{LazyCell, RefCell};
-use std::collections::HashSet;
+use std::cell::RefCell;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -60,24 +59,12 @@ impl<'v> Table<'v> {
         node.mark.and_then(|mark| self.0.borrow().get(mark.get() as usize - 1).cloned()).unwrap_or_default()
     }
 
-    /// Once applied, an overlay's nodes are ordinary ones, and must not act as an overlay again. Those that the tree had
-    /// `before` were not applied, and may yet be.
-    pub fn forget_overlays(&self, node: &mut Node, before: Option<&Node>) {
-        let own = LazyCell::new(|| {
-            let mut marks = HashSet::new();
-            before.into_iter().for_each(|before| collect_marks(before, &mut marks));
-            marks
-        });
-        remark(node, &|marked| match own.contains(&marked.mark) {
-            true => marked.mark,
-            false => self.add(self.of(marked).iter().filter(|it| !it.name.starts_with("overlay/")).cloned().collect()),
+    /// What `overlay.apply` returns is ordinary YAML, and must not act as an overlay again.
+    pub fn forget_overlays(&self, node: &mut Node) {
+        remark(node, &|marked| {
+            self.add(self.of(marked).iter().filter(|it| !it.name.starts_with("overlay/")).cloned().collect())
         });
     }
-}
-
-fn collect_marks(node: &Node, marks: &mut HashSet<Mark>) {
-    marks.insert(node.mark);
-    node.items().iter().chain(node.entries().map(|(_, child)| child)).for_each(|child| collect_marks(child, marks));
 }
 
 /// The first node in the tree that has annotations.

@@ -18,7 +18,6 @@ pub fn record(eval: &Eval<'_, '_, '_>, before: Vec<Document>, after: Vec<Documen
     let mut before: std::collections::HashMap<_, _> =
         before.into_iter().map(|document| (document.identity, document.root)).collect();
     let noted = after.into_iter().map(|Document { identity, mut root }| {
-        runtime.annotations.forget_overlays(&mut root, before.get(&identity));
         let Some(old) = before.remove(&identity) else { return root };
         let note = runtime.annotations.of(&old).get(FIRST_WRITTEN).cloned().unwrap_or_else(|| {
             let args = Args::of(vec![heap.alloc_simple(Fragment::Value(old.value)), batch]);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use starlark::values::{Value, ValueLike};
 
-use crate::yaml::{Diagnostic, Document, Origin, Result};
+use crate::yaml::{Diagnostic, Document, Node, Origin, Result};
 use crate::ytt::lineage;
 use crate::ytt::overlay::{self, Matcher};
 use crate::ytt::runtime::{self, Eval, Runtime};
@@ -34,6 +34,9 @@ fn at_least_one(args: Args<'_>) -> Result<Vec<Value<'_>>> {
 fn apply<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
     let arguments = at_least_one(args)?;
     let (left, overlays) = (arguments[0], &arguments[1..]);
+    // As in ytt, the annotations stay if there is nothing to apply.
+    let annotations = Some(&Runtime::of(eval).annotations).filter(|_| !overlays.is_empty());
+    let forget_overlays = |node: &mut Node| annotations.into_iter().for_each(|table| table.forget_overlays(node));
     let mixed = || Diagnostic::error("documents can only be overlaid with documents");
     if let Some(Fragment::Documents(documents)) = left.downcast_ref() {
         let before: Vec<_> = documents.iter().cloned().map(Document::new).collect();
@@ -46,18 +49,18 @@ fn apply<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
                 _ => return Err(mixed()),
             }
         }
+        documents.iter_mut().for_each(|document| forget_overlays(&mut document.root));
         let documents = lineage::record(eval, before, documents);
         return Ok(eval.heap().alloc_simple(Fragment::Documents(Arc::new(documents))));
     }
     let origin = runtime::call_site(eval);
-    let before = to_node(left, &origin)?;
-    let mut node = before.clone();
+    let mut node = to_node(left, &origin)?;
     for right in overlays {
         if let Some(Fragment::Documents(_)) = right.downcast_ref() {
             return Err(mixed());
         }
         overlay::apply_to_value(eval, &mut node, &to_node(*right, &origin)?)?;
     }
-    Runtime::of(eval).annotations.forget_overlays(&mut node, Some(&before));
+    forget_overlays(&mut node);
     Ok(from_value(&node, Maps::Fragment, eval.heap()))
 }
