@@ -2,6 +2,7 @@
 
 mod against;
 mod draw;
+mod hunks;
 mod live;
 mod mask;
 mod report;

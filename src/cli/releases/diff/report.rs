@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
-use similar::TextDiff;
 
+use super::hunks::hunks;
 use super::mask::Mask;
 use super::restarts::Restarts;
 use crate::api::DeletionPolicy;
@@ -124,47 +124,6 @@ pub fn of(pairs: Pairs, restarts: &Restarts, mask: &Mask, warnings: Vec<Diagnost
     };
     let changes = pairs.into_iter().filter(|(_, pair)| pair.differs()).map(change).collect();
     Report { member: None, changes, restarts, warnings }
-}
-
-fn hunks(before: &str, after: &str) -> String {
-    let (diff, mut text) = (TextDiff::from_lines(before, after), String::new());
-    let [old, new] = [before, after].map(Outline::of);
-    for hunk in diff.unified_diff().iter_hunks() {
-        let first = hunk.iter_changes().find(|line| line.tag() != similar::ChangeTag::Equal);
-        let path =
-            first.and_then(|line| line.old_index().map(|at| old.path(at)).or(line.new_index().map(|at| new.path(at))));
-        if !before.is_empty() && !after.is_empty() {
-            text += &format!("@@ {} @@\n", path.unwrap_or_default());
-        }
-        text.extend(hunk.iter_changes().map(|line| format!("{}{}", line.tag(), line.value())));
-    }
-    text
-}
-
-/// Each line of YAML, with the number of the line that it is nested in.
-struct Outline<'a>(Vec<(&'a str, Option<usize>)>);
-
-impl<'a> Outline<'a> {
-    fn of(yaml: &'a str) -> Self {
-        let (mut lines, mut open) = (Vec::new(), Vec::<(usize, usize)>::new());
-        for (number, line) in yaml.lines().enumerate() {
-            let text = line.trim_start_matches([' ', '-']);
-            let depth = if line.trim().is_empty() { None } else { Some(line.len() - text.len()) };
-            open.truncate(open.partition_point(|(own, _)| depth.is_none_or(|depth| *own < depth)));
-            let parent = open.iter().rev().nth(usize::from(depth.is_none()));
-            lines.push((text.split(':').next().unwrap_or_default(), parent.map(|(_, number)| *number)));
-            open.extend(depth.map(|depth| (depth, number)));
-        }
-        Self(lines)
-    }
-
-    /// The keys that lead to a line.
-    fn path(&self, line: usize) -> String {
-        let parents = std::iter::successors(self.0.get(line), |(_, parent)| self.0.get((*parent)?));
-        let mut keys: Vec<_> = parents.skip(1).map(|(key, _)| *key).collect();
-        keys.reverse();
-        if keys.is_empty() { ".".to_owned() } else { keys.join(".") }
-    }
 }
 
 /// The namespaces of one wave to which the same happens, with what happens to the first. A release is one group.
