@@ -1,5 +1,6 @@
 //! One release of 1,000 objects, beside kubectl and helm on the same objects.
 
+use std::path::Path;
 use std::process::Command;
 
 use crate::fleet::{self, Readiness};
@@ -19,28 +20,34 @@ pub fn run() {
         fleet::settle(world);
         seconds(work)
     };
+    // They act as the same ServiceAccount as the release, so the server authorizes and audits the same.
+    let path = "/api/v1/namespaces/$NS/serviceaccounts/deployer/token";
+    let token = world.request(http::Method::POST, path, "application/json", &json!({"spec": {}})).unwrap();
+    let kubeconfig =
+        plane.write_kubeconfig("deployer", token["status"]["token"].as_str().unwrap(), &world.namespace).unwrap();
+    let peer = |program: &Path, arguments: &[&str], input: &Path| {
+        timed(&|| {
+            let mut command = Command::new(program);
+            command
+                .args(arguments)
+                .arg(input)
+                .env("KUBECONFIG", &kubeconfig)
+                .env("KUBECACHEDIR", plane.folder.join("cache"));
+            let output = command.output().unwrap();
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        })
+    };
     let (mut ours, mut kubectl, mut helm) = (Vec::new(), Vec::new(), Vec::new());
     for run in 0..RUNS {
         ours.push(timed(&|| readiness.deploy(world, &[format!("trel{run}")], SERVICES, 0)));
 
         let file = plane.folder.write("all.json", &list(&format!("kubectl{run}"))).unwrap();
-        kubectl.push(timed(&|| drop(world.kubectl(&format!("apply --server-side -f {}", file.display())))));
+        kubectl.push(peer(&plane.binaries.kubectl, &["apply", "--server-side", "-f"], &file));
 
         std::fs::create_dir_all(plane.folder.join("chart/templates")).unwrap();
         plane.folder.write("chart/Chart.yaml", "{apiVersion: v2, name: services, version: 1.0.0}").unwrap();
         plane.folder.write("chart/templates/all.yaml", &list(&format!("helm{run}"))).unwrap();
-        helm.push(timed(&|| {
-            let mut install = Command::new(&plane.binaries.helm);
-            install
-                .args(["install", &format!("helm{run}"), "--namespace", &world.namespace])
-                .arg(plane.folder.join("chart"));
-            let output = install
-                .env("KUBECONFIG", plane.kubeconfig())
-                .env("KUBECACHEDIR", plane.folder.join("cache"))
-                .output()
-                .unwrap();
-            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        }));
+        helm.push(peer(&plane.binaries.helm, &["install", &format!("helm{run}")], &plane.folder.join("chart")));
     }
     let (ours, kubectl, helm) = (median(&ours), median(&kubectl), median(&helm));
     let result =
