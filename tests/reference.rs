@@ -122,11 +122,13 @@ fn every_link_between_pages_leads_to_a_file_and_a_heading() {
         heading.to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
     };
     let mut broken = Vec::new();
-    for page in fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path().display().to_string()) {
+    let docs = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path().display().to_string());
+    for page in docs.chain(["./README.md", "./ARCHITECTURE.md", "./CONTRIBUTING.md"].map(String::from)) {
+        let folder = page.rsplit_once('/').unwrap().0;
         let prose: String = read(&page).split("```").step_by(2).collect();
         for link in captures(r"\]\(([^):\s]+)\)", &prose) {
             let (file, heading) = link.split_once('#').unwrap_or((&link, ""));
-            let file = if file.is_empty() { page.clone() } else { format!("docs/{file}") };
+            let file = if file.is_empty() { page.clone() } else { format!("{folder}/{file}") };
             let has_heading = || captures(r"(?m)^#+ (.*)", &read(&file)).into_iter().any(|it| anchor(it) == heading);
             if !fs::exists(&file).unwrap() || !(heading.is_empty() || has_heading()) {
                 broken.push(format!("{page}: {link}"));

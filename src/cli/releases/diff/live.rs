@@ -140,7 +140,10 @@ impl<'a> Comparison<'a> {
             secrets.scrub(std::slice::from_mut(&mut error));
             error
         })?;
-        self.owned.retain(|id, _| render.get(id).is_none());
+        // One object can be served by two groups, and so have two identities.
+        let wanted = render.manifests.iter().filter_map(|manifest| self.live(&others, &manifest.id));
+        let wanted: BTreeSet<_> = wanted.map(|live| live.uid().to_owned()).collect();
+        self.owned.retain(|_, live| !wanted.contains(live.uid()));
         self.add_leavers(report::never_prunes(self.release.spec.prune.is_enabled()));
         let before = self.deployed.and_then(|it| it.status.as_ref()?.objects).unwrap_or(0) as usize;
         let prunes = self.pairs.values().any(|pair| pair.action == Action::Prune);
