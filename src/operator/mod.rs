@@ -26,6 +26,7 @@ mod probes;
 mod problem;
 mod prune;
 mod pushes;
+mod quota;
 mod reads;
 mod reconcile;
 mod render;
@@ -62,6 +63,8 @@ const KIND: &str = "TemplateRelease";
 
 /// How many releases read their stored state at once, so that a start does not flood the API server.
 const CONCURRENT_LOADS: usize = 16;
+/// When many releases change at once, saying that each is on its way would crowd out drift repair and the work itself.
+const PROGRESS_REPORTS_PER_SECOND: u32 = 10;
 /// Each worker may use the whole memory limit, so more cores do not mean ever more of them.
 const MOST_WORKERS: usize = 4;
 /// Two for a busy namespace, and one that it leaves to the others.
@@ -127,6 +130,7 @@ struct Context {
     turns: Shares,
     rolling: rolling::Line,
     loads: Semaphore,
+    progress_reports: quota::Quota,
     releases: controller::Registry<TemplateRelease>,
     sets: controller::Registry<TemplateReleaseSet>,
     snapshots: set::Snapshots,
@@ -226,6 +230,7 @@ async fn start(options: Options, standing: &Arc<Standing>) -> Result<(Arc<Contex
         turns: Shares::new(options.concurrency.into()),
         rolling: rolling::Line::new(options.max_rolling.map(usize::from)),
         loads: Semaphore::new(CONCURRENT_LOADS),
+        progress_reports: quota::Quota::new(PROGRESS_REPORTS_PER_SECOND),
         releases: Default::default(),
         sets: Default::default(),
         snapshots: Default::default(),

@@ -119,6 +119,10 @@ impl Reporter {
             if !alarm.has_come(since + PASSING) {
                 return Ok(());
             }
+            if !context.progress_reports.try_take(Instant::now()) {
+                alarm.set(Instant::now() + PASSING);
+                return Ok(());
+            }
         }
         self.withheld = None;
         self.publish(context, release, status).await
