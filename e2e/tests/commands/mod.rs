@@ -2,6 +2,7 @@
 
 mod diff;
 mod operate;
+mod proxy;
 mod rbac;
 
 use std::io::Write;
