@@ -59,6 +59,31 @@ fn the_schema_refuses_mistakes_in_values() {
 }
 
 #[test]
+fn a_value_left_empty_is_done_without_or_refused_by_the_schema() {
+    let all_on = "--set serviceMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true";
+    let defaults = documents(&read("charts/trel/values.yaml")).remove(0);
+    for (name, value) in defaults.as_object().unwrap() {
+        let inner = value.as_object().into_iter().flatten().filter(|(key, _)| !key.contains('.'));
+        for path in inner.map(|(key, _)| format!("{name}.{key}")).chain([name.clone()]) {
+            let output = helm().args(format!("{TEMPLATE} {all_on} --set {path}=null").split(' ')).output().unwrap();
+            let [printed, complaint] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+            assert!(output.status.success() || complaint.contains("schema"), "{path}: {complaint}");
+            assert!(!printed.lines().any(|line| line.contains("- --") && line.ends_with('=')), "{path}");
+        }
+    }
+}
+
+#[test]
+fn another_kind_of_temporary_volume_replaces_the_default() {
+    let volume = |value: &str| {
+        let objects = documents(&run(&mut helm(), &format!("{TEMPLATE} --set temporaryVolume.{value}")));
+        find(&objects, "Deployment", "trel")["spec"]["template"]["spec"]["volumes"][0].clone()
+    };
+    assert_eq!(volume("hostPath.path=/scratch"), json!({"name": "tmp", "hostPath": {"path": "/scratch"}}));
+    assert_eq!(volume("emptyDir.medium=Memory")["emptyDir"], json!({"medium": "Memory", "sizeLimit": "4Gi"}));
+}
+
+#[test]
 fn every_value_gives_valid_objects_and_flags_that_the_operator_takes() {
     let (world, home) = (World::without_operator(), tools::Home::new());
     let on = json!({"enabled": true, "labels": {"team": "platform"}});

@@ -1,5 +1,5 @@
 {{- $any := ternary "[::]" "0.0.0.0" .Values.ipv6 }}
-{{- range $shard := prepend .Values.shards "default" }}
+{{- range $shard := prepend (.Values.shards | default list) "default" }}
 {{- with $ }}
 ---
 apiVersion: apps/v1
@@ -19,7 +19,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "trel.shardSelector" $shard | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "trel.shardSelector" $shard | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
       {{- with .Values.policies }}
       {{- $_ := set $annotations "trel.dev/policies-checksum" (toYaml . | sha256sum) }}
@@ -119,7 +119,8 @@ spec:
         {{- end }}
       volumes:
       - name: tmp
-        {{- toYaml .Values.temporaryVolume | nindent 8 }}
+        {{- /* helm merges another kind of volume with the default. */}}
+        {{- omit .Values.temporaryVolume "emptyDir" | default .Values.temporaryVolume | toYaml | nindent 8 }}
       {{- if .Values.policies }}
       - name: policies
         configMap: {name: trel-policies}

@@ -1,5 +1,5 @@
 {{- if .Values.podDisruptionBudget.enabled }}
-{{- range $shard := prepend .Values.shards "default" }}
+{{- range $shard := prepend (.Values.shards | default list) "default" }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

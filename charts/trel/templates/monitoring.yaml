@@ -7,7 +7,7 @@ metadata:
   name: trel
   namespace: {{ .Release.Namespace }}
   labels:
-    {{- merge dict $labels .Values.serviceMonitor.labels | toYaml | nindent 4 }}
+    {{- merge dict $labels (.Values.serviceMonitor.labels | default dict) | toYaml | nindent 4 }}
 spec:
   selector:
     matchLabels:
@@ -24,7 +24,7 @@ metadata:
   name: trel
   namespace: {{ .Release.Namespace }}
   labels:
-    {{- merge dict $labels .Values.prometheusRule.labels | toYaml | nindent 4 }}
+    {{- merge dict $labels (.Values.prometheusRule.labels | default dict) | toYaml | nindent 4 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
@@ -36,7 +36,7 @@ metadata:
   name: trel-dashboard
   namespace: {{ .Release.Namespace }}
   labels:
-    {{- merge dict $labels .Values.dashboard.labels | toYaml | nindent 4 }}
+    {{- merge dict $labels (.Values.dashboard.labels | default dict) | toYaml | nindent 4 }}
 data:
   trel.json: |
     {{- .Files.Get "files/dashboard.json" | nindent 4 }}

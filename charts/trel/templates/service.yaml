@@ -1,4 +1,4 @@
-{{- range $shard := prepend .Values.shards "default" }}
+{{- range $shard := prepend (.Values.shards | default list) "default" }}
 ---
 apiVersion: v1
 kind: Service
