@@ -104,6 +104,20 @@ impl Webhook {
         webhook
     }
 
+    /// Holds up the writes of one object. The first flag is raised when one comes, and the second lets them through.
+    pub fn holding(world: &World, name: &'static str) -> (Self, Flag, Flag) {
+        let flags = (Flag::default(), Flag::default());
+        let (is_writing, may_go_on) = flags.clone();
+        let webhook = Self::install(world, move |request| {
+            if request["name"] == name && request["dryRun"] == false {
+                is_writing.raise();
+                may_go_on.until_raised();
+            }
+            Answer::Allow
+        });
+        (webhook, flags.0, flags.1)
+    }
+
     pub fn until_in_force(&self, world: &World) {
         let (path, probe) = (format!("{}?dryRun=All", world.path("ConfigMap/")), config(PROBE, "").parse().unwrap());
         until("the webhook to be called", || {

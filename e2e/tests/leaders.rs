@@ -2,7 +2,7 @@
 
 use crate::control_plane::free_port;
 use crate::support::replica::ask;
-use crate::support::webhook::{Answer, Flag, Webhook};
+use crate::support::webhook::Webhook;
 use crate::support::*;
 
 /// No test outlasts it, so only a handover can change the leader.
@@ -13,20 +13,6 @@ fn web() -> String {
     with_container(&deployment("web", "web:1"), json!({"envFrom": [{"configMapRef": {"name": "a"}}]}))
 }
 
-/// The first flag is raised when the write comes, and the second lets it through.
-fn hold_the_write_of_b(world: &World) -> (Webhook, Flag, Flag) {
-    let flags = (Flag::default(), Flag::default());
-    let (is_writing, may_go_on) = flags.clone();
-    let webhook = Webhook::install(world, move |request| {
-        if request["name"] == "b" && request["dryRun"] == false {
-            is_writing.raise();
-            may_go_on.until_raised();
-        }
-        Answer::Allow
-    });
-    (webhook, flags.0, flags.1)
-}
-
 #[test]
 fn sigterm_finishes_the_pass_and_hands_over_and_nothing_is_applied_again() {
     let world = World::without_operator();
@@ -35,7 +21,7 @@ fn sigterm_finishes_the_pass_and_hands_over_and_nothing_is_applied_again() {
     let new = world.replica("new", &[FOREVER]);
     assert_eq!((old.until_says("leader"), new.until_says("standby")), (200, 200));
 
-    let (_webhook, is_writing, may_go_on) = hold_the_write_of_b(&world);
+    let (_webhook, is_writing, may_go_on) = Webhook::holding(&world, "b");
     let mark = world.mark();
     world.release("app", &[&config("a", "1"), &config("b", "1"), &web(), &deployment("late", "late:1")]);
     is_writing.until_raised();
@@ -57,7 +43,7 @@ fn sigterm_finishes_the_pass_and_hands_over_and_nothing_is_applied_again() {
 fn a_drain_that_runs_out_of_time_does_not_free_the_lease() {
     let world = World::without_operator();
     let leader = world.replica("leader", &[FOREVER, "--drain-timeout=100ms"]);
-    let (_webhook, is_writing, may_go_on) = hold_the_write_of_b(&world);
+    let (_webhook, is_writing, may_go_on) = Webhook::holding(&world, "b");
     world.release("app", &[&config("b", "1")]);
     is_writing.until_raised();
     leader.process.signal("TERM").unwrap();

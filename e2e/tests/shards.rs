@@ -2,6 +2,7 @@
 
 use crate::support::audit::Mark;
 use crate::support::sets::{SET, child};
+use crate::support::webhook::Webhook;
 use crate::support::*;
 
 const LABEL: &str = "/metadata/labels/trel.dev~1shard";
@@ -46,6 +47,29 @@ fn a_release_moves_between_shards_and_nothing_is_written() {
     let selects = |text| watches.clone().filter(|watch| watch.uri.contains(text)).count();
     let (default, blue) = (selects("%21trel.dev%2Fshard"), selects("trel.dev%2Fshard%3Dblue"));
     assert!(default > 0 && blue > 0 && default + blue == watches.count(), "{requests:#?}");
+}
+
+#[test]
+fn a_shard_breaks_off_the_rollout_of_a_release_that_leaves_it() {
+    let world = World::without_operator();
+    let default = world.replica("default", &[]);
+    world.deploy(&[&config("a", "1"), &deployment("web", "web:1")]);
+    let (_webhook, is_writing, may_go_on) = Webhook::holding(&world, "a");
+    world.release("app", &[&config("a", "2"), &deployment("web", "web:2")]);
+    is_writing.until_raised();
+    move_to(&world, "TemplateRelease/app", Some("blue"));
+    until("the release to leave", || require!(!default.get("/metrics").1.contains("trel_resources{"), "it has not"));
+
+    // A drain waits for any pass that still runs.
+    may_go_on.raise();
+    default.process.signal("TERM").unwrap();
+    default.until_logged("exited with status 0");
+    let image = "/spec/template/spec/containers/0/image";
+    assert_eq!(world.field("Deployment/web", image), "web:1");
+
+    let _blue = world.replica("blue", &["--shard=blue"]);
+    world.until_ready("app");
+    assert_eq!([world.field("ConfigMap/a", "/data/key"), world.field("Deployment/web", image)], ["2", "web:2"]);
 }
 
 #[test]

@@ -192,6 +192,23 @@ pub(super) async fn pass<K: Kind>(context: Arc<Context>, object: Arc<K>, work: i
     tracing::debug!(parent: &span, seconds = start.elapsed().as_secs_f64(), "reconciled");
 }
 
+/// Runs a pass, and cuts it off if its object leaves the watch: another shard may be at work on it already.
+/// Intent is stored before it is acted on, so that is as safe as a crash.
+pub(super) async fn pass_while_watched<K: Kind>(
+    context: Arc<Context>,
+    object: Arc<K>,
+    mut feed: Feed<K>,
+    work: impl Future<Output = ()>,
+) {
+    // A clean-up ends by making its object leave.
+    let is_deleted = object.meta().deletion_timestamp.is_some();
+    tokio::select! {
+        biased;
+        () = async { while feed.changed().await.is_ok() {} }, if !is_deleted => {}
+        () = pass(context, object, work) => {}
+    }
+}
+
 /// Starts a task over, from its stored state, if it panics.
 async fn supervise<K: Kind>(context: Arc<Context>, feed: Feed<K>) {
     while let Err(error) = tokio::spawn(K::task(context.clone(), feed.clone())).await {

@@ -47,15 +47,16 @@ impl Reconciler {
     pub async fn run(context: Arc<Context>, mut feed: Feed) {
         let mut this = Self::new(context, feed.borrow_and_update().clone());
         loop {
+            let (context, release) = (this.context.clone(), this.release.clone());
             // Boxed, so that a sleeping release does not hold the memory of a working one.
-            controller::pass(this.context.clone(), this.release.clone(), Box::pin(this.reconcile())).await;
+            controller::pass_while_watched(context, release, feed.clone(), Box::pin(this.reconcile())).await;
             let alarm = this.alarm.0.take();
             tokio::select! {
                 _ = feed.changed() => {}
                 () = this.wake.notified() => {}
                 () = tokio::time::sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
             }
-            // It is gone, or another shard may be at work on it already.
+            // It is gone, or in another shard.
             if feed.has_changed().is_err() {
                 break;
             }

@@ -51,7 +51,8 @@ impl Reconciler {
     pub async fn run(context: Arc<Context>, mut feed: Feed<TemplateReleaseSet>) {
         let mut this = Self::new(context, feed.borrow_and_update().clone());
         loop {
-            controller::pass(this.context.clone(), this.set.clone(), Box::pin(this.reconcile())).await;
+            let (context, set) = (this.context.clone(), this.set.clone());
+            controller::pass_while_watched(context, set, feed.clone(), Box::pin(this.reconcile())).await;
             let alarm = this.alarm.0.take();
             tokio::select! {
                 _ = feed.changed() => {}
@@ -59,7 +60,7 @@ impl Reconciler {
                 () = tokio::time::sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
             }
             tokio::time::sleep(GATHER).await;
-            // It is gone, or another shard may be at work on it already.
+            // It is gone, or in another shard.
             if feed.has_changed().is_err() {
                 break;
             }
