@@ -188,9 +188,15 @@ impl World {
 
     /// Kills the API server, and returns once a new one is ready.
     pub fn restart_api_server(&self) {
+        self.without_api_server(|| ());
+    }
+
+    pub fn without_api_server<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
+        self.plane.write().unwrap().api_server = None;
+        let result = meanwhile();
         let mut plane = self.plane.write().unwrap();
-        plane.api_server = None;
         plane.api_server = Some(plane.start_api_server().unwrap());
+        result
     }
 
     /// Runs kubectl in the test's namespace. Arguments are separated by single spaces.

@@ -58,6 +58,20 @@ fn drift_during_a_restart_of_the_api_server_is_repaired() {
 }
 
 #[test]
+fn an_operator_that_starts_while_the_api_server_is_down_waits_for_it() {
+    let mut world = World::alone();
+    world.kill_operator();
+    let operator = world.without_api_server(|| {
+        let operator = world.replica("operator", &[]);
+        operator.until_logged("waiting for the API server");
+        assert_eq!((operator.get("/healthz").0, operator.until_says("starting")), (200, 503));
+        operator
+    });
+    world.deploy(&[&config("a", "1")]);
+    assert_eq!(operator.until_says("leader"), 200);
+}
+
+#[test]
 fn too_many_requests_is_answered_by_backing_off() {
     let (world, refusals) = (World::new(), AtomicUsize::new(0));
     let _webhook = Webhook::install(&world, move |request| {

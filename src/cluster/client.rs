@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use http::{Method, Request, header};
+use http::{Method, Request, Uri, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -173,6 +173,13 @@ impl Client {
 
     pub fn default_namespace(&self) -> &str {
         self.kube.default_namespace()
+    }
+
+    /// One that is still starting refuses what RBAC allows and serves no custom kind, so its answers prove nothing.
+    pub async fn is_server_ready(&self) -> bool {
+        let mut request = Request::new(Vec::new());
+        *request.uri_mut() = Uri::from_static("/readyz");
+        matches!(tokio::time::timeout(DEADLINE, self.kube.request_text(request)).await, Ok(Ok(_)))
     }
 
     pub async fn get(&self, api_version: &str, id: &ObjectId) -> Result<Option<Live>, Error> {

@@ -148,7 +148,9 @@ async fn follow<K: Kind>(context: &Arc<Context>) -> Result<(), String> {
                 locked(&registry.by_name).remove(&name);
                 K::announce(context, Some(&name), true);
             }
-            Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if matches!(status.code, 400 | 403) => {
+            Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
+                if matches!(status.code, 400 | 403) && context.client.is_server_ready().await =>
+            {
                 return Err(format!("cannot list {}s: {}", K::NOUN, status.message));
             }
             Err(error) => {

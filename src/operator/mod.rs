@@ -209,7 +209,8 @@ async fn start(options: Options, standing: &Arc<Standing>) -> Result<(Arc<Contex
             .await
             .map_err(|error| format!("cannot listen on {address}: {error}"))?;
     }
-    let client = connect().await?.overseen_by(Oversight(metrics.clone(), None));
+    let client = Client::connect().await.map_err(|error| error.to_string())?;
+    let client = client.overseen_by(Oversight(metrics.clone(), None));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = client.default_namespace(), "started");
 
     let webhook =
@@ -217,9 +218,16 @@ async fn start(options: Options, standing: &Arc<Standing>) -> Result<(Arc<Contex
     let webhook = webhook.filter(|address| !address.ip().is_unspecified());
     let mut election =
         Election::new(&options.election, client.clone(), standing.clone(), options.shard.lease(), webhook);
-    election.win().await?;
+    let key = loop {
+        match take_the_lead(&client, &mut election).await {
+            Ok(key) => break key,
+            Err(error) if client.is_server_ready().await => return Err(error),
+            // Exiting would earn the pod a back-off that outlasts the outage.
+            Err(error) => tracing::warn!(error, "waiting for the API server"),
+        }
+        tokio::time::sleep(controller::WATCH_RETRY).await;
+    };
 
-    let key = cluster::load_key(&client).await?;
     let client = client.overseen_by(Oversight(metrics.clone(), Some(standing.clone())));
     let workers = std::thread::available_parallelism().map_or(1, usize::from).clamp(FEWEST_WORKERS, MOST_WORKERS);
     let context = Arc::new(Context {
@@ -247,8 +255,7 @@ async fn start(options: Options, standing: &Arc<Standing>) -> Result<(Arc<Contex
     Ok((context, election))
 }
 
-async fn connect() -> Result<Client, String> {
-    let client = Client::connect().await.map_err(|error| error.to_string())?;
+async fn take_the_lead(client: &Client, election: &mut Election) -> Result<Key, String> {
     for kind in [KIND, set::KIND] {
         client.resource(API_VERSION, kind).await.map_err(|error| match error {
             cluster::Error::UnknownKind { .. } => {
@@ -257,5 +264,6 @@ async fn connect() -> Result<Client, String> {
             error => error.to_string(),
         })?;
     }
-    Ok(client)
+    election.win().await?;
+    cluster::load_key(client).await
 }
