@@ -4,6 +4,7 @@ pub mod audit;
 pub mod git;
 pub mod manifests;
 mod objects;
+pub mod proxy;
 pub mod registry;
 mod releases;
 pub mod replica;
@@ -91,6 +92,8 @@ pub struct World {
     pub arguments: Vec<String>,
     /// A folder whose programs come first for the operator's next start.
     pub programs: Option<PathBuf>,
+    /// Further environment variables for the operator's next start.
+    pub variables: Vec<(&'static str, String)>,
     pub namespace: String,
     kubeconfig: PathBuf,
     client: Client,
@@ -123,8 +126,16 @@ impl World {
         let namespace = format!("t{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let client = plane.read().unwrap().client().unwrap();
         let arguments = ["--allow-networks=127.0.0.0/8"].iter().chain(arguments).map(|it| it.to_string()).collect();
-        let mut world =
-            Self { operator: None, arguments, programs: None, namespace, kubeconfig: PathBuf::new(), client, plane };
+        let mut world = Self {
+            operator: None,
+            arguments,
+            programs: None,
+            variables: Vec::new(),
+            namespace,
+            kubeconfig: PathBuf::new(),
+            client,
+            plane,
+        };
         world.apply(ACCOUNTS);
         operator_rights().for_each(|object| world.apply(&object.to_string()));
 
@@ -168,7 +179,8 @@ impl World {
         let log = self.plane().folder.join(&self.text(&format!("$NS-{name}.log")));
         let path = self.plane().binaries.search_path().unwrap();
         let path = std::env::join_paths(self.programs.clone().into_iter().chain(std::env::split_paths(&path))).unwrap();
-        let environment = [("KUBECONFIG", self.kubeconfig.as_os_str()), ("PATH", &path)];
+        let mut environment = vec![("KUBECONFIG", self.kubeconfig.as_os_str()), ("PATH", &path)];
+        environment.extend(self.variables.iter().map(|(name, value)| (*name, value.as_ref())));
         Process::start(Path::new(env!("CARGO_BIN_EXE_trel")), arguments, &environment, log).unwrap()
     }
 

@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use crate::support::git::GitServer;
+use crate::support::proxy::Proxy;
 use crate::support::registry::Registry;
 use crate::support::tools::{Home, run};
 use crate::support::web::{Reply, WebServer, authority, files, only_for, sha256};
@@ -283,6 +284,21 @@ fn a_redirect_is_followed_and_takes_no_credentials_to_another_server() {
 }
 
 #[test]
+fn the_operator_fetches_through_the_proxy_of_its_environment() {
+    let (mut trial, git, proxy) = (Trial::new(&[]), GitServer::start(), Proxy::start());
+    trial.world.variables = vec![("https_proxy", proxy.url.clone()), ("no_proxy", "127.0.0.1".to_owned())];
+    trial.world.restart_operator();
+    git.commit(&[("a.yaml", &config("a", "git"))]);
+    let (repository, site) = (WebServer::https(git.backend()), WebServer::https(|_| Reply::ok(config("a", "http"))));
+    trial.gives(json!({"git": {"url": format!("{}/repository", repository.url), "secretName": "ca"}}), "git");
+    trial.gives(json!({"http": {"url": format!("{}/a.yaml", site.url), "secretName": "ca"}}), "http");
+
+    let mut tunnels: Vec<_> = proxy.targets().iter().map(|target| format!("https://{target}")).collect();
+    tunnels.dedup();
+    assert_eq!(tunnels, [repository.url, site.url]);
+}
+
+#[test]
 fn the_keys_of_a_secret_are_files() {
     let mut trial = Trial::new(&[]);
     trial.add_secret("files", json!({"a.yaml": config("a", "first")}));
@@ -305,6 +321,11 @@ fn a_flux_artifact_is_followed_as_soon_as_it_changes() {
         ("GitRepository", "gitrepositories", json!({"interval": "1m", "url": "https://example.invalid"})),
         ("OCIRepository", "ocirepositories", json!({"interval": "1m", "url": "oci://example.invalid"})),
         ("Bucket", "buckets", json!({"interval": "1m", "endpoint": "example.invalid", "bucketName": "a"})),
+        (
+            "HelmChart",
+            "helmcharts",
+            json!({"interval": "1m", "chart": "shop", "sourceRef": {"kind": "Bucket", "name": "a"}}),
+        ),
     ] {
         let (world, home) = (&trial.world, &trial.home);
         let path = format!("/apis/source.toolkit.fluxcd.io/v1/namespaces/$NS/{plural}");
@@ -315,7 +336,14 @@ fn a_flux_artifact_is_followed_as_soon_as_it_changes() {
             let file = format!("{}/{}/{owner}/{value}.tar.gz", kind.to_lowercase(), world.namespace);
             home.write("deploy/a.yaml", config("a", value));
             home.write(&file, "");
-            home.run(&format!("flux build artifact --path=deploy --output={file}"));
+            if kind == "HelmChart" {
+                home.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+                home.write("chart/templates/a.yaml", config("a", value));
+                home.run("helm package chart");
+                fs::rename(home.0.join("shop-1.0.0.tgz"), home.0.join(&file)).unwrap();
+            } else {
+                home.run(&format!("flux build artifact --path=deploy --output={file}"));
+            }
             let artifact = json!({
                 "url": format!("{}/{file}", server.url),
                 "path": file,

@@ -2,7 +2,6 @@
 
 mod diff;
 mod operate;
-mod proxy;
 mod rbac;
 
 use std::io::Write;

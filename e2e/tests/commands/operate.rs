@@ -1,6 +1,7 @@
 //! The day-to-day commands.
 
 use super::*;
+use crate::support::proxy::Proxy;
 
 #[test]
 fn status_follows_a_rollout_and_draws_health_and_drift() {
@@ -100,4 +101,20 @@ fn a_graph_asks_the_cluster_what_dangles() {
     assert_has(&tenant.given(&file, "graph - --live", 0), &["ConfigMap outside  ✗ dangling"]);
     world.apply(&config("outside", "1"));
     assert_has(&tenant.given(&file, "graph - --live", 0), &["ConfigMap outside  (outside the release)"]);
+}
+
+#[test]
+fn the_cluster_is_reached_through_a_proxy_unless_it_is_exempt() {
+    let (world, proxy) = (World::new(), Proxy::start());
+    let tenant = User::tenant(&world);
+    world.deploy(&[&config("a", "1")]);
+    for (exempt, is_direct) in [("127.0.0.1", true), ("example.com", false)] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_trel"));
+        command.env_clear().env("KUBECONFIG", &tenant.kubeconfig);
+        assert_has(
+            &tools::run(command.env("HTTPS_PROXY", &proxy.url).env("NO_PROXY", exempt), "status app"),
+            &["Ready"],
+        );
+        assert_eq!(proxy.targets().is_empty(), is_direct);
+    }
 }
