@@ -71,6 +71,77 @@ fn an_approval_works_once_and_only_for_the_change_that_was_reviewed() {
 }
 
 #[test]
+fn a_waiting_plan_follows_the_objects_and_its_old_id_deletes_nothing_more() {
+    let world = World::new();
+    let pause = |until| world.annotate("TemplateRelease/app", "trel.dev/pause-drift-until", until);
+    world.deploy(&[&config("old", "1"), &config("a", "1")]);
+    pause("2100-01-01T00:00:00Z");
+    world.until_condition("app", "Drifted", "InSync", &["paused until"]);
+    world.delete("ConfigMap/old");
+    world.delete("ConfigMap/a");
+    world.release_with("app", &[&config("a", "2")], manual());
+    world.until_blocked("app", "AwaitingApproval", &["1 to create, 0 to change, 0 to delete"]);
+    let reviewed = world.status("app")["plan"]["id"].as_str().unwrap().to_owned();
+
+    pause("2000-01-01T00:00:00Z");
+    world.until_blocked("app", "AwaitingApproval", &["0 to create, 1 to change, 1 to delete"]);
+    world.annotate("TemplateRelease/app", "trel.dev/approve", &reviewed);
+    world.reconcile("app");
+    assert_eq!((world.exists("ConfigMap/old"), world.field("ConfigMap/a", "/data/key")), (true, "1".into()));
+
+    world.approve("app");
+    world.until_ready("app");
+    assert_eq!(world.names("ConfigMap"), ["a"]);
+}
+
+#[test]
+fn an_approval_does_not_cover_what_would_be_deleted_replaced_or_adopted_since() {
+    let world = World::new();
+    // Neither a controller's annotation nor a stranger's object has the plan made again before it is approved.
+    let mark_old = |value: Value| {
+        world.patch_as("controller", "ConfigMap/old", json!({"metadata": {"annotations": {"trel.dev/prune": value}}}));
+    };
+    let approve_in_vain = |list: &str, news| {
+        let reviewed = world.approve("app");
+        let status = until("another plan", || {
+            let status = world.status("app");
+            require!(status["plan"]["id"] != reviewed["id"], "it is the same").map(|()| status)
+        });
+        assert_eq!(status["revision"], 1);
+        assert_has(&status["plan"][list].to_string(), &[news]);
+    };
+    let frozen = |value| annotated(&config("frozen", value), "trel.dev/recreate", "allow");
+    world.deploy(&[&config("old", "1"), &frozen("1")]);
+    mark_old("keep".into());
+    world.release_with("app", &[&config("new", "1"), &frozen("2")], manual());
+    world.until_blocked("app", "AwaitingApproval", &["1 to create, 1 to change, 0 to delete"]);
+
+    mark_old(Value::Null);
+    approve_in_vain("deletes", "/old");
+    world.apply(&config("new", "other"));
+    approve_in_vain("changes", "/new: adopted");
+    world.patch_as("controller", "ConfigMap/frozen", json!({"immutable": true}));
+    approve_in_vain("changes", "/frozen (deleted and created again)");
+
+    world.approve("app");
+    world.until_ready("app");
+    assert_eq!(world.names("ConfigMap"), ["frozen", "new"]);
+}
+
+#[test]
+fn a_plan_that_is_approved_while_the_operator_is_down_is_carried_out() {
+    let mut world = World::new();
+    world.deploy(&[&config("old", "1"), &config("a", "1")]);
+    world.release_with("app", &[&config("a", "2")], manual());
+    world.until_blocked("app", "AwaitingApproval", &["1 to delete"]);
+    world.kill_operator();
+    world.approve("app");
+    world.start_operator();
+    world.until_ready("app");
+    assert_eq!((world.names("ConfigMap"), world.field("ConfigMap/a", "/data/key")), (vec!["a".into()], "2".into()));
+}
+
+#[test]
 fn a_plan_masks_every_value_once_a_secret_went_into_the_render() {
     const TEMPLATE: &str = "#@ load(\"@ytt:data\", \"data\")\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  url: #@ data.values.password";
     let world = World::new();

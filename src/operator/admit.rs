@@ -4,13 +4,14 @@
 
 use std::sync::Arc;
 
+use super::annotation;
 use super::job::{self, Candidate};
 use super::metrics::Stage;
 use super::pass::{MOST_NAMED, Pass};
+use super::plan::Review;
 use super::problem::{Problem, Reason};
 use super::reads::Reads;
 use super::render::Renderer;
-use super::{annotation, plan};
 use crate::api::{Approval, OnFailure};
 use crate::cluster::{Action, Digest, Manifest, Occasion, Outcome, Packed, Render, Revision, State, abridged};
 use crate::k8s::ObjectId;
@@ -33,31 +34,40 @@ impl Pass<'_> {
             self.events.add(Reason::RenderWarning, warning);
         }
         if self.is_nothing_new(candidate) {
-            (renderer.candidate, self.deployed.plan) = (None, None);
+            (renderer.candidate, self.deployed.plan, self.deployed.review) = (None, None, None);
             return self.check_cycle();
         }
         self.check_cycle()?;
         self.check_dependencies(dependencies).await?;
 
-        let plan_id = self.plan_id(candidate);
-        let is_manual = self.release.spec.approval == Some(Approval::Manual);
-        let must_wait = is_manual && !self.is_approved(&plan_id);
-        if must_wait && self.deployed.plan.as_ref().is_some_and(|plan| plan.id == plan_id) {
-            return Err(self.awaiting_approval());
-        }
+        let change = (self.release.spec.approval == Some(Approval::Manual)).then(|| self.change_id(candidate));
         self.deployed.plan = None;
+        self.deployed.review.take_if(|review| Some(review.change) != change || renderer.turn.is_some());
+        let review = self.deployed.review.as_ref();
+        let is_approved = review.is_some_and(|review| self.is_approved(&review.plan.id));
+        if change.is_some() && !is_approved && review.is_none_or(|review| review.is_due(self.alarm)) {
+            self.deployed.admit_retry.wait(self.alarm)?;
+            self.attempt(candidate, change, false).await?;
+        }
+        self.hold_for_approval()?;
         self.deployed.admit_retry.wait(self.alarm)?;
-        if !must_wait {
-            self.ticket.ask()?;
-        }
-        let _timer = self.context.metrics.time(Stage::Plan);
-        let result = self.admit(candidate, must_wait.then_some(plan_id), is_manual).await;
-        self.deployed.admit_retry.record(result, self.alarm)?;
-        if must_wait {
-            return Err(self.awaiting_approval());
-        }
+        self.ticket.ask()?;
+        self.attempt(candidate, change, true).await?;
+        // The last look at the cluster may have found a plan other than the one that was approved.
+        self.hold_for_approval()?;
         renderer.candidate = None;
         Ok(())
+    }
+
+    async fn attempt(&mut self, candidate: &Candidate, change: Option<Digest>, may_begin: bool) -> Result<(), Problem> {
+        let _timer = self.context.metrics.time(Stage::Plan);
+        let serial = self.deployed.state.serial;
+        let result = self.admit(candidate, change, may_begin).await;
+        if self.deployed.state.serial == serial {
+            // These dry runs say nothing about the revision that stays current.
+            self.checked.clear();
+        }
+        self.deployed.admit_retry.record(result, self.alarm)
     }
 
     /// Deals with a render that calls for no new revision.
@@ -100,27 +110,29 @@ impl Pass<'_> {
         true
     }
 
-    /// It covers the state before and after, and the serial makes it work once.
-    fn plan_id(&self, candidate: &Candidate) -> String {
+    /// It covers the state before and after, and the serial makes an approval work once.
+    fn change_id(&self, candidate: &Candidate) -> Digest {
         let State { epoch, serial, .. } = &self.deployed.state;
         let prunes = self.release.spec.prune.is_enabled();
-        Digest::of(&self.context.key, [format!("apply {epoch} {serial} {} {prunes}", candidate.digest)]).to_string()
+        Digest::of(&self.context.key, [format!("apply {epoch} {serial} {} {prunes}", candidate.digest)])
     }
 
-    fn awaiting_approval(&self) -> Problem {
-        let (id, summary) = self.deployed.plan.as_ref().map_or(("", ""), |plan| (&plan.id, &plan.summary));
-        let message =
-            format!("{summary}; review status.plan, then annotate the release with {}={id}", annotation::APPROVE);
-        Problem::new(Reason::AwaitingApproval, message)
+    /// Publishes the plan under review, unless it is approved.
+    fn hold_for_approval(&mut self) -> Result<(), Problem> {
+        let waiting = self.deployed.review.as_ref().filter(|review| !self.is_approved(&review.plan.id));
+        let Some(Review { plan, .. }) = waiting else { return Ok(()) };
+        let message = format!(
+            "{}; review status.plan, then annotate the release with {}={}",
+            plan.summary,
+            annotation::APPROVE,
+            plan.id
+        );
+        self.deployed.plan = Some(plan.clone());
+        Err(Problem::new(Reason::AwaitingApproval, message))
     }
 
-    /// With `publish_as`, it stops at the plan.
-    async fn admit(
-        &mut self,
-        candidate: &Candidate,
-        publish_as: Option<String>,
-        is_approved: bool,
-    ) -> Result<(), Problem> {
+    /// With a `change` to review, it stops at the plan unless it may begin and that very plan is approved.
+    async fn admit(&mut self, candidate: &Candidate, change: Option<Digest>, may_begin: bool) -> Result<(), Problem> {
         let (deployed, packed) = (&*self.deployed, Packed::new(&*candidate.render));
         let is_first_try = |old: &Revision| old.occasion == Occasion::Install && old.outcome != Outcome::Healthy;
         let occasion = match &deployed.loss {
@@ -137,7 +149,7 @@ impl Pass<'_> {
             render: deployed.store.place(&packed),
             occasion,
             // An approved plan listed what it deletes.
-            peak_size: deployed.state.current().filter(|_| !is_approved).map_or(0, |current| current.peak_size),
+            peak_size: deployed.state.current().filter(|_| change.is_none()).map_or(0, |current| current.peak_size),
             notes: deployed.loss.iter().map(|loss| loss.message.clone()).collect(),
             ..Revision::default()
         };
@@ -150,10 +162,12 @@ impl Pass<'_> {
             revision.occasion = Occasion::Upgrade;
             next = self.prepare(revision, &candidate.render).await?;
         }
-        if let Some(id) = publish_as {
-            let checked = std::mem::take(&mut self.checked);
-            self.deployed.plan = Some(plan::describe(self, id, &next, candidate, &checked).await?);
-            return Ok(());
+        if let Some(change) = change {
+            let review = Review::of(self, change, &next, candidate).await?;
+            if !may_begin || !self.is_approved(&review.plan.id) {
+                self.deployed.review = Some(review);
+                return Ok(());
+            }
         }
         next.rejected = None;
         self.begin(next, packed, candidate.render.clone()).await

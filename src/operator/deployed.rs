@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::Context;
 use super::controller::name_of;
+use super::plan::Review;
 use super::problem::{Problem, Reason, Retry};
 use crate::api::{Plan, TemplateRelease};
 use crate::cluster::{self, Drift, Entry, Fingerprint, Finished, Health, Loaded, Packed, Reach, Revision, Role};
@@ -38,6 +39,8 @@ pub struct Deployed {
     pub diagnosis: Option<(Instant, Duration)>,
     /// The change that waits for approval.
     pub plan: Option<Plan>,
+    /// The plan of the latest render, with `approval: Manual`. It stays while an approved change waits for its turn.
+    pub review: Option<Review>,
     pub admit_retry: Retry,
     pub write_retry: Retry,
     pub prune_retry: Retry,
@@ -125,6 +128,7 @@ impl Deployed {
             unhealthy_since: None,
             diagnosis: None,
             plan: None,
+            review: None,
             admit_retry: Retry::default(),
             write_retry: Retry::default(),
             prune_retry: Retry::default(),
@@ -173,7 +177,7 @@ impl Deployed {
             self.store.sweep(&next).await;
         }
         (self.state, self.packed, self.started) = (next, Some(packed), Instant::now());
-        (self.plan, self.diagnosis) = (None, None);
+        (self.plan, self.review, self.diagnosis) = (None, None, None);
         (self.write_retry, self.prune_retry) = Default::default();
         Ok(())
     }
@@ -238,6 +242,7 @@ impl Deployed {
             (entry.uid, entry.fingerprint) = (Some(sighting.uid.clone()), sighting.fingerprint);
             entry.writing = entry.pending;
         });
+        self.review.iter_mut().for_each(|review| review.is_outdated = true);
         self.sighted(id, sighting);
         let observed = self.observed(id);
         (observed.drift, observed.failure) = (None, None);

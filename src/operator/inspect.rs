@@ -71,6 +71,7 @@ impl Pass<'_> {
             if !is_vouched {
                 // A person may just have removed the obstacle, or allowed a recreation.
                 deployed.admit_retry.hurry();
+                deployed.review.iter_mut().for_each(|review| review.is_outdated = true);
             }
             match entry.role {
                 Role::Stale => deployed.prune_retry.hurry(),

@@ -1,43 +1,68 @@
 //! Describes a change for a person to approve.
 
-use std::collections::HashMap;
+use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::job::Candidate;
 use super::pass::{Pass, in_parallel};
-use super::problem::Problem;
+use super::problem::{Alarm, Problem};
 use crate::api::Plan;
-use crate::cluster::{self, Action, Change, Manifest, Role, State, abridged};
-use crate::k8s::{ObjectId, Workload, rolls_out};
+use crate::cluster::{self, Action, Change, Digest, Manifest, Role, State, abridged};
+use crate::k8s::{Workload, rolls_out};
 
 /// These keep the status small whatever the size of the change.
 const MOST_LISTED: usize = 50;
 const MOST_FIELDS: usize = 8;
 const LONGEST_VALUE: usize = 80;
 
-pub async fn describe(
-    pass: &mut Pass<'_>,
-    id: String,
-    next: &State,
-    candidate: &Candidate,
-    checked: &HashMap<ObjectId, (Action, bool)>,
-) -> Result<Plan, Problem> {
+/// Making a plan dry-runs the whole change, so objects that never rest do not have it made more often than this.
+const SHORTEST_LIFE: Duration = Duration::from_secs(5);
+
+/// The plan of a change that needs approval. It depends on the live objects too, so it ages.
+pub struct Review {
+    pub change: Digest,
+    pub plan: Plan,
+    made: Instant,
+    /// One of the release's objects has changed since.
+    pub is_outdated: bool,
+}
+
+impl Review {
+    /// Follows the dry runs of the same pass.
+    pub async fn of(pass: &mut Pass<'_>, change: Digest, next: &State, candidate: &Candidate) -> Result<Self, Problem> {
+        let plan = describe(pass, change, next, candidate).await?;
+        Ok(Self { change, plan, made: Instant::now(), is_outdated: false })
+    }
+
+    /// Whether it is time to make it again.
+    pub fn is_due(&self, alarm: &mut Alarm) -> bool {
+        self.is_outdated && alarm.has_come(self.made + SHORTEST_LIFE)
+    }
+}
+
+async fn describe(pass: &mut Pass<'_>, change: Digest, next: &State, candidate: &Candidate) -> Result<Plan, Problem> {
     let before = pass.current_render();
     let is_sensitive =
         candidate.is_sensitive || pass.deployed.state.current().is_some_and(|current| current.is_sensitive);
-    let mut plan = Plan { id, ..Plan::default() };
+    let mut plan = Plan::default();
+    // The id covers what cannot be taken back, so that an approval never destroys more than was shown.
+    let mut covered = vec![change.to_string()];
     for (id, entry) in next.pending() {
         let Some(new) = candidate.render.get(id) else { continue };
-        match (checked.get(id).map(|(action, _)| action), before.get(id)) {
+        match (pass.checked.get(id).map(|(action, _)| action), before.get(id)) {
             _ if entry.role == Role::Hook => plan.creates.push(format!("{id} (hook)")),
             (Some(Action::Yield), _) => {}
             (Some(Action::Create), _) | (None, None) => plan.creates.push(id.to_string()),
-            (Some(_), None) => plan.changes.push(format!("{id}: adopted")),
+            (Some(action), None) => {
+                plan.changes.push(format!("{id}: adopted{}", how(Some(action))));
+                covered.push(format!("adopt {id}{}", how(Some(action))));
+            }
             (action, Some(old)) => {
                 let is_replaced = action == Some(&Action::Replace);
-                let how = if is_replaced { " (deleted and created again)" } else { "" };
-                plan.changes.push(format!("{id}{how}: {}", changed_fields(old, new, is_sensitive)));
+                plan.changes.push(format!("{id}{}: {}", how(action), changed_fields(old, new, is_sensitive)));
+                covered.extend(is_replaced.then(|| format!("replace {id}")));
                 plan.restarts.extend(restarts(old, new, is_replaced).then(|| id.to_string()));
             }
         }
@@ -49,7 +74,13 @@ pub async fn describe(
         });
         plan.deletes = doomed.await.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
     }
+    covered.extend(plan.deletes.iter().map(|id| format!("delete {id}")));
+    plan.id = Digest::of(&pass.context.key, covered).to_string();
     Ok(summarised(plan))
+}
+
+fn how(action: Option<&Action>) -> &'static str {
+    if action == Some(&Action::Replace) { " (deleted and created again)" } else { "" }
 }
 
 /// Counts the lists, then cuts them short.

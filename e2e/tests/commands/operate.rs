@@ -55,6 +55,8 @@ fn approve_suspend_resume_and_reconcile() {
     assert_has(&tenant.trel("approve app", 1), &["ConfigMap $NS/a", "no terminal"]);
     assert_has(&tenant.trel("approve app 0123", 1), &["not 0123"]);
     assert!(!world.exists("ConfigMap/a"));
+    world.apply(&config("a", "other"));
+    assert_has(&tenant.trel("approve app --yes", 1), &["was out of date", "has taken its place"]);
     tenant.trel(&format!("approve app {}", world.status("app")["plan"]["id"].as_str().unwrap()), 0);
     tenant.trel("status app --watch", 0);
     assert_has(&tenant.trel("approve app --yes", 1), &["not waiting"]);

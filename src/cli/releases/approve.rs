@@ -47,7 +47,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         _ => target.annotate(&on, annotation::APPROVE, &plan.id)?,
     }
     if args.wait.wait {
+        let revision = target.revision();
         target.until(&on, args.wait.timeout, |now: &Target| now.plan().is_none_or(|waiting| waiting.id != plan.id))?;
+        // A set's next plan is that of its next wave.
+        let has_stayed = matches!(target, Target::Release(_)) && target.revision() == revision;
+        if let Some(other) = target.plan().filter(|_| has_stayed) {
+            let message = format!("plan {} was out of date, and plan {} has taken its place", plan.id, other.id);
+            return Err(Diagnostic::error(message).help("run `trel approve` again to review it"));
+        }
     }
     report(format_args!("approved plan {} of the {}", plan.id, target.title()))
 }
