@@ -3,6 +3,7 @@
 use http::Method;
 
 use crate::support::audit::Mark;
+use crate::support::web::{Reply, WebServer};
 use crate::support::webhook::{Answer, Flag, Webhook};
 use crate::support::*;
 
@@ -65,6 +66,28 @@ fn the_objects_of_one_stage_are_written_in_parallel() {
     world.deploy(&[&config("a", "1"), &config("b", "1")]);
     let writes = world.requests(mark).into_iter().filter(|request| request.is_impersonated && request.is_write());
     assert_eq!(writes.map(|request| request.code).collect::<Vec<_>>(), [201, 201]);
+}
+
+#[test]
+fn a_long_rollout_says_so_even_after_a_slow_fetch() {
+    let (world, may_answer) = (World::new(), Flag::default());
+    let (_webhook, is_writing, may_go_on) = Webhook::holding(&world, "c0");
+    let configs: Vec<_> = (0..50).map(|number| config(&format!("c{number}"), "1")).collect();
+    let gate = may_answer.clone();
+    let server = WebServer::http(move |_| {
+        gate.until_raised();
+        Reply::ok(configs.join("\n---\n"))
+    });
+    world.release_spec(
+        "app",
+        json!({"sources": [{"name": "app", "http": {"url": format!("{}/all.yaml", server.url)}}]}),
+    );
+    world.until_blocked("app", "Progressing", &["fetching and rendering"]);
+    may_answer.raise();
+    is_writing.until_raised();
+    assert_has(&world.status("app")["conditions"].to_string(), &["checking and applying 50 objects"]);
+    may_go_on.raise();
+    world.until_ready("app");
 }
 
 #[test]

@@ -130,7 +130,10 @@ impl Reporter {
 
     /// Says that a long piece of work has begun. If that fails, the report at its end makes up for it.
     pub async fn report_progress(&mut self, context: &Context, release: &TemplateRelease, progress: Problem) {
-        if self.says_ready(release) || !self.has_observed(release) {
+        // An obstacle stays in the status while it is tried again.
+        let is_passing =
+            |condition: &Condition| condition.type_ == "Ready" && condition.reason == progress.reason.to_string();
+        if self.says_ready(release) || !self.has_observed(release) || self.published.conditions.iter().any(is_passing) {
             let mut status = self.published.clone();
             set_readiness(&mut status, release, progress.reason, &progress.message);
             let _ = self.publish(context, release, status).await;
