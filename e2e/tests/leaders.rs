@@ -62,6 +62,12 @@ fn bad_flags_and_missing_rights_end_the_start_with_the_cause() {
     ] {
         world.replica("operator", &[flag]).until_logged(cause);
     }
+    world.delete("ClusterRoleBinding/$NS-operator");
+    world.until_allowed(&world.text("$NS-operator:trel"), json!({"verb": "watch", "resource": "nodes"}), false);
+    let operator = world.replica("blind", &[]);
+    operator.until_logged("exited with status 1");
+    assert_has(&operator.log(), &["error: cannot list releases", "forbidden"]);
+
     world.delete("RoleBinding/$NS-operator/trel");
     let right = json!({"namespace": world.operator_namespace(), "verb": "get", "resource": "secrets"});
     world.until_allowed(&world.text("$NS-operator:trel"), right, false);

@@ -58,6 +58,23 @@ fn drift_during_a_restart_of_the_api_server_is_repaired() {
 }
 
 #[test]
+fn a_running_operator_outlasts_a_refused_list() {
+    let world = World::alone();
+    world.deploy(&[&config("a", "1")]);
+    let role = world.get("ClusterRole/trel-under-test").unwrap();
+    let without_list: Value = role["rules"].to_string().replace(r#""list""#, r#""watch""#).parse().unwrap();
+    world.edit("ClusterRole/trel-under-test", json!({"rules": without_list}));
+    // A new server knows nothing of the watches' positions, so they have to list again.
+    world.restart_api_server();
+    let refusals = || world.operator_log().matches(r#"cannot list resource "templatereleases""#).count();
+    let before = refusals();
+    until("more refusals", || require!(refusals() > before + 3, "{}", world.operator_log()));
+
+    world.edit("ClusterRole/trel-under-test", json!({"rules": role["rules"]}));
+    world.deploy(&[&config("a", "2")]);
+}
+
+#[test]
 fn an_operator_that_starts_while_the_api_server_is_down_waits_for_it() {
     let mut world = World::alone();
     world.kill_operator();

@@ -16,6 +16,7 @@ use tracing::Instrument;
 
 use super::metrics::Stage;
 use super::reconcile::Reconciler;
+use super::startup::Startup;
 use super::{Context, set};
 use crate::api::{TemplateRelease, TemplateReleaseSet};
 use crate::cluster::ReleaseName;
@@ -114,12 +115,13 @@ pub async fn run(context: Arc<Context>) -> Result<(), String> {
     let sets = async {
         // A set would take a release that is not listed yet for missing.
         context.releases.listed.notified().await;
-        follow::<TemplateReleaseSet>(&context).await
+        follow::<TemplateReleaseSet>(&context, None).await
     };
-    tokio::try_join!(follow::<TemplateRelease>(&context), sets).map(drop)
+    tokio::try_join!(follow::<TemplateRelease>(&context, Some(Startup::default())), sets).map(drop)
 }
 
-async fn follow<K: Kind>(context: &Arc<Context>) -> Result<(), String> {
+/// Only the first list of a `startup` can fail for good. After that there are releases to look after.
+async fn follow<K: Kind>(context: &Arc<Context>, mut startup: Option<Startup>) -> Result<(), String> {
     // The guard keeps one unreadable object from stopping the watch for all.
     let api = Api::<DeserializeGuard<K>>::all(context.client.for_watching());
     let config = watcher::Config { label_selector: Some(context.options.shard.selector()), ..Default::default() };
@@ -141,6 +143,7 @@ async fn follow<K: Kind>(context: &Arc<Context>) -> Result<(), String> {
                 let listed = std::mem::take(&mut listed);
                 locked(&registry.by_name).retain(|name, _| listed.contains(name));
                 registry.listed.notify_one();
+                startup = None;
                 K::announce(context, None, true);
             }
             Ok(Event::Delete(object)) => {
@@ -148,12 +151,16 @@ async fn follow<K: Kind>(context: &Arc<Context>) -> Result<(), String> {
                 locked(&registry.by_name).remove(&name);
                 K::announce(context, Some(&name), true);
             }
-            Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
-                if matches!(status.code, 400 | 403) && context.client.is_server_ready().await =>
-            {
-                return Err(format!("cannot list {}s: {}", K::NOUN, status.message));
-            }
+            // The watcher lists again by itself when its position has expired.
+            Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
             Err(error) => {
+                if let watcher::Error::InitialListFailed(kube::Error::Api(status)) = &error
+                    && matches!(status.code, 400 | 403)
+                    && let Some(startup) = &mut startup
+                    && startup.is_hopeless(&context.client).await
+                {
+                    return Err(format!("cannot list {}s: {}", K::NOUN, status.message));
+                }
                 tracing::warn!(%error, "cannot watch {}s", K::NOUN);
                 tokio::time::sleep(WATCH_RETRY).await;
             }

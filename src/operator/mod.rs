@@ -37,6 +37,7 @@ mod rolling;
 mod rollout;
 mod set;
 mod shard;
+mod startup;
 mod status;
 mod write;
 
@@ -51,6 +52,7 @@ use tokio::sync::{RwLock, Semaphore};
 use self::election::Election;
 use self::metrics::Metrics;
 use self::role::Standing;
+use self::startup::Startup;
 use crate::api::{TemplateRelease, TemplateReleaseSet, annotation};
 use crate::cluster::{self, Client, Overseer, Resource, Watches};
 use crate::engine::{Key, Policies};
@@ -218,11 +220,11 @@ async fn start(options: Options, standing: &Arc<Standing>) -> Result<(Arc<Contex
     let webhook = webhook.filter(|address| !address.ip().is_unspecified());
     let mut election =
         Election::new(&options.election, client.clone(), standing.clone(), options.shard.lease(), webhook);
+    let mut startup = Startup::default();
     let key = loop {
         match take_the_lead(&client, &mut election).await {
             Ok(key) => break key,
-            Err(error) if client.is_server_ready().await => return Err(error),
-            // Exiting would earn the pod a back-off that outlasts the outage.
+            Err(error) if startup.is_hopeless(&client).await => return Err(error),
             Err(error) => tracing::warn!(error, "waiting for the API server"),
         }
         tokio::time::sleep(controller::WATCH_RETRY).await;
