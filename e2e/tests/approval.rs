@@ -129,6 +129,52 @@ fn an_approval_does_not_cover_what_would_be_deleted_replaced_or_adopted_since() 
 }
 
 #[test]
+fn a_strangers_namesake_is_listed_as_adopted_even_for_a_hook_or_an_object_that_was_deleted() {
+    let world = World::new();
+    let (spec, hook) =
+        (json!({"drift": {"mode": "Report"}}), |value| annotated(&config("h", value), "helm.sh/hook", "pre-upgrade"));
+    world.deploy_with(&[&config("a", "1")], spec.clone());
+    world.delete("ConfigMap/a");
+    world.release_with("app", &[&config("a", "2"), &hook("1")], json!({"approval": "Manual", "drift": spec["drift"]}));
+    world.until_blocked("app", "AwaitingApproval", &["2 to create, 0 to change"]);
+
+    for (stranger, line) in
+        [(config("a", "other"), "/a: adopted"), (hook("other"), "/h (deleted and created again): adopted as a hook")]
+    {
+        let reviewed = world.status("app")["plan"]["id"].clone();
+        world.apply(&stranger);
+        world.reconcile("app");
+        let plan = world.status("app")["plan"].clone();
+        assert_has(&plan["changes"].to_string(), &[line]);
+        assert_ne!(plan["id"], reviewed);
+    }
+}
+
+#[test]
+fn an_approved_revision_deletes_and_recreates_only_what_its_plan_listed() {
+    let world = World::new();
+    let late =
+        |value| annotated(&annotated(&config("late", value), "trel.dev/wave", "1"), "trel.dev/recreate", "allow");
+    world.deploy(&[&config("old", "1"), &late("1"), &deployment("web", "web:1")]);
+    let (late, web) = (late("2"), deployment("web", "slow"));
+    world.release_with("app", &[&late, &web], json!({"approval": "Manual", "prune": {"enabled": false}}));
+    world.until_blocked("app", "AwaitingApproval", &["2 to change, 0 to delete"]);
+    world.approve("app");
+    world.until_blocked("app", "Progressing", &["Deployment $NS/web"]);
+
+    world.release_with("app", &[&late, &web], manual());
+    world.patch_as("controller", "ConfigMap/late", json!({"immutable": true}));
+    let uid = world.uid("ConfigMap/late");
+    world.release_pods("web");
+    world.until_blocked("app", "ImmutableField", &["ConfigMap $NS/late", "the approved plan did not list"]);
+    assert_eq!(world.uid("ConfigMap/late"), uid);
+
+    world.delete("ConfigMap/late");
+    assert_has(&world.until_ready("app"), &["/old: the approved plan did not list its deletion"]);
+    assert!(world.exists("ConfigMap/old"));
+}
+
+#[test]
 fn a_plan_that_is_approved_while_the_operator_is_down_is_carried_out() {
     let mut world = World::new();
     world.deploy(&[&config("old", "1"), &config("a", "1")]);

@@ -44,11 +44,19 @@ pub struct Checked {
     pub action: Action,
     /// The object as the write would leave it, where a dry run can tell.
     pub preview: Option<Live>,
+    /// An object of that name exists, and the release does not manage it.
+    pub adopts: bool,
+}
+
+impl Checked {
+    fn previewed(action: Action, preview: Live) -> Self {
+        Self { preview: Some(preview), ..action.into() }
+    }
 }
 
 impl From<Action> for Checked {
     fn from(action: Action) -> Self {
-        Self { action, preview: None }
+        Self { action, preview: None, adopts: false }
     }
 }
 
@@ -77,7 +85,7 @@ pub(super) struct Desired {
 impl Applier {
     /// Finds out whether the object can be written, and how. It changes nothing.
     pub async fn check(&self, manifest: &Manifest, is_new: bool) -> Result<Checked, Refusal> {
-        let creation = |result| Checked { action: Action::Create, preview: Some(result) };
+        let creation = |result| Checked::previewed(Action::Create, result);
         // For an object that turns out not to exist, the dry run is the only request.
         if is_new
             && let Ok(result) = self.dry_run(manifest, &manifest.value()).await
@@ -88,6 +96,12 @@ impl Applier {
         let Some(live) = self.client.get(&manifest.api_version, &manifest.id).await? else {
             return Ok(creation(self.dry_run(manifest, &manifest.value()).await?));
         };
+        let is_foreign = !Ownership::new(&live, &self.release).has_applied();
+        let checked = self.check_existing(manifest, live).await?;
+        Ok(Checked { adopts: is_foreign || checked.action == Action::TakeOver, ..checked })
+    }
+
+    async fn check_existing(&self, manifest: &Manifest, live: Live) -> Result<Checked, Refusal> {
         if let Some(owner) = self.other_owner(&live).await? {
             if !self.may_take(manifest, &live, &owner)? {
                 return Ok(Action::Yield.into());
@@ -101,7 +115,7 @@ impl Applier {
         }
         if manifest.hook().is_some() {
             if live.annotation(hook::RUN) == Some(&manifest.digest.to_string()) {
-                return Ok(Checked { action: Action::Update, preview: Some(live) });
+                return Ok(Checked::previewed(Action::Update, live));
             }
             // Only what was itself a hook is cleared away for the next run.
             if live.annotation(hook::HOOK).is_some() && prune::reason_to_keep(&manifest.id, &live).is_none() {
@@ -126,7 +140,7 @@ impl Applier {
             Ok(_) if needs_preparing => return Ok(merge.into()),
             Ok(result) => {
                 let action = if desired.ignored.is_empty() { Action::Update } else { merge };
-                return Ok(Checked { action, preview: Some(result) });
+                return Ok(Checked::previewed(action, result));
             }
             Err(error) => error,
         };

@@ -57,7 +57,7 @@ impl Applier {
     /// `live` is the object as it is now. It changes nothing.
     pub async fn forecast(&self, manifest: &Manifest, live: Option<&Live>) -> Result<Forecast, Refusal> {
         let (action, guessed_because) = match self.check(manifest, live.is_none()).await {
-            Ok(super::Checked { action, preview: Some(preview) }) => {
+            Ok(super::Checked { action, preview: Some(preview), .. }) => {
                 return Ok(Forecast { action, after: preview.value, guessed_because: None });
             }
             Ok(checked) => (checked.action, None),

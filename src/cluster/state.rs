@@ -108,6 +108,9 @@ pub struct Entry {
     pub fingerprint: Option<Fingerprint>,
     /// It was rendered with an annotation that keeps it.
     pub keep: bool,
+    /// The approved plan did not list its deletion, so the current revision neither prunes nor recreates it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub spared: bool,
     /// It is a Job that Kubernetes deletes once it has finished.
     pub expires: bool,
     /// How a hook or an expiring Job ended, which outlives the object.
@@ -180,8 +183,11 @@ impl State {
         next.serial += 1;
         (revision.number, revision.size) = (next.serial, render.manifests.len());
         revision.peak_size = revision.peak_size.max(revision.size);
-        for (_, entry) in next.inventory.iter_mut().filter(|(id, _)| render.get(id).is_none()) {
-            (entry.role, entry.pending) = (Role::Stale, false);
+        for (id, entry) in &mut next.inventory {
+            entry.spared = false;
+            if render.get(id).is_none() {
+                (entry.role, entry.pending) = (Role::Stale, false);
+            }
         }
         for manifest in &render.manifests {
             let phases = manifest.hook().map(|hook| hook.phases(revision.occasion));

@@ -157,13 +157,13 @@ impl Pass<'_> {
         if job::guessed_wrong(&self.client, &candidate.unknown_kinds) {
             return Err(Problem::new(Reason::Progressing, "rendering again, now that all kinds are known"));
         }
-        if occasion == Occasion::Install && self.checked.values().any(|(action, _)| *action == Action::AdoptFromHelm) {
+        if occasion == Occasion::Install && self.checked.values().any(|found| found.action == Action::AdoptFromHelm) {
             // Helm has run the install hooks already.
             revision.occasion = Occasion::Upgrade;
             next = self.prepare(revision, &candidate.render).await?;
         }
         if let Some(change) = change {
-            let review = Review::of(self, change, &next, candidate).await?;
+            let review = Review::of(self, change, &mut next, candidate).await?;
             if !may_begin || !self.is_approved(&review.plan.id) {
                 self.deployed.review = Some(review);
                 return Ok(());
@@ -177,8 +177,11 @@ impl Pass<'_> {
     pub async fn begin(&mut self, next: State, packed: Packed, render: Arc<Render>) -> Result<(), Problem> {
         let checked = std::mem::take(&mut self.checked);
         let pending = || next.pending().map(|(id, _)| id);
-        let is_shared =
-            |id: &ObjectId| matches!(checked.get(id), Some((Action::TakeOver | Action::Yield | Action::Replace, _)));
+        let is_shared = |id: &ObjectId| {
+            checked
+                .get(id)
+                .is_some_and(|found| matches!(found.action, Action::TakeOver | Action::Yield | Action::Replace))
+        };
         let subscription = &mut self.deployed.subscription;
         subscription.claim(&pending().filter(|id| !is_shared(id)).collect::<Vec<_>>()).map_err(|(id, other)| {
             Problem::new(Reason::OwnedElsewhere, format!("{id}: it belongs to the release {other}"))

@@ -35,7 +35,7 @@ impl Pass<'_> {
         let result = match account.and_then(|()| self.deployed.prune_retry.wait(self.alarm)) {
             Ok(()) => {
                 let all = self.deployed.state.inventory.keys().cloned().collect();
-                let result = self.remove(all, keep_because, Reason::Deleting).await;
+                let result = self.remove(all, |_| keep_because, Reason::Deleting).await;
                 self.deployed.prune_retry.record(result, self.alarm)
             }
             waiting => waiting,

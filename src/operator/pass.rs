@@ -41,8 +41,16 @@ pub struct Pass<'a> {
     pub policy: &'a DriftPolicy,
     /// The current revision's render, once something has needed it.
     pub render: Option<Arc<Render>>,
-    /// What the dry runs of this pass found, and whether policies have seen each result. It is not trusted across a wait.
-    pub checked: HashMap<ObjectId, (Action, bool)>,
+    /// What the dry runs of this pass found. It is not trusted across a wait.
+    pub checked: HashMap<ObjectId, DryRun>,
+}
+
+#[derive(Clone, Copy)]
+pub struct DryRun {
+    pub action: Action,
+    pub adopts: bool,
+    /// Whether the policies have seen its result.
+    pub was_previewed: bool,
 }
 
 /// What the spec and the annotations say about drift at this moment.

@@ -1,5 +1,6 @@
 //! Describes a change for a person to approve.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -10,7 +11,7 @@ use super::pass::{Pass, in_parallel};
 use super::problem::{Alarm, Problem};
 use crate::api::Plan;
 use crate::cluster::{self, Action, Change, Digest, Manifest, Role, State, abridged};
-use crate::k8s::{Workload, rolls_out};
+use crate::k8s::{ObjectId, Workload, rolls_out};
 
 /// These keep the status small whatever the size of the change.
 const MOST_LISTED: usize = 50;
@@ -30,10 +31,29 @@ pub struct Review {
 }
 
 impl Review {
-    /// Follows the dry runs of the same pass.
-    pub async fn of(pass: &mut Pass<'_>, change: Digest, next: &State, candidate: &Candidate) -> Result<Self, Problem> {
-        let plan = describe(pass, change, next, candidate).await?;
-        Ok(Self { change, plan, made: Instant::now(), is_outdated: false })
+    /// Follows the dry runs of the same pass, and has `next` spare whatever the plan does not delete.
+    pub async fn of(
+        pass: &mut Pass<'_>,
+        change: Digest,
+        next: &mut State,
+        candidate: &Candidate,
+    ) -> Result<Self, Problem> {
+        let (mut plan, mut covered) = describe_writes(pass, next, candidate);
+        let doomed = doomed(pass, next).await?;
+        plan.deletes = doomed.iter().map(ObjectId::to_string).collect();
+        covered.extend(plan.deletes.iter().map(|id| format!("delete {id}")));
+        // The id covers what cannot be taken back, so that an approval never destroys more than was shown.
+        plan.id = Digest::of(&pass.context.key, covered.into_iter().chain([change.to_string()])).to_string();
+
+        for (id, entry) in &mut next.inventory {
+            let is_replaced = pass.checked.get(id).is_some_and(|found| found.action == Action::Replace);
+            entry.spared = match entry.role {
+                Role::Stale => !doomed.contains(id),
+                // A hook's last run makes way for its next.
+                role => entry.pending && role != Role::Hook && !is_replaced,
+            };
+        }
+        Ok(Self { change, plan: summarised(plan), made: Instant::now(), is_outdated: false })
     }
 
     /// Whether it is time to make it again.
@@ -42,45 +62,45 @@ impl Review {
     }
 }
 
-async fn describe(pass: &mut Pass<'_>, change: Digest, next: &State, candidate: &Candidate) -> Result<Plan, Problem> {
+/// The plan without its deletes, and a line for each object that is adopted or recreated.
+fn describe_writes(pass: &mut Pass<'_>, next: &State, candidate: &Candidate) -> (Plan, Vec<String>) {
     let before = pass.current_render();
     let is_sensitive =
         candidate.is_sensitive || pass.deployed.state.current().is_some_and(|current| current.is_sensitive);
-    let mut plan = Plan::default();
-    // The id covers what cannot be taken back, so that an approval never destroys more than was shown.
-    let mut covered = vec![change.to_string()];
+    let (mut plan, mut covered) = (Plan::default(), Vec::new());
     for (id, entry) in next.pending() {
         let Some(new) = candidate.render.get(id) else { continue };
-        match (pass.checked.get(id).map(|(action, _)| action), before.get(id)) {
-            _ if entry.role == Role::Hook => plan.creates.push(format!("{id} (hook)")),
+        let (found, old) = (pass.checked.get(id), before.get(id));
+        let (action, is_hook) = (found.map(|found| found.action), entry.role == Role::Hook);
+        let is_replaced = action == Some(Action::Replace);
+        let how = if is_replaced { " (deleted and created again)" } else { "" };
+        let adopts = found.is_some_and(|found| found.adopts || (old.is_none() && !is_hook));
+        match (action, old) {
             (Some(Action::Yield), _) => {}
+            _ if is_hook && !adopts => plan.creates.push(format!("{id} (hook)")),
             (Some(Action::Create), _) | (None, None) => plan.creates.push(id.to_string()),
-            (Some(action), None) => {
-                plan.changes.push(format!("{id}: adopted{}", how(Some(action))));
-                covered.push(format!("adopt {id}{}", how(Some(action))));
-            }
-            (action, Some(old)) => {
-                let is_replaced = action == Some(&Action::Replace);
-                plan.changes.push(format!("{id}{}: {}", how(action), changed_fields(old, new, is_sensitive)));
-                covered.extend(is_replaced.then(|| format!("replace {id}")));
+            (_, Some(old)) if !adopts => {
+                plan.changes.push(format!("{id}{how}: {}", changed_fields(old, new, is_sensitive)));
                 plan.restarts.extend(restarts(old, new, is_replaced).then(|| id.to_string()));
+                covered.extend(is_replaced.then(|| format!("replace {id}")));
+            }
+            _ => {
+                plan.changes.push(format!("{id}{how}: adopted{}", if is_hook { " as a hook" } else { "" }));
+                covered.push(format!("adopt {id}{how}"));
             }
         }
     }
-    if pass.release.spec.prune.is_enabled() {
-        let applier = &pass.applier(&before);
-        let doomed = in_parallel(next.with_role(Role::Stale).collect(), |(id, entry)| async move {
-            applier.would_delete(id, entry).await.map(|is_doomed| is_doomed.then(|| id.to_string()))
-        });
-        plan.deletes = doomed.await.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
-    }
-    covered.extend(plan.deletes.iter().map(|id| format!("delete {id}")));
-    plan.id = Digest::of(&pass.context.key, covered).to_string();
-    Ok(summarised(plan))
+    (plan, covered)
 }
 
-fn how(action: Option<&Action>) -> &'static str {
-    if action == Some(&Action::Replace) { " (deleted and created again)" } else { "" }
+/// The objects that pruning would delete now.
+async fn doomed(pass: &Pass<'_>, next: &State) -> Result<BTreeSet<ObjectId>, Problem> {
+    let stale = next.with_role(Role::Stale).filter(|_| pass.release.spec.prune.is_enabled()).collect();
+    let applier = &pass.applier(&Default::default());
+    let found = in_parallel(stale, |(id, entry)| async move {
+        applier.would_delete(id, entry).await.map(|is_doomed| is_doomed.then(|| id.clone()))
+    });
+    Ok(found.await.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?)
 }
 
 /// Counts the lists, then cuts them short.

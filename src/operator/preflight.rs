@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::pass::{Pass, in_parallel, refuse};
+use super::pass::{DryRun, Pass, in_parallel, refuse};
 use super::policy::evidence;
 use super::problem::{Problem, Reason};
 use super::rights;
@@ -32,7 +32,8 @@ impl Pass<'_> {
         let results = in_parallel(pending, |(id, entry)| async move {
             let manifest = to_write(render, id, entry)?;
             let result = applier.check(&manifest, entry.uid.is_none()).await;
-            let result = result.map(|checked| (checked.action, evidence(render, checked.preview.as_ref())));
+            let result =
+                result.map(|checked| (checked.action, checked.adopts, evidence(render, checked.preview.as_ref())));
             Some((id, entry, result.map_err(|refusal| (label(&manifest), refusal))))
         });
         let results = results.await;
@@ -42,8 +43,8 @@ impl Pass<'_> {
         let mut forbidden = Vec::new();
         for (id, entry, result) in results.into_iter().flatten() {
             match result {
-                Ok((action, preview)) => {
-                    checked.insert(id.clone(), (action, preview.is_some()));
+                Ok((action, adopts, preview)) => {
+                    checked.insert(id.clone(), DryRun { action, adopts, was_previewed: preview.is_some() });
                     previews.extend(preview);
                 }
                 Err((_, refusal)) if changes.may_resolve(id, entry, &refusal) => {}

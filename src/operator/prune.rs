@@ -8,7 +8,7 @@ use super::pass::{MOST_NAMED, Pass, in_parallel};
 use super::plan::summarised;
 use super::problem::{Problem, Reason};
 use crate::api::Plan;
-use crate::cluster::{self, Cause, Digest, Refusal, Removal, Revision, Role, Step, abridged};
+use crate::cluster::{self, Cause, Digest, Entry, Refusal, Removal, Revision, Role, Step, abridged};
 use crate::k8s::ObjectId;
 
 /// How many notes on kept objects a revision holds.
@@ -30,7 +30,11 @@ impl Pass<'_> {
                 self.hold_if_suspicious(&stale)?;
             }
             self.deployed.prune_retry.wait(self.alarm)?;
-            let result = self.remove(stale, (!is_enabled).then_some("pruning is disabled"), Reason::Pruning).await;
+            let keep_because = |entry: &Entry| match is_enabled {
+                true => entry.spared.then_some("the approved plan did not list its deletion"),
+                false => Some("pruning is disabled"),
+            };
+            let result = self.remove(stale, keep_because, Reason::Pruning).await;
             self.deployed.prune_retry.record(result, self.alarm)?;
         }
         self.deployed.change_revision(|revision| revision.peak_size = size);
@@ -63,7 +67,7 @@ impl Pass<'_> {
     pub async fn remove(
         &mut self,
         ids: Vec<ObjectId>,
-        keep_because: Option<&str>,
+        keep_because: impl Fn(&Entry) -> Option<&'static str> + Copy + Send + Sync,
         waiting: Reason,
     ) -> Result<(), Problem> {
         let _timer = self.context.metrics.time(Stage::Prune);
@@ -78,11 +82,9 @@ impl Pass<'_> {
         }
 
         for step in by_step.into_values().rev() {
-            let results =
-                in_parallel(
-                    step,
-                    |(id, entry)| async move { (id, applier.remove(id, &entry, wanted, keep_because).await) },
-                );
+            let results = in_parallel(step, |(id, entry)| async move {
+                (id, applier.remove(id, &entry, wanted, keep_because(&entry)).await)
+            });
             let (mut done, mut deleted, mut blocked, mut refused) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
             for (id, result) in results.await {
                 match result {

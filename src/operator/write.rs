@@ -3,12 +3,15 @@
 use std::borrow::Cow;
 
 use super::metrics::Stage;
-use super::pass::{MOST_NAMED, Pass, in_parallel, refuse};
+use super::pass::{DryRun, MOST_NAMED, Pass, in_parallel, refuse};
 use super::policy::evidence;
 use super::preflight::{label, to_write, with_clash_hint};
 use super::problem::{Problem, Reason};
-use crate::cluster::{Action, Applier, Cause, Checked, Manifest, Render, abridged};
+use crate::cluster::{Action, Applier, Cause, Checked, Manifest, Refusal, Render, abridged};
 use crate::k8s::ObjectId;
+
+const UNLISTED: &str = "it would be deleted and created again, which the approved plan did not list; once the \
+    revision has timed out, `trel reconcile` makes a new plan";
 
 struct Write<'a> {
     manifest: &'a Manifest,
@@ -48,7 +51,7 @@ impl Pass<'_> {
         let (mut writes, mut unchecked) = (Vec::new(), Vec::new());
         for manifest in manifests {
             match self.checked.remove(&manifest.id) {
-                Some((action, was_previewed)) => writes.push(Write { manifest, action, was_previewed }),
+                Some(DryRun { action, was_previewed, .. }) => writes.push(Write { manifest, action, was_previewed }),
                 None => unchecked.push(&**manifest),
             }
         }
@@ -56,11 +59,15 @@ impl Pass<'_> {
         let results = in_parallel(unchecked, |manifest| async move {
             let is_new = state.inventory.get(&manifest.id).is_none_or(|entry| entry.uid.is_none());
             let result = applier.check(manifest, is_new).await;
-            (manifest, result.map(|Checked { action, preview }| (action, evidence(render, preview.as_ref()))))
+            (manifest, result.map(|Checked { action, preview, .. }| (action, evidence(render, preview.as_ref()))))
         });
         let (mut previews, mut refusals) = (Vec::new(), Vec::new());
         for (manifest, result) in results.await {
+            let is_spared = || state.inventory.get(&manifest.id).is_some_and(|entry| entry.spared);
             match result {
+                Ok((Action::Replace, _)) if is_spared() => {
+                    refusals.push((label(manifest), Refusal { cause: Cause::Immutable, message: UNLISTED.to_owned() }))
+                }
                 Ok((action, preview)) => {
                     writes.push(Write { manifest, action, was_previewed: preview.is_some() });
                     previews.extend(preview);
