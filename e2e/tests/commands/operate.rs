@@ -21,6 +21,7 @@ fn status_follows_a_rollout_and_draws_health_and_drift() {
     assert_has(&tenant.trel("status app", 0), &["ConfigMap a  drifted:", "kubectl-edit"]);
 
     world.release_with("app", &[&config("a", "1"), &deployment("web", "missing:1")], spec);
+    world.until_blocked("app", "HealthTimeout", &["ImagePull"]);
     assert_has(&tenant.trel("status app --watch", 1), &["Deployment web", "ImagePull"]);
     let status: Value = tenant.trel("status app -o json", 0).parse().unwrap();
     assert_eq!((&status["objects"][1]["name"], &status["release"]["status"]["revision"]), (&json!("web"), &json!(2)));
@@ -44,6 +45,16 @@ fn a_rollback_holds_until_the_inputs_change() {
     world.until_field("ConfigMap/a", "/data/key", "1");
     world.deploy(&[&config("a", "3")]);
     assert_eq!(world.field("ConfigMap/a", "/data/key"), "3");
+}
+
+#[test]
+fn approve_fails_if_the_change_cannot_begin() {
+    let world = World::new();
+    world.deploy(&[&config("a", "1")]);
+    world.release_with("app", &[&config("a", "2")], json!({"approval": "Manual"}));
+    world.until_blocked("app", "AwaitingApproval", &[]);
+    world.patch_as("controller", "ConfigMap/a", json!({"immutable": true}));
+    assert_has(&User::tenant(&world).trel("approve app --yes", 1), &["is approved, but has not begun", "immutable"]);
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use std::io::{IsTerminal, stdin};
 use std::process::ExitCode;
+use std::time::Duration;
 
+use super::connection::Connection;
 use super::output;
 use super::status::{self, report};
 use super::target::{self, Target, Wait};
@@ -47,16 +49,33 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         _ => target.annotate(&on, annotation::APPROVE, &plan.id)?,
     }
     if args.wait.wait {
-        let revision = target.revision();
-        target.until(&on, args.wait.timeout, |now: &Target| now.plan().is_none_or(|waiting| waiting.id != plan.id))?;
-        // A set's next plan is that of its next wave.
-        let has_stayed = matches!(target, Target::Release(_)) && target.revision() == revision;
-        if let Some(other) = target.plan().filter(|_| has_stayed) {
-            let message = format!("plan {} was out of date, and plan {} has taken its place", plan.id, other.id);
-            return Err(Diagnostic::error(message).help("run `trel approve` again to review it"));
-        }
+        until_taken(&mut target, &on, &plan.id, args.wait.timeout)?;
     }
     report(format_args!("approved plan {} of the {}", plan.id, target.title()))
+}
+
+/// A plan also leaves the status when it turns out to be out of date, or when its change meets an obstacle.
+fn until_taken(target: &mut Target, on: &Connection, id: &str, timeout: Duration) -> Result<()> {
+    let reason = |target: &Target| target.condition("Ready").map(|ready| ready.reason.clone()).unwrap_or_default();
+    let place = |target: &Target| (target.revision(), target.wave().map(str::to_owned), reason(target));
+    let (before, revision) = (place(target), target.revision());
+    let makes_revision = matches!(target, Target::Release(_)) && reason(target) == "AwaitingApproval";
+    let has_not_begun = |now: &Target| makes_revision && now.revision() == revision;
+    target.until(on, timeout, |now| {
+        let is_on_its_way = has_not_begun(now) && ["Queued", "Progressing"].contains(&&*reason(now));
+        now.plan().is_none_or(|waiting| waiting.id != id) && !is_on_its_way
+    })?;
+    match target.plan() {
+        Some(other) if place(target) == before => {
+            let message = format!("plan {id} was out of date, and plan {} has taken its place", other.id);
+            Err(Diagnostic::error(message).help("run `trel approve` again to review it"))
+        }
+        _ if has_not_begun(target) => {
+            let error = Diagnostic::error(format!("plan {id} is approved, but has not begun"));
+            Err(target.condition("Ready").into_iter().fold(error, |error, ready| error.note(&ready.message)))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn is_confirmed() -> Result<bool> {

@@ -177,6 +177,10 @@ impl Target {
         }
     }
 
+    pub fn wave(&self) -> Option<&str> {
+        if let Self::Set(set) = self { set.status.as_ref()?.wave.as_deref() } else { None }
+    }
+
     pub fn plan(&self) -> Option<&Plan> {
         match self {
             Self::Release(release) => release.status.as_ref()?.plan.as_ref(),
