@@ -37,6 +37,7 @@ fn releases_follow_the_namespaces_and_rest_when_nothing_changes() {
     // Another release's whole life is the time that the set gets to do something needless.
     let mark = world.mark();
     world.annotate("Namespace/$NS-a", "note", "unread");
+    world.until_gone("Namespace/$NS-c");
     world.deploy(&[&config("other", "1")]);
     let is_the_sets =
         |uri: &str| uri.contains("/base") || uri.starts_with("/api/v1/namespaces?") || uri == "/api/v1/namespaces";
@@ -50,7 +51,7 @@ fn releases_follow_the_namespaces_and_rest_when_nothing_changes() {
 fn a_selector_that_matches_nothing_removes_nothing_without_approval() {
     let world = rolled_out();
     world.set_with(json!({"namespaceSelector": {"matchLabels": {"mistyped": "label"}}}));
-    world.until_set("PruneHeld", &["2 of 2 namespaces"]);
+    let earlier = world.until_set("PruneHeld", &["2 of 2 namespaces"])["plan"]["id"].clone();
     // No namespace has proven this revision, so it still has the waves before it.
     assert_eq!(world.field(SET, "/status/goodRevision"), 1);
     world.set_with(json!({}));
@@ -58,11 +59,22 @@ fn a_selector_that_matches_nothing_removes_nothing_without_approval() {
     assert_eq!(world.field(&child("a"), "/metadata/labels/team"), Value::Null);
 
     world.kubectl("label namespace $NS-a $NS-b tenant-of-");
-    world.until_set("PruneHeld", &["2 of 2 namespaces"]);
+    let status = world.until_set("PruneHeld", &["2 of 2 namespaces"]);
+    assert_ne!(status["plan"]["id"], earlier, "an approval of the earlier removal would do for this one");
     assert_eq!((world.word("a"), world.word("b")), (json!("one"), json!("one")));
     assert_eq!(world.approve_set()["deletes"].as_array().unwrap().len(), 2);
     ["a", "b"].iter().for_each(|tenant| world.until_gone(&format!("ConfigMap/$NS-{tenant}/out")));
     world.until_set("Healthy", &["no namespace matches"]);
+}
+
+#[test]
+fn a_held_release_goes_with_its_namespace() {
+    let world = rolled_out();
+    world.kubectl("label namespace $NS-a $NS-b tenant-of-");
+    world.until_set("PruneHeld", &["2 of 2 namespaces"]);
+    world.delete("Namespace/$NS-b");
+    world.until_gone(&child("b"));
+    world.until_set("PruneHeld", &["1 of 1 namespaces"]);
 }
 
 #[test]

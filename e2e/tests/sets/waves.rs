@@ -110,8 +110,10 @@ fn a_gate_opens_once_and_a_pause_holds_the_rollout() {
     world.until_rolled_out(2, 2);
 
     world.share("word: three");
-    world.until_set("AwaitingApproval", &["revision 3"]);
+    let reviewed = world.until_set("AwaitingApproval", &["revision 3"])["plan"]["id"].clone();
     assert_eq!(world.word("b"), "two");
+    world.tenant("c", json!({}));
+    assert_ne!(world.until_set("AwaitingApproval", &["to 2 namespaces"])["plan"]["id"], reviewed);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! The cluster's namespaces. A watch says when to look again, and the set's ServiceAccount does the looking.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Namespace;
@@ -12,20 +12,23 @@ use kube::{Api, ResourceExt};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::children::Children;
 use crate::api::TemplateReleaseSet;
 use crate::api::set::{Member, Selector};
 use crate::cluster::Client;
 use crate::operator::controller::WATCH_RETRY;
 use crate::operator::problem::{Alarm, Problem, Retry};
-use crate::sync::Task;
+use crate::sync::{Task, locked};
 
 /// What one generation of a set's spec makes of the namespaces.
 pub struct Namespaces {
     _watch: Task,
     is_stale: Arc<AtomicBool>,
+    /// Deleted without matching. That matters only for one that still has a release.
+    deleted: Arc<Mutex<HashSet<String>>>,
     retry: Retry,
     pub members: Vec<Member>,
-    /// All that are not being deleted, matching or not.
+    /// All that were not being deleted, matching or not. It is kept true of those that have a release.
     pub living: HashSet<String>,
     /// When a member last left.
     pub shrunk: Instant,
@@ -34,13 +37,17 @@ pub struct Namespaces {
 impl Namespaces {
     pub fn new(client: &Client, selector: &Selector, wake: &Arc<Notify>) -> Self {
         let (is_stale, wake) = (Arc::new(AtomicBool::new(true)), wake.clone());
-        let flag = is_stale.clone();
-        let watch = watch(client.for_watching(), selector.clone(), move || {
-            flag.store(true, SeqCst);
+        let deleted = Arc::<Mutex<HashSet<String>>>::default();
+        let (flag, names) = (is_stale.clone(), deleted.clone());
+        let watch = watch(client.for_watching(), selector.clone(), move |news| {
+            match news {
+                News::Members => flag.store(true, SeqCst),
+                News::Deleted(name) => drop(locked(&names).insert(name)),
+            }
             wake.notify_one();
         });
         let (retry, members, living) = Default::default();
-        Self { _watch: Task::spawn(watch), is_stale, retry, members, living, shrunk: Instant::now() }
+        Self { _watch: Task::spawn(watch), is_stale, deleted, retry, members, living, shrunk: Instant::now() }
     }
 
     /// After an error, nothing here may be acted on.
@@ -48,8 +55,12 @@ impl Namespaces {
         &mut self,
         client: &Client,
         set: &TemplateReleaseSet,
+        children: &Children,
         alarm: &mut Alarm,
     ) -> Result<(), Problem> {
+        let has_release = |name: &String| children.by_namespace.get(name).is_some_and(|child| !child.is_leaving());
+        let deleted = std::mem::take(&mut *locked(&self.deleted));
+        self.is_stale.fetch_or(deleted.iter().any(has_release), SeqCst);
         self.retry.wait(alarm)?;
         if !self.is_stale.swap(false, SeqCst) {
             return Ok(());
@@ -71,7 +82,12 @@ impl Namespaces {
     }
 }
 
-async fn watch(client: kube::Client, selector: Selector, changed: impl Fn()) {
+enum News {
+    Members,
+    Deleted(String),
+}
+
+async fn watch(client: kube::Client, selector: Selector, tell: impl Fn(News)) {
     let api = Api::<PartialObjectMeta<Namespace>>::all(client);
     let mut events = watcher::watcher(api, watcher::Config::default()).boxed();
     let mut matching: HashMap<String, BTreeMap<String, String>> = HashMap::new();
@@ -82,16 +98,18 @@ async fn watch(client: kube::Client, selector: Selector, changed: impl Fn()) {
                 let is_member = namespace.metadata.deletion_timestamp.is_none() && selector.matches(namespace.labels());
                 let (name, labels) = (namespace.name_any(), is_member.then(|| namespace.labels().clone()));
                 if matching.remove(&name) != labels && !is_listing {
-                    changed();
+                    tell(News::Members);
                 }
                 matching.extend(labels.map(|labels| (name, labels)));
             }
             Ok(Event::Delete(namespace)) => {
-                matching.remove(&namespace.name_any());
-                changed();
+                let name = namespace.name_any();
+                tell(matching.remove(&name).map_or(News::Deleted(name), |_| News::Members));
             }
             Ok(Event::Init) => matching.clear(),
-            Ok(Event::InitDone) => changed(),
+            Ok(Event::InitDone) => tell(News::Members),
+            // The watcher lists again by itself when its position has expired.
+            Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
             Err(error) => {
                 tracing::warn!(%error, "cannot watch namespaces");
                 tokio::time::sleep(WATCH_RETRY).await;

@@ -1,5 +1,6 @@
 //! One look at a set whose state is loaded and whose namespaces are known: decide, store, act.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -138,9 +139,14 @@ impl<'a> Pass<'a> {
         self.set.annotations().get(annotation::APPROVE).is_some_and(|approved| approved == plan_id)
     }
 
+    /// It covers the namespaces that the gate's plan lists.
     fn gate_id(&self, state: &State) -> String {
+        let is_due = |member: &&Member| {
+            member.wave == state.progress.wave && standing(state, member, self.child(member)).on != On::Target
+        };
+        let due: BTreeSet<_> = self.participants().into_iter().filter(is_due).map(|member| &member.namespace).collect();
         let (State { set_uid, serial, starts, progress, .. }, target) = (state, state.target());
-        let gate = json!(["wave", set_uid, serial, target.map(|target| &target.digest), starts, progress.wave]);
+        let gate = json!(["wave", set_uid, serial, target.map(|target| &target.digest), starts, progress.wave, due]);
         Digest::of(&self.context.key, [gate.to_string()]).to_string()
     }
 

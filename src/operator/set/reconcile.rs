@@ -160,7 +160,7 @@ impl Reconciler {
         account?;
 
         let client = context.client.acting_as(&self.name.namespace, set.spec.blueprint.template.spec.service_account());
-        self.namespaces.refresh(&client, set, &mut self.alarm).await?;
+        self.namespaces.refresh(&client, set, &self.children, &mut self.alarm).await?;
         self.inputs.advance(context, set, stored, &self.namespaces.members, &self.wake, &mut self.alarm);
         let is_new = |digest| stored.state.target().is_none_or(|target| target.digest != digest);
         if let Some(taken) = self.inputs.latest().filter(|taken| is_new(&*taken.digest)) {

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::children::{self, Children};
 use super::pass::Pass;
+use super::state::State;
 use crate::api::{DeletionPolicy, Plan};
 use crate::cluster::{Digest, abridged, shrinks_suspiciously};
 use crate::operator::Context;
@@ -32,11 +34,19 @@ impl Pass<'_> {
         let (unmatched, mut due): (Vec<_>, Vec<_>) =
             leavers.into_iter().partition(|(namespace, _)| self.namespaces.living.contains(*namespace));
 
+        let is_suspicious = shrinks_suspiciously(kept.len() + unmatched.len(), kept.len());
+        let since =
+            self.stored.state.removal_since.or(Some(Timestamp::now().as_millisecond())).filter(|_| is_suspicious);
+        if since != self.stored.state.removal_since {
+            self.retries.state.wait(self.alarm)?;
+            let result = self.stored.save(State { removal_since: since, ..self.stored.state.clone() }).await;
+            self.retries.state.record(result, self.alarm)?;
+        }
         let uids = unmatched.iter().map(|(_, child)| child.release.uid().unwrap_or_default());
-        let id = Digest::of(&self.context.key, uids.chain(["remove".to_owned()])).to_string();
+        let id = Digest::of(&self.context.key, uids.chain([format!("remove {}", since.unwrap_or(0))])).to_string();
         let removal = if unmatched.is_empty() {
             Removal::None
-        } else if shrinks_suspiciously(kept.len() + unmatched.len(), kept.len()) && !self.is_approved(&id) {
+        } else if is_suspicious && !self.is_approved(&id) {
             let summary = format!(
                 "the releases of {} of {} namespaces would be deleted, since the selector no longer matches them",
                 unmatched.len(),

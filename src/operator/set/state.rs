@@ -30,6 +30,9 @@ pub struct State {
     pub layout: String,
     /// Counts the starts from the first wave, so that an approval works once.
     pub starts: u64,
+    /// When the removal that needs approval came up, in milliseconds, so that the approval works for no later one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removal_since: Option<i64>,
     /// What stopped the rollout.
     pub failures: Vec<Failure>,
     /// The value of the reconcile annotation that was last acted on.
