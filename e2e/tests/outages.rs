@@ -89,6 +89,29 @@ fn an_operator_that_starts_while_the_api_server_is_down_waits_for_it() {
 }
 
 #[test]
+fn an_outage_that_outlasts_the_lease_does_not_change_the_leader() {
+    let mut world = World::alone();
+    world.kill_operator();
+    let leader = world.replica("operator", &[]);
+    leader.until_says("leader");
+    let standby = world.replica("standby", &["--log-level=debug"]);
+    standby.until_says("standby");
+    // Frozen, the leader cannot be the first to reach the new server.
+    world.without_api_server(|| {
+        leader.until_logged("cannot renew");
+        standby.until_logged("cannot take the lease");
+        leader.process.signal("STOP").unwrap();
+    });
+    until("the standby to see the Lease again", || {
+        assert!(!standby.log().contains("leading"), "it took the Lease");
+        require!(standby.log().matches("standing by").count() > 1, "{}", standby.log())
+    });
+    leader.process.signal("CONT").unwrap();
+    world.deploy(&[&config("a", "1")]);
+    assert_eq!((leader.get("/readyz").1, standby.get("/readyz").1), ("leader".into(), "standby".into()));
+}
+
+#[test]
 fn too_many_requests_is_answered_by_backing_off() {
     let (world, refusals) = (World::new(), AtomicUsize::new(0));
     let _webhook = Webhook::install(&world, move |request| {

@@ -88,8 +88,10 @@ impl Election {
     /// Stands by until this process leads.
     pub async fn win(&mut self) -> Result<(), String> {
         let title = format!("the Lease {}/{}", self.client.default_namespace(), self.name);
-        let found = self.read().await.map_err(|error| format!("cannot get {title}: {error}"))?;
+        let unreadable = |error| format!("cannot get {title}: {error}");
+        let found = self.read().await.map_err(unreadable)?;
         let mut free_at = Instant::now();
+        self.lease = None;
         self.stand_by(found, &mut free_at);
         loop {
             if let Ok(found) = timeout_at(free_at, self.next_change()).await {
@@ -103,9 +105,10 @@ impl Election {
                     tracing::debug!(%error, "cannot take the lease");
                     free_at = Instant::now() + RETRY;
                     // The watch may be the one thing that is down.
-                    if let Ok(found) = self.read().await {
-                        self.stand_by(found, &mut free_at);
-                    }
+                    let found = self.read_once_reachable().await.map_err(unreadable)?;
+                    // An outage keeps the leader from renewing too, so it gets its whole time again.
+                    self.lease.take_if(|_| !error.is_conflict());
+                    self.stand_by(found, &mut free_at);
                 }
             }
         }
@@ -205,6 +208,15 @@ impl Election {
 
     async fn read(&self) -> Result<Option<Lease>, Error> {
         self.in_time(self.client.get_at(&self.path()?)).await
+    }
+
+    async fn read_once_reachable(&self) -> Result<Option<Lease>, Error> {
+        loop {
+            match self.read().await {
+                Err(error) if !error.is_forbidden() => sleep(RETRY).await,
+                result => return result,
+            }
+        }
     }
 
     async fn write(&mut self, holder: Option<String>) -> Result<(), Error> {

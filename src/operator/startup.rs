@@ -2,11 +2,16 @@
 //!
 //! Exiting for the second would earn the pod a back-off that outlasts the outage.
 
+use std::time::{Duration, Instant};
+
 use crate::cluster::Client;
+
+/// A standby's attempt can last for days, and what came before it then says nothing.
+const LONGEST_ATTEMPT: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Startup {
-    was_server_ready: bool,
+    seen_ready: Option<Instant>,
 }
 
 impl Startup {
@@ -14,6 +19,7 @@ impl Startup {
     /// ready server both before and after counts.
     pub async fn is_hopeless(&mut self, client: &Client) -> bool {
         let is_ready = client.is_server_ready().await;
-        std::mem::replace(&mut self.was_server_ready, is_ready) && is_ready
+        let before = std::mem::replace(&mut self.seen_ready, is_ready.then(Instant::now));
+        is_ready && before.is_some_and(|time| time.elapsed() < LONGEST_ATTEMPT)
     }
 }
