@@ -115,6 +115,7 @@ pub async fn run(context: Arc<Context>) -> Result<(), String> {
     let sets = async {
         // A set would take a release that is not listed yet for missing.
         context.releases.listed.notified().await;
+        context.rolling.open_after(locked(&context.releases.by_name).len());
         follow::<TemplateReleaseSet>(&context, None).await
     };
     tokio::try_join!(follow::<TemplateRelease>(&context, Some(Startup::default())), sets).map(drop)

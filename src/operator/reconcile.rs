@@ -50,6 +50,7 @@ impl Reconciler {
             let (context, release) = (this.context.clone(), this.release.clone());
             // Boxed, so that a sleeping release does not hold the memory of a working one.
             controller::pass_while_watched(context, release, feed.clone(), Box::pin(this.reconcile())).await;
+            this.ticket.check_in();
             let alarm = this.alarm.0.take();
             tokio::select! {
                 _ = feed.changed() => {}

@@ -1,7 +1,8 @@
 //! Caps how many releases are between the start of a revision and its outcome, so that one change to a shared
 //! ConfigMap does not restart everything at once. Waiting releases go in the order in which they came.
 
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::Notify;
 
@@ -13,11 +14,38 @@ use crate::sync::locked;
 pub struct Line {
     most: Option<usize>,
     releases: Arc<Mutex<Vec<Arc<Notify>>>>,
+    census: Arc<Census>,
+}
+
+/// After a start, any release that has not had its first pass may turn out to be rolling.
+#[derive(Default)]
+struct Census {
+    listed: OnceLock<usize>,
+    seen: AtomicUsize,
+}
+
+impl Census {
+    fn is_complete(&self) -> bool {
+        self.listed.get().is_some_and(|listed| self.seen.load(SeqCst) >= *listed)
+    }
 }
 
 impl Line {
     pub fn new(most: Option<usize>) -> Self {
-        Self { most, releases: Arc::default() }
+        Self { most, releases: Arc::default(), census: Arc::default() }
+    }
+
+    /// Nobody's turn comes before this many releases have had a pass.
+    pub fn open_after(&self, count: usize) {
+        self.count(|census| _ = census.listed.set(count));
+    }
+
+    fn count(&self, change: impl FnOnce(&Census)) {
+        let (releases, was_complete) = (locked(&self.releases), self.census.is_complete());
+        change(&self.census);
+        if !was_complete && self.census.is_complete() {
+            releases.iter().take(self.most.unwrap_or(0)).for_each(|next| next.notify_one());
+        }
     }
 
     pub fn waiting(&self) -> usize {
@@ -25,7 +53,7 @@ impl Line {
     }
 
     pub fn ticket(&self, wake: &Arc<Notify>) -> Ticket {
-        Ticket { line: self.clone(), wake: wake.clone(), is_waiting: false }
+        Ticket { line: self.clone(), wake: wake.clone(), is_waiting: false, is_counted: false }
     }
 }
 
@@ -35,6 +63,7 @@ pub struct Ticket {
     wake: Arc<Notify>,
     /// Whether it was turned away in this pass.
     is_waiting: bool,
+    is_counted: bool,
 }
 
 impl Ticket {
@@ -50,11 +79,18 @@ impl Ticket {
             releases.push(self.wake.clone());
             releases.len() - 1
         });
-        self.is_waiting = place >= most;
+        self.is_waiting = place >= most || !self.line.census.is_complete();
         if self.is_waiting {
             return Err(Problem::new(Reason::Queued, format!("waiting for its turn: --max-rolling is {most}")));
         }
         Ok(())
+    }
+
+    /// Says that the release has had a pass, and so holds a place if it is rolling.
+    pub fn check_in(&mut self) {
+        if !std::mem::replace(&mut self.is_counted, true) {
+            self.line.count(|census| _ = census.seen.fetch_add(1, SeqCst));
+        }
     }
 
     /// Ends a pass. A release that is found rolling after a restart takes a place without asking.
@@ -76,5 +112,31 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         self.is_waiting = false;
         self.settle(false);
+        self.check_in();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn after_a_start_nobody_rolls_until_those_that_were_rolling_are_known() {
+        let (line, wakes) = (Line::new(Some(2)), [(); 4].map(|()| Arc::new(Notify::new())));
+        let [mut first, mut second, mut rolling, gone] = wakes.each_ref().map(|wake| line.ticket(wake));
+        for queued in [&mut first, &mut second] {
+            queued.check_in();
+            assert!(queued.ask().is_err());
+        }
+        line.open_after(4);
+        rolling.settle(true);
+        rolling.check_in();
+        assert!(first.ask().is_err());
+
+        drop(gone);
+        assert!(wakes[0].notified().now_or_never().is_some());
+        assert_eq!((first.ask().is_ok(), second.ask().is_ok()), (true, false));
     }
 }
