@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use regex::Regex;
 
 use crate::support::git::GitServer;
+use crate::support::web::{Reply, WebServer};
+use crate::support::webhook::Flag;
 use crate::support::*;
 
 const DASHBOARD: &str = include_str!("../../charts/trel/files/dashboard.json");
@@ -78,6 +80,22 @@ fn the_metrics_tell_what_happened_and_are_those_that_the_dashboard_alerts_and_do
     let families = served.keys().filter(|name| !name.ends_with("_sum") && !name.ends_with("_count"));
     assert_eq!(captures(r"`(trel_\w+)`", DOCS), families.map(|name| name.trim_end_matches("_bucket")).collect());
     assert_eq!(captures(r"`(Trel\w+)`", DOCS), captures(r"alert: (\w+)", ALERTS));
+}
+
+#[test]
+fn a_second_failure_is_announced_after_a_slow_fetch_too() {
+    let (world, may_answer) = (World::new(), Flag::default());
+    world.release("app", &["#@ fail('first')"]);
+    world.until_event("RenderFailed", &["first"]);
+    let gate = may_answer.clone();
+    let server = WebServer::http(move |_| {
+        gate.until_raised();
+        Reply::ok("#@ fail('second')")
+    });
+    world.release_spec("app", json!({"sources": [{"name": "app", "http": {"url": format!("{}/a.yaml", server.url)}}]}));
+    world.until_blocked("app", "Progressing", &["fetching"]);
+    may_answer.raise();
+    world.until_event("RenderFailed", &["second"]);
 }
 
 #[test]

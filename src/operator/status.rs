@@ -42,8 +42,10 @@ pub struct Report<'a> {
 /// Remembers what was written, since the watch takes a moment to bring it back.
 pub struct Reporter {
     published: TemplateReleaseStatus,
-    /// The reason and the revision of the last Event about readiness.
-    announced: Option<(String, Option<i64>)>,
+    /// A write failed, and may have landed all the same.
+    is_unsure: bool,
+    /// The reason, the revision and the generation of the last Event about readiness.
+    announced: Option<(String, Option<i64>, Option<i64>)>,
     /// Since when a passing state has been waiting to be published.
     withheld: Option<Instant>,
 }
@@ -52,7 +54,8 @@ impl Reporter {
     pub fn new(release: &TemplateRelease) -> Self {
         let published = release.status.clone().unwrap_or_default();
         let ready = published.conditions.iter().find(|condition| condition.type_ == "Ready");
-        Self { announced: ready.map(|ready| (ready.reason.clone(), published.revision)), withheld: None, published }
+        let announced = ready.map(|ready| (ready.reason.clone(), published.revision, ready.observed_generation));
+        Self { announced, is_unsure: false, withheld: None, published }
     }
 
     pub fn has_observed(&self, release: &TemplateRelease) -> bool {
@@ -99,11 +102,13 @@ impl Reporter {
                 Ok(()) => describe_success(release, report.deployed.and_then(|deployed| deployed.state.current())),
                 Err(problem) => (problem.reason, problem.message),
             };
-            let news = Some((reason.to_string(), status.revision));
-            let is_news = news != self.announced || (reason.is_stall() && !self.has_observed(release));
+            let news = (reason.to_string(), status.revision, release.metadata.generation);
+            let is_news = self.announced.as_ref().is_none_or(|(said, revision, generation)| {
+                (said, *revision) != (&news.0, news.1) || (reason.is_stall() && *generation != news.2)
+            });
             if is_news && !matches!(reason, Reason::Progressing | Reason::Queued | Reason::Pruning) {
                 events.add(reason, message.clone());
-                self.announced = news;
+                self.announced = Some(news);
             }
             set_readiness(&mut status, release, reason, &events.masked(reason, message));
             status.plan = report.deployed.and_then(|deployed| deployed.plan.clone());
@@ -146,7 +151,7 @@ impl Reporter {
         release: &TemplateRelease,
         status: TemplateReleaseStatus,
     ) -> Result<(), Error> {
-        if status == self.published {
+        if status == self.published && !self.is_unsure {
             return Ok(());
         }
         let name = name_of(release);
@@ -155,8 +160,9 @@ impl Reporter {
             {"op": "test", "path": "/metadata/uid", "value": release.uid()},
             {"op": "add", "path": "/status", "value": status},
         ]);
+        self.is_unsure = true;
         context.client.json_patch::<IgnoredAny>(&path, &patch).await?;
-        self.published = status;
+        (self.published, self.is_unsure) = (status, false);
         Ok(())
     }
 }

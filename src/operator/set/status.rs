@@ -236,6 +236,8 @@ fn namespaces(count: usize) -> String {
 /// Remembers what was written, since the watch takes a moment to bring it back.
 pub struct Reporter {
     published: Status,
+    /// A write failed, and may have landed all the same.
+    is_unsure: bool,
     last_write: Option<Instant>,
 }
 
@@ -246,7 +248,7 @@ fn headline(status: &Status) -> (Option<&str>, Option<i64>, Option<&str>) {
 
 impl Reporter {
     pub fn new(set: &TemplateReleaseSet) -> Self {
-        Self { published: set.status.clone().unwrap_or_default(), last_write: None }
+        Self { published: set.status.clone().unwrap_or_default(), is_unsure: false, last_write: None }
     }
 
     /// `inputs` is why there is no newer revision, or `None` while that is not yet known for this spec.
@@ -284,8 +286,8 @@ impl Reporter {
     ) -> Result<(), Error> {
         let is_news = headline(&status) != headline(&self.published);
         let is_urgent = is_news || status.observed_generation != self.published.observed_generation;
-        if status == self.published || (!is_urgent && self.last_write.is_some_and(|last| !alarm.has_come(last + PACE)))
-        {
+        let is_said = status == self.published && !self.is_unsure;
+        if is_said || (!is_urgent && self.last_write.is_some_and(|last| !alarm.has_come(last + PACE))) {
             return Ok(());
         }
         let path = format!("{}/status", sets().path(&set.namespace().unwrap_or_default(), &set.name_any())?);
@@ -293,7 +295,9 @@ impl Reporter {
             {"op": "test", "path": "/metadata/uid", "value": set.uid()},
             {"op": "add", "path": "/status", "value": status},
         ]);
+        self.is_unsure = true;
         context.client.json_patch::<IgnoredAny>(&path, &patch).await?;
+        self.is_unsure = false;
         let said = empty_waves(set, &self.published).filter(|_| status.revision == self.published.revision);
         if let Some(remark) = empty_waves(set, &status).filter(|remark| Some(remark) != said.as_ref()) {
             events.add(Reason::EmptyWave, format!("{remark}; an empty wave passes at once, without its soak"));
