@@ -128,6 +128,8 @@ impl Audit {
                         self.check(&served, objects)?;
                         page = next;
                     }
+                    // Its definition has just been deleted, and its objects with it.
+                    Err(error) if error.code() == Some(404) => {}
                     Err(error) => {
                         unread.push(Diagnostic::from(error).context(format!("cannot list {}", served.resource.plural)))
                     }
