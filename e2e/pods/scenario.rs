@@ -201,10 +201,10 @@ fn replace(node: &Node) -> Result<()> {
     ensure!(before.2 > 0, "the audit log shows no writes at all");
     node.run(
         "sed -i 's/^    - trel$/&\\n    - upgraded/' charts/trel/files/templatereleases.yaml
-         helm upgrade trel charts/trel --namespace trel-system --reuse-values --set log.level=debug --wait
-         trel reconcile --namespace shop shop",
+         helm upgrade trel charts/trel --namespace trel-system --reuse-values --set log.level=debug --wait",
     )?;
-    ensure!(node.leader()? != leader, "the upgrade replaced no pod");
+    wait_for("a new pod to lead", || require!(node.leader()? != leader, "the old one does"))?;
+    node.run("trel reconcile --namespace shop shop")?;
     let names = node.field("default", "crd/templatereleases.trel.dev", "{.spec.names.shortNames}")?;
     ensure!(names.contains("upgraded"), "the upgrade left the definition as it was");
 

@@ -43,7 +43,10 @@ static SHARED: LazyLock<Arc<RwLock<ControlPlane>>> = LazyLock::new(|| {
 fn start_control_plane() -> Arc<RwLock<ControlPlane>> {
     let plane = ControlPlane::start().unwrap();
     plane.kubectl(&["apply", "--server-side", "-f", concat!(env!("CARGO_MANIFEST_DIR"), "/crds")]).unwrap();
-    let is_served = || plane.kubectl(&["get", "--raw", "/apis/trel.dev/v1alpha1/templatereleases"]);
+    let is_served = || {
+        let kinds = plane.kubectl(&["get", "--raw", "/apis/trel.dev/v1alpha1"])?;
+        require!(kinds.contains(r#""TemplateRelease""#) && kinds.contains(r#""TemplateReleaseSet""#), "{kinds}")
+    };
     wait_for("the definitions", is_served).unwrap();
     Arc::new(RwLock::new(plane))
 }

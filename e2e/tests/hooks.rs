@@ -36,9 +36,10 @@ fn hooks_run_in_their_phase_and_weight_once_per_change_and_never_on_drift() {
     assert_eq!(world.names("Job"), ["migrate", "seed"]);
 
     let mark = world.mark();
+    world.kill_operator();
     world.delete("Job/migrate");
     world.delete("ConfigMap/a");
-    world.restart_operator();
+    world.start_operator();
     world.until_exists("ConfigMap/a");
     world.reconcile("app");
     assert_eq!(applies(&world, mark), ["configmaps/a"]);

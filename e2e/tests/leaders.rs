@@ -117,7 +117,9 @@ fn a_leader_that_cannot_renew_stops_writing_until_it_can() {
     world.deploy(&[&config("a", "1")]);
     let rules = world.field("Role/$NS-operator/trel", "/rules");
     world.edit("Role/$NS-operator/trel", json!({"rules": [rules[0]]}));
-    until("the right to go", || require!(leader.log().contains("cannot renew"), "it renews"));
+    let right = json!({"namespace": world.operator_namespace(), "verb": "update", "group": "coordination.k8s.io", "resource": "leases", "name": "trel"});
+    world.until_allowed(&world.text("$NS-operator:trel"), right, false);
+    leader.until_logged("cannot renew");
     assert_eq!((leader.until_says("cannot renew the lease"), leader.get("/healthz").0), (503, 200));
 
     world.delete("ConfigMap/a");

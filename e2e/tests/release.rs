@@ -75,6 +75,7 @@ fn a_release_from_git_becomes_ready_heals_rolls_and_prunes() {
 
     world.kubectl("set image deployment/web main=web:by-hand");
     world.until_field("Deployment/web", IMAGE, "web:1");
+    world.reconcile("app");
     world.until_ready("app");
 
     let (before, mark) = (world.field("Deployment/web", CHECKSUM), world.mark());

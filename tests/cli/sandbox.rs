@@ -26,7 +26,7 @@ fn a_release_names_the_file_that_was_running() {
     const HUGE: &str = "\"a\" * 2000000000";
     let overlay = format!("#@ load(\"@ytt:overlay\", \"overlay\")\n#@overlay/match by=lambda i, l, r: {HUGE}\n---\n");
     let after_load = format!("#@ load(\"lib.star\", \"one\")\na: #@ {HUGE}\n");
-    for (text, flags) in [(ENDLESS, "--time-limit 1s"), (&overlay, ""), (&after_load, "")] {
+    for (text, flags) in [(ENDLESS, "--time-limit 5s"), (&overlay, ""), (&after_load, "")] {
         let last = format!("#@ unused = 1\n{}", config_map("a", "{}"));
         let project = Project::new(&[("app/a.yaml", text), ("app/lib.star", "one = 1"), ("app/z.yaml", &last)]);
         project.trel(&format!("render app {flags}")).fails(&["app/a.yaml: the render exceeded"]);

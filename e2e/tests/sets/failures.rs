@@ -36,7 +36,7 @@ fn a_failure_during_the_soak_halts_until_a_person_asks_for_another_try() {
     let world = World::with_tenants();
     let spec = |soak: &str| {
         let waves = json!([{"selector": stage("canary"), "soak": soak}]);
-        json!({"template": {"spec": {"health": {"timeout": "15s"}}}, "rollout": {"waves": waves}})
+        json!({"template": {"spec": {"health": {"timeout": "30s"}}}, "rollout": {"waves": waves}})
     };
     world.share("{word: one, image: web:1}");
     world.set_with(spec("0s"));

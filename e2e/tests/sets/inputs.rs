@@ -70,7 +70,8 @@ fn a_download_that_its_server_has_replaced_stays_in_the_snapshot() {
 
 #[test]
 fn a_new_age_key_gives_no_namespace_new_random_values() {
-    let (world, home) = (World::with_tenants(), Home::new());
+    // A chart's render covers the cluster's APIs, which other tests change.
+    let (world, home) = (World::alone().and_tenants(), Home::new());
     let chart = json!({
         "Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}",
         "templates/out.yaml": config("out", "{{ randAlphaNum 16 }}"),

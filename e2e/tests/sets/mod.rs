@@ -40,10 +40,13 @@ fn stage(name: &str) -> Value {
 impl World {
     /// The tenant `a`, which is the canary, and the tenant `b`.
     fn with_tenants() -> Self {
-        let world = Self::new();
-        world.tenant("a", json!({"stage": "canary"}));
-        world.tenant("b", json!({}));
-        world
+        Self::new().and_tenants()
+    }
+
+    fn and_tenants(self) -> Self {
+        self.tenant("a", json!({"stage": "canary"}));
+        self.tenant("b", json!({}));
+        self
     }
 
     /// Sets the values that all namespaces share.
