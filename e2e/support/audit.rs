@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::{Value, World};
 
 #[derive(Debug)]
@@ -24,9 +26,18 @@ impl Request {
     }
 }
 
-/// A place in the log.
+/// A place in the log, and a time: a request is logged once it is answered, which may be after its effect is seen.
 #[derive(Clone, Copy, Default)]
-pub struct Mark(u64);
+pub struct Mark {
+    offset: u64,
+    time: Timestamp,
+}
+
+impl Mark {
+    fn precedes(&self, event: &Value) -> bool {
+        event["requestReceivedTimestamp"].as_str().unwrap().parse::<Timestamp>().unwrap() >= self.time
+    }
+}
 
 impl World {
     fn audit_log(&self) -> File {
@@ -34,13 +45,13 @@ impl World {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark(self.audit_log().metadata().unwrap().len())
+        Mark { offset: self.audit_log().metadata().unwrap().len(), time: Timestamp::now() }
     }
 
     /// A watch is listed twice: when it starts and when it has finished. The Lease is left out.
     pub fn requests(&self, since: Mark) -> Vec<Request> {
         let mut log = self.audit_log();
-        log.seek(SeekFrom::Start(since.0)).unwrap();
+        log.seek(SeekFrom::Start(since.offset)).unwrap();
         let user = self.text(r#""username":"system:serviceaccount:$NS-operator:trel""#);
         let lines = BufReader::new(log).lines().map(Result::unwrap).filter(|line| line.contains(&user));
         let request = |event: Value| {
@@ -57,6 +68,7 @@ impl World {
         // The first and the last line may be cut.
         lines
             .filter_map(|line| line.parse().ok())
+            .filter(|event: &Value| event["verb"] == "watch" || since.precedes(event))
             .map(request)
             .filter(|request| !request.target.starts_with("leases/"))
             .collect()

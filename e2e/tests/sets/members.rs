@@ -41,10 +41,9 @@ fn releases_follow_the_namespaces_and_rest_when_nothing_changes() {
     world.deploy(&[&config("other", "1")]);
     let is_the_sets =
         |uri: &str| uri.contains("/base") || uri.starts_with("/api/v1/namespaces?") || uri == "/api/v1/namespaces";
-    assert_eq!(
-        world.requests(mark).iter().filter(|request| request.verb != "watch" && is_the_sets(&request.uri)).count(),
-        0
-    );
+    let mut needless = world.requests(mark);
+    needless.retain(|request| request.verb != "watch" && is_the_sets(&request.uri));
+    assert!(needless.is_empty(), "{needless:#?}");
 }
 
 #[test]
