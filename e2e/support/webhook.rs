@@ -68,7 +68,14 @@ impl Webhook {
             "timeoutSeconds": 30,
             "clientConfig": {"url": format!("https://{}/", listener.local_addr().unwrap()), "caBundle": BASE64_STANDARD.encode(&chain)},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "$NS"}},
-            "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["configmaps", "deployments", "widgets"], "operations": ["*"]}],
+            // Without the scope, the selector would match the cluster-scoped objects of other tests.
+            "rules": [{
+                "apiGroups": ["*"],
+                "apiVersions": ["*"],
+                "resources": ["configmaps", "deployments", "widgets"],
+                "scope": "Namespaced",
+                "operations": ["*"],
+            }],
         });
         let configuration = json!({
             "apiVersion": "admissionregistration.k8s.io/v1",
