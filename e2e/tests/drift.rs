@@ -60,6 +60,23 @@ fn fields_added_with_kubectl_are_removed_and_those_of_controllers_stay() {
 }
 
 #[test]
+fn a_changed_value_is_put_back_with_one_write_and_an_added_field_is_claimed_first() {
+    let world = World::new();
+    world.deploy(&[&config("a", "1")]);
+    let repair = |data: Value, count: usize| {
+        let mark = world.mark();
+        world.edit("ConfigMap/a", json!({"data": data}));
+        world.until_field("ConfigMap/a", "/data", json!({"key": "1"}));
+        world.reconcile("app");
+        assert!(!world.field("ConfigMap/a", "/metadata/managedFields").to_string().contains("kubectl-edit"));
+        until("the writes to be logged", || require!(world.writes(mark).len() >= count, "some are not"));
+        assert_eq!(world.writes(mark), vec!["patch configmaps/a"; count]);
+    };
+    repair(json!({"key": "2"}), 1);
+    repair(json!({"key": "2", "added": "1"}), 2);
+}
+
+#[test]
 fn a_rollout_restart_is_not_undone() {
     const RESTARTED: &str = "/spec/template/metadata/annotations/kubectl.kubernetes.io~1restartedAt";
     let world = World::new();

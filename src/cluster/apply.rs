@@ -67,6 +67,14 @@ pub struct Applied {
     pub fingerprint: Option<Fingerprint>,
 }
 
+/// Whether a merge first takes over the fields that people and earlier owners hold, which costs a write.
+#[derive(Clone, Copy)]
+pub enum Claim {
+    IfAny,
+    /// A dry run has shown that the apply wins them all by itself.
+    Needless,
+}
+
 pub struct Applier {
     /// Acts as the release's ServiceAccount.
     pub client: Client,
@@ -230,7 +238,7 @@ impl Applier {
         }
         let applied = match live {
             Some(live) if live.is_terminating() => return Ok(None),
-            Some(live) => self.merge(manifest, live).await?,
+            Some(live) => self.merge(manifest, live, Claim::IfAny).await?,
             None => self.create(manifest).await?,
         };
         self.close_bridge(manifest, is_bridged).await?;
@@ -244,25 +252,25 @@ impl Applier {
     }
 
     /// Brings an existing object to what the manifest says. It never creates one.
-    pub async fn merge(&self, manifest: &Manifest, mut live: Live) -> Result<Applied, Refusal> {
+    pub async fn merge(&self, manifest: &Manifest, mut live: Live, mut claim: Claim) -> Result<Applied, Refusal> {
         let rivals = Ownership::new(&live, &self.release).other_releases();
         for _ in 1..ATTEMPTS {
-            match self.merge_once(manifest, &live).await {
+            match self.merge_once(manifest, &live, claim).await {
                 Err(error) if error.is_conflict() => {
                     let again = self.client.get(&manifest.api_version, &manifest.id).await?;
                     let is_same = |again: &Live| {
                         let owners = Ownership::new(again, &self.release).other_releases();
                         again.uid() == live.uid() && owners.iter().all(|owner| rivals.contains(owner))
                     };
-                    live = again.filter(is_same).ok_or(error)?;
+                    (live, claim) = (again.filter(is_same).ok_or(error)?, Claim::IfAny);
                 }
                 other => return Ok(other?),
             }
         }
-        Ok(self.merge_once(manifest, &live).await?)
+        Ok(self.merge_once(manifest, &live, claim).await?)
     }
 
-    async fn merge_once(&self, manifest: &Manifest, live: &Live) -> Result<Applied, Error> {
+    async fn merge_once(&self, manifest: &Manifest, live: &Live, claim: Claim) -> Result<Applied, Error> {
         let Manifest { id, api_version, .. } = manifest;
         let Desired { mut body, spared, ignored } = self.desired(manifest, live).await?;
         let mut prepared = None;
@@ -270,12 +278,17 @@ impl Applier {
             prepared = Some(self.patch(api_version, id, live, patch).await?);
         }
         let latest = prepared.as_ref().unwrap_or(live);
-        if let Some(entries) = Ownership::new(latest, &self.release).claimed(api_version, &spared) {
-            prepared = Some(self.set_managers(api_version, id, latest, &entries, json!({})).await?);
+        let mut rests_on_read = !ignored.is_empty();
+        match (Ownership::new(latest, &self.release).claimed(api_version, &spared), claim) {
+            (Some(entries), Claim::IfAny) => {
+                prepared = Some(self.set_managers(api_version, id, latest, &entries, json!({})).await?);
+            }
+            (Some(_), Claim::Needless) => rests_on_read = true,
+            (None, _) => {}
         }
         let live = prepared.as_ref().unwrap_or(live);
         body["metadata"]["uid"] = live.uid().into();
-        if !ignored.is_empty() {
+        if rests_on_read {
             body["metadata"]["resourceVersion"] = live.version().into();
         }
         let result = match self.send_apply(manifest, &body, "").await {

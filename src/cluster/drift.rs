@@ -6,7 +6,7 @@
 use super::apply::names_dead_version;
 use super::fields::FieldSet;
 use super::ownership::{Ownership, is_person};
-use super::{Applier, Cause, Live, Manifest, Refusal, ReleaseName, abridged};
+use super::{Applier, Cause, Claim, Live, Manifest, Refusal, ReleaseName, abridged};
 use crate::yaml::Path;
 
 const MOST_NAMED: usize = 8;
@@ -15,7 +15,7 @@ pub enum Finding {
     InSync,
     /// The values are right, but the release no longer owns them all, and would not see them change.
     Disowned,
-    Drifted(Drift),
+    Drifted(Drift, Claim),
     /// Another release has taken the object over.
     Moved(ReleaseName),
 }
@@ -67,11 +67,12 @@ impl Applier {
             // What was added can contradict the render, as a second port of the same name does.
             Err(refusal) if refusal.cause == Cause::Invalid && !by_hand.is_empty() => {
                 let fields = by_hand.differing(&live.value, &desired.body);
-                return Ok(drifted(&fields, &by_hand, &ownership));
+                return Ok(drifted(&fields, &by_hand, &ownership, Claim::IfAny));
             }
             Err(refusal) => return Err(refusal),
         };
-        let wanted = Ownership::new(&preview, &self.release).own_fields();
+        let after = Ownership::new(&preview, &self.release);
+        let wanted = after.own_fields();
         let mut involved = wanted.minus(&owned).outside(&preview.value, &desired.ignored);
         let mut fields = involved.differing(&preview.value, &live.value);
 
@@ -84,16 +85,15 @@ impl Applier {
         if involved.is_empty() && by_hand.is_empty() {
             return Ok(Finding::InSync);
         }
-        Ok(drifted(&fields, &involved, &ownership))
+        let left = after.claimed(&manifest.api_version, &desired.spared);
+        Ok(drifted(&fields, &involved, &ownership, left.map_or(Claim::Needless, |_| Claim::IfAny)))
     }
 }
 
-fn drifted(fields: &[Path], involved: &FieldSet, ownership: &Ownership) -> Finding {
+fn drifted(fields: &[Path], involved: &FieldSet, ownership: &Ownership, claim: Claim) -> Finding {
     if fields.is_empty() {
         return Finding::Disowned;
     }
-    Finding::Drifted(Drift {
-        fields: fields.iter().map(Path::to_string).collect(),
-        managers: ownership.holders_of(involved),
-    })
+    let fields = fields.iter().map(Path::to_string).collect();
+    Finding::Drifted(Drift { fields, managers: ownership.holders_of(involved) }, claim)
 }

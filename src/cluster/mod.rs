@@ -25,7 +25,7 @@ mod state;
 mod store;
 mod watch;
 
-pub use apply::{Action, Applier, Checked};
+pub use apply::{Action, Applier, Checked, Claim};
 pub use client::{Client, Error, Overseer, Resource};
 pub use diff::{Change, changes};
 pub use digest::Digest;

@@ -10,7 +10,7 @@ use super::health::Judge;
 use super::pass::{Pass, in_parallel};
 use super::problem::{Problem, Reason};
 use crate::api::DriftMode;
-use crate::cluster::{Applier, Drift, Entry, Finding, Finished, Health, Live, Manifest, Outcome};
+use crate::cluster::{Applier, Claim, Drift, Entry, Finding, Finished, Health, Live, Manifest, Outcome};
 use crate::cluster::{Refusal, ReleaseName, Role, Seen, Step};
 use crate::k8s::ObjectId;
 
@@ -341,17 +341,17 @@ async fn examine_one(
     sighting: Sighting,
     may_repair: impl Fn(Option<&Drift>) -> bool,
 ) -> Verdict {
-    let drift = match applier.examine(manifest, &live).await {
+    let (drift, claim) = match applier.examine(manifest, &live).await {
         Ok(Finding::InSync) => return Verdict::Sound(sighting),
         Ok(Finding::Moved(owner)) => return Verdict::Moved(owner),
-        Ok(Finding::Disowned) => None,
-        Ok(Finding::Drifted(drift)) => Some(drift),
+        Ok(Finding::Disowned) => (None, Claim::IfAny),
+        Ok(Finding::Drifted(drift, claim)) => (Some(drift), claim),
         Err(refusal) => return Verdict::Failed(None, refusal),
     };
     if !may_repair(drift.as_ref()) {
         return Verdict::Unrepaired(drift);
     }
-    match applier.merge(manifest, live).await {
+    match applier.merge(manifest, live, claim).await {
         Ok(applied) => Verdict::Repaired(drift, judge.sight(&manifest.id, &applied.live, applied.fingerprint).await),
         Err(refusal) => Verdict::Failed(drift, refusal),
     }
