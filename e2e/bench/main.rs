@@ -3,9 +3,6 @@
 //! `cargo bench --bench cluster` prints a Markdown table, and fails if a target is missed. Words after `--` select
 //! benchmarks by name.
 
-// The harness is the cluster tests', and the benchmarks use only a part of it.
-#![allow(dead_code, unused_imports)]
-
 #[path = "../control_plane/mod.rs"]
 mod control_plane;
 mod crowd;
@@ -16,6 +13,7 @@ mod render;
 mod report;
 mod rollout;
 mod soak;
+#[allow(dead_code, unused_imports, reason = "the benchmarks use only a part of the cluster tests' helpers")]
 #[path = "../support/mod.rs"]
 mod support;
 mod usage;
