@@ -18,13 +18,13 @@ test-pods:
 	$(CARGO) build --locked --bin trel --example pods
 	$(TARGET)/debug/examples/pods $(TARGET)/debug/trel
 
-## Runs the chaos test at full length. SEED picks another sequence of events.
+## Runs the chaos test at full length. TREL_CHAOS_SEED picks other steps, and TREL_CHAOS_STEPS how many.
 chaos:
-	TREL_CHAOS_STEPS=$(or $(STEPS),200) TREL_CHAOS_SEED=$(or $(SEED),1) \
+	TREL_CHAOS_STEPS=$(or $(TREL_CHAOS_STEPS),400) TREL_CHAOS_SEED=$(or $(TREL_CHAOS_SEED),1) \
 		$(CARGO) test --locked --test cluster chaos -- --nocapture
 
 ## Times trel beside its peers. CF_FOR_K8S and ARGO_CD name checkouts of those projects, to time them too.
-## ONLY picks some of render, large, many, crowd, rollout and soak.
+## ONLY picks some of render, large, many, scale, crowd, rollout and soak. ONLY=huge runs 10,000 releases.
 bench:
 	$(CARGO) bench --locked --bench cluster -- $(ONLY)
 

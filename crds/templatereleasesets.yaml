@@ -485,6 +485,25 @@ spec:
                             description: How to judge kinds that have no conditions. A rule replaces what trel would make of that kind.
                             items:
                               properties:
+                                cel:
+                                  description: CEL expressions, as in Flux's healthCheckExprs. The object's top-level fields are their variables. The first that is true of inProgress, failed and current decides. If none is, the object is Progressing.
+                                  properties:
+                                    current:
+                                      description: True when the object is Healthy.
+                                      maxLength: 16384
+                                      minLength: 1
+                                      type: string
+                                    failed:
+                                      description: True when the object has Failed.
+                                      maxLength: 16384
+                                      type: string
+                                    inProgress:
+                                      description: True when the object is Progressing, whatever the other two say.
+                                      maxLength: 16384
+                                      type: string
+                                  required:
+                                  - current
+                                  type: object
                                 group:
                                   description: The API group. Without it, the core group.
                                   type: string
@@ -498,8 +517,10 @@ spec:
                                   type: string
                               required:
                               - kind
-                              - starlark
                               type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of starlark and cel
+                                rule: has(self.starlark) != has(self.cel)
                             maxItems: 64
                             type: array
                           timeout:
@@ -523,7 +544,7 @@ spec:
                         - message: must be at least 1s
                           rule: duration(self) >= duration('1s')
                       onFailure:
-                        description: Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not try the failed one again until its inputs change.
+                        description: Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not try the failed one again until what the release reads gives another render.
                         enum:
                         - Halt
                         - Rollback
@@ -1310,7 +1331,7 @@ spec:
                 format: int64
                 type: integer
               sources:
-                description: The version of each source in it.
+                description: The newest version of each source that was checked. One that changes nothing read makes no revision.
                 items:
                   properties:
                     name:

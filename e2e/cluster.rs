@@ -12,21 +12,30 @@ mod tests {
     mod chaos;
     mod charts;
     mod checksums;
+    #[cfg(target_os = "linux")]
+    mod children;
     mod commands;
     mod deletion;
     mod depends;
     mod drift;
     mod health;
+    mod health_rules;
+    mod honesty;
     mod hooks;
     mod inputs;
     mod install;
+    mod keeping;
     mod leaders;
+    mod leftovers;
     mod monitoring;
+    mod obstacles;
     mod outages;
     mod policies;
     mod prune;
     mod references;
     mod release;
+    mod restarts;
+    mod revisions;
     mod rights;
     mod secrets;
     mod sets;
@@ -36,4 +45,5 @@ mod tests {
     mod sources;
     mod state;
     mod tenants;
+    mod upgrade;
 }

@@ -8,9 +8,11 @@
 
 #[cfg(feature = "operator")]
 mod api;
+#[cfg(feature = "operator")]
+mod apply;
 mod cli;
 #[cfg(feature = "operator")]
-mod cluster;
+mod connection;
 mod engine;
 mod fetch;
 mod files;
@@ -21,8 +23,22 @@ mod openshift;
 mod operator;
 mod sandbox;
 mod snipper;
+#[cfg(feature = "operator")]
+mod state;
 mod sync;
+#[cfg(feature = "operator")]
+mod view;
+mod wording;
 mod yaml;
 mod ytt;
 
 pub use cli::run;
+
+/// The entry points of the targets in `fuzz/`.
+#[cfg(fuzzing)]
+pub mod fuzz {
+    pub use crate::engine::fuzz::sops;
+    pub use crate::fetch::fuzz::{archive, place, range};
+    pub use crate::yaml::fuzz::{path, yaml};
+    pub use crate::ytt::fuzz::ytt;
+}

@@ -102,7 +102,7 @@ fn the_reference_is_what_the_types_say() {
 
 #[test]
 fn troubleshooting_explains_every_reason_and_no_other() {
-    let source = read("src/operator/problem.rs");
+    let source = read("src/api/reason.rs");
     let variants = source.split_once("pub enum Reason {").unwrap().1.split_once('}').unwrap().0;
     assert_eq!(captures(r"(?m)^\| `(\w+)` \|", &read("docs/troubleshooting.md")), captures(r"(?m)^ +(\w+),", variants));
 }

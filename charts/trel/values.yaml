@@ -41,9 +41,9 @@ webhook:
 
 resources:
   requests: {cpu: 50m, memory: 128Mi}
-  # Up to four renders of 512 MiB each can run beside the operator.
+  # Up to four renders of 512 MiB each, and two health rules of 128 MiB, can run beside the operator.
   limits: {memory: 3Gi}
-# For fetched sources, of which 1 GiB is cached.
+# For fetched sources, of which 1 GiB is cached. Keep it larger than --temp-limit, which is 3Gi by default.
 temporaryVolume:
   emptyDir: {sizeLimit: 4Gi}
 

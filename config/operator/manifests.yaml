@@ -53,7 +53,7 @@ rules:
   verbs: [patch]
 - apiGroups: [events.k8s.io]
   resources: [events]
-  verbs: [create]
+  verbs: [create, patch]
 ---
 # Source: trel/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -31,15 +31,27 @@ fn patience() -> Duration {
 
 /// The controllers that matter without nodes.
 const CONTROLLERS: &str = "deployment,replicaset,statefulset,daemonset,job,ttl-after-finished,namespace,\
-    garbagecollector,serviceaccount,clusterrole-aggregation,pvc-protection,pv-protection";
+    garbagecollector,serviceaccount,clusterrole-aggregation,pvc-protection,pv-protection,resourcequota";
 const NODE_CONTROLLERS: &str = "nodelifecycle,root-ca-cert-publisher,endpointslice,disruption";
 
 /// Records the requests of ServiceAccounts, which is what an operator under test runs as.
+///
+/// In the chaos test's namespaces it also records everyone's writes with their bodies, and as they arrive: a killed
+/// API server never logs the end of a write that may have landed.
 const AUDIT_POLICY: &str = "
 apiVersion: audit.k8s.io/v1
 kind: Policy
-omitStages: [RequestReceived]
-rules: [{level: Metadata, userGroups: [system:serviceaccounts]}]
+omitManagedFields: true
+rules:
+- level: RequestResponse
+  namespaces: [chaos, chaos-a, chaos-b, chaos-c]
+  verbs: [create, update, patch, delete]
+  resources:
+  - {group: '', resources: [configmaps, services]}
+  - {group: apps, resources: [deployments, deployments/status]}
+  - {group: batch, resources: [jobs, jobs/status]}
+  - {group: trel.dev}
+- {level: Metadata, userGroups: [system:serviceaccounts], omitStages: [RequestReceived]}
 ";
 
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a runtime can be started"));
@@ -80,7 +92,7 @@ pub struct ControlPlane {
     pub api_server: Option<Process>,
     etcd: Process,
     pub binaries: Binaries,
-    etcd_url: String,
+    pub etcd_url: String,
     address: SocketAddrV4,
     pub folder: Scratch,
 }

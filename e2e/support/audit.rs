@@ -40,7 +40,7 @@ impl Mark {
 }
 
 impl World {
-    fn audit_log(&self) -> File {
+    pub fn audit_log(&self) -> File {
         File::open(self.plane().folder.join("audit.log")).unwrap()
     }
 

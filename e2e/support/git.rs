@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use super::tools::Home;
 use super::web::{Reply, Request};
-use super::{require, until};
+use super::{Value, json, require, until};
 use crate::control_plane::binaries;
 use crate::control_plane::process::Scratch;
 
@@ -25,13 +25,20 @@ fn git() -> Command {
     let mut command = Command::new("git");
     // Neither the user's settings nor a surrounding repository may have a say.
     command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH"));
+    // The same commits then have the same hashes.
+    command.envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2020-01-01T00:00:00Z")));
     command.env("GIT_CONFIG_NOSYSTEM", "1").args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
     command
 }
 
 impl GitServer {
     pub fn start() -> Self {
-        let (listener, folder) = (TcpListener::bind("127.0.0.1:0").unwrap(), Scratch::new().unwrap());
+        Self::on_port(0)
+    }
+
+    pub fn on_port(port: u16) -> Self {
+        let listener = until("the port to be free", || Ok(TcpListener::bind(("127.0.0.1", port))?));
+        let folder = Scratch::new().unwrap();
         let url = format!("git://{}/repository", listener.local_addr().unwrap());
         let server = Self { url, folder, connections: Arc::default(), is_down: Arc::default() };
         fs::create_dir(server.folder.join("repository")).unwrap();
@@ -126,6 +133,19 @@ impl GitServer {
         self.run(&["add", "--all"]);
         self.run(&["commit", "--message=change"]);
         self.run(&["rev-parse", "HEAD"])
+    }
+
+    /// Commits the files of an inline source under this folder.
+    pub fn commit_source(&self, folder: &str, source: &Value) -> String {
+        let files = source["inline"].as_object().unwrap();
+        let paths: Vec<_> = files.keys().map(|name| format!("{folder}/{name}")).collect();
+        let texts = files.values().map(|text| text.as_str().unwrap());
+        self.commit(&paths.iter().map(String::as_str).zip(texts).collect::<Vec<_>>())
+    }
+
+    /// A source of this folder of the main branch.
+    pub fn source(&self, folder: &str) -> Value {
+        json!({"name": "app", "git": {"url": self.url, "branch": "main"}, "path": folder})
     }
 
     pub fn set_down(&self, is_down: bool) {

@@ -33,6 +33,22 @@ pub fn job(name: &str, image: &str) -> String {
     json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}).to_string()
 }
 
+/// A source of a Helm chart with these templates, and the value `word`.
+pub fn chart(templates: &[(&str, &str)]) -> Value {
+    let mut files =
+        json!({"Chart.yaml": "{apiVersion: v2, name: test, version: 1.0.0}", "values.yaml": "word: default"});
+    for (name, text) in templates {
+        files[format!("templates/{name}")] = (*text).into();
+    }
+    json!({"name": "chart", "inline": files})
+}
+
+/// A workload that reads all of each of these Secrets.
+pub fn reading(workload: &str, secrets: &[&str]) -> String {
+    let sources: Vec<_> = secrets.iter().map(|name| json!({"secretRef": {"name": name}})).collect();
+    with_container(workload, json!({"envFrom": sources}))
+}
+
 pub fn service(name: &str, port: u16) -> String {
     let spec = json!({"selector": {"app": name}, "ports": [{"name": "http", "port": port}]});
     json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}).to_string()

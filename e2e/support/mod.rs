@@ -4,7 +4,9 @@ pub mod audit;
 pub mod git;
 pub mod manifests;
 mod objects;
+mod panics;
 pub mod proxy;
+mod recording;
 pub mod registry;
 mod releases;
 pub mod replica;
@@ -14,7 +16,7 @@ pub mod web;
 pub mod webhook;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, RwLock, RwLockReadGuard};
 
@@ -97,8 +99,12 @@ pub struct World {
     pub programs: Option<PathBuf>,
     /// Further environment variables for the operator's next start.
     pub variables: Vec<(&'static str, String)>,
+    /// The program for the operator's next start.
+    pub program: PathBuf,
     pub namespace: String,
-    kubeconfig: PathBuf,
+    logs: panics::Logs,
+    /// The operator's own.
+    pub kubeconfig: PathBuf,
     client: Client,
     plane: Arc<RwLock<ControlPlane>>,
 }
@@ -126,7 +132,15 @@ impl World {
 
     fn prepare(plane: Arc<RwLock<ControlPlane>>, arguments: &[&str]) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let namespace = format!("t{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        Self::prepare_in(format!("t{}", COUNT.fetch_add(1, Ordering::Relaxed)), plane, arguments)
+    }
+
+    /// With a control plane of its own, and no operator yet.
+    pub fn named(namespace: &str) -> Self {
+        Self::prepare_in(namespace.to_owned(), start_control_plane(), &[])
+    }
+
+    fn prepare_in(namespace: String, plane: Arc<RwLock<ControlPlane>>, arguments: &[&str]) -> Self {
         let client = plane.read().unwrap().client().unwrap();
         let arguments = ["--allow-networks=127.0.0.0/8"].iter().chain(arguments).map(|it| it.to_string()).collect();
         let mut world = Self {
@@ -134,7 +148,9 @@ impl World {
             arguments,
             programs: None,
             variables: Vec::new(),
+            program: env!("CARGO_BIN_EXE_trel").into(),
             namespace,
+            logs: panics::Logs::default(),
             kubeconfig: PathBuf::new(),
             client,
             plane,
@@ -180,11 +196,12 @@ impl World {
         let arguments = ["operator", &selector, &identity].into_iter().chain(self.arguments.iter().map(String::as_str));
         let arguments = arguments.chain(further.iter().copied());
         let log = self.plane().folder.join(&self.text(&format!("$NS-{name}.log")));
+        self.logs.add(&log);
         let path = self.plane().binaries.search_path().unwrap();
         let path = std::env::join_paths(self.programs.clone().into_iter().chain(std::env::split_paths(&path))).unwrap();
         let mut environment = vec![("KUBECONFIG", self.kubeconfig.as_os_str()), ("PATH", &path)];
         environment.extend(self.variables.iter().map(|(name, value)| (*name, value.as_ref())));
-        Process::start(Path::new(env!("CARGO_BIN_EXE_trel")), arguments, &environment, log).unwrap()
+        Process::start(&self.program, arguments, &environment, log).unwrap()
     }
 
     /// With SIGKILL.
@@ -235,11 +252,16 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
+        let panics = self.logs.panics();
         if std::thread::panicking() {
             println!(
                 "the operator's log ends:\n{}",
                 self.operator.as_ref().map(|log| log.last_lines(40)).unwrap_or_default()
             );
+            // A second panic would abort all tests.
+            println!("{panics}");
+        } else {
+            assert!(panics.is_empty(), "an operator panicked:\n{panics}");
         }
     }
 }

@@ -16,7 +16,15 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("batch/v1", &["Job"]),
     ("coordination.k8s.io/v1", &["Lease"]),
     (RBAC, &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]),
-    (ADMISSION, &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]),
+    (
+        ADMISSION,
+        &[
+            "MutatingWebhookConfiguration",
+            "ValidatingWebhookConfiguration",
+            "ValidatingAdmissionPolicy",
+            "ValidatingAdmissionPolicyBinding",
+        ],
+    ),
     ("apiextensions.k8s.io/v1", &["CustomResourceDefinition"]),
     ("apiregistration.k8s.io/v1", &["APIService"]),
     ("trel.dev/v1alpha1", &["TemplateRelease", "TemplateReleaseSet"]),
@@ -26,6 +34,7 @@ const GROUPS: &[(&str, &[&str])] = &[
 fn is_cluster_scoped(kind: &str) -> bool {
     kind.starts_with("Cluster")
         || kind.ends_with("WebhookConfiguration")
+        || kind.starts_with("ValidatingAdmission")
         || ["APIService", "CustomResourceDefinition", "Namespace", "PersistentVolume"].contains(&kind)
 }
 
@@ -43,7 +52,8 @@ impl World {
         let group = GROUPS.iter().find(|(_, kinds)| kinds.contains(&kind));
         let root = group.map_or("/api/v1".to_owned(), |(api_version, _)| format!("/apis/{api_version}"));
         let scope = if is_cluster_scoped(kind) { String::new() } else { format!("/namespaces/{namespace}") };
-        self.text(format!("{root}{scope}/{}s/{name}", kind.to_lowercase()).trim_end_matches('/'))
+        let plural = format!("{}s", kind.to_lowercase()).replace("policys", "policies");
+        self.text(format!("{root}{scope}/{plural}/{name}").trim_end_matches('/'))
     }
 
     /// Applies YAML documents server-side.

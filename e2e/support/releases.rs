@@ -80,6 +80,11 @@ impl World {
         ready["message"].as_str().unwrap().to_owned()
     }
 
+    #[track_caller]
+    pub fn until_revision(&self, name: &str, number: u32) {
+        self.until_condition(name, "Ready", "Healthy", &[&format!("revision {number} ")]);
+    }
+
     /// Asks for a full reconcile and waits for its end. Whatever the operator would do, it has then done.
     #[track_caller]
     pub fn reconcile(&self, name: &str) {

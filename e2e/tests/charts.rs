@@ -3,13 +3,6 @@
 use crate::support::audit::Mark;
 use crate::support::*;
 
-fn chart(templates: &[(&str, &str)]) -> Value {
-    let mut files =
-        json!({"Chart.yaml": "{apiVersion: v2, name: test, version: 1.0.0}", "values.yaml": "word: default"});
-    templates.iter().for_each(|(name, text)| files[format!("templates/{name}")] = (*text).into());
-    json!({"name": "chart", "inline": files})
-}
-
 #[test]
 fn a_chart_a_kustomization_and_a_template_go_through_all_four_kinds_of_overlay() {
     const TEMPLATE: &str = "#@ load(\"@ytt:data\", \"data\")\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: template}\ndata:\n  key: #@ data.values.word";
@@ -93,8 +86,9 @@ fn a_chart_with_random_values_is_repaired_from_the_stored_render() {
     world.kill_operator();
     world.delete("ConfigMap/a");
     world.start_operator();
-    world.until_event("UnstableRender", &["ConfigMap $NS/a"]);
+    world.until_field("ConfigMap/a", "/data/key", password.as_str().unwrap());
     world.reconcile("app");
+    world.until_event("UnstableRender", &["ConfigMap $NS/a"]);
     assert_eq!(world.field("ConfigMap/a", "/data/key"), password);
 
     // A new API is no reason to make up a new password.

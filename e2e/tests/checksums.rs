@@ -1,6 +1,7 @@
 //! Which workloads restart when config changes, inside the release or outside it.
 
-use crate::support::*;
+use crate::support::git::GitServer;
+use crate::support::{self, *};
 
 fn with_pod(workload: &str, fields: Value) -> String {
     with(workload, json!({"spec": {"template": {"spec": fields}}}))
@@ -12,7 +13,7 @@ fn secret(value: &str) -> String {
 }
 
 fn reader(image: &str) -> String {
-    with_container(&deployment("web", image), json!({"envFrom": [{"secretRef": {"name": "outside"}}]}))
+    reading(&deployment("web", image), &["outside"])
 }
 
 /// Each rollout makes a ReplicaSet, and the revision counts those that are used again too.
@@ -66,19 +67,17 @@ fn rotating_an_outside_secret_rolls_its_users_once_whenever_it_happens() {
     let mut world = World::new();
     world.apply(&secret("first"));
     let deploy = |world: &World, image| world.release("app", &[&reader(image), &deployment("other", "other:1")]);
-    let until_revision =
-        |world: &World, number: u8| world.until_condition("app", "Ready", "Healthy", &[&format!("revision {number} ")]);
     deploy(&world, "web:1");
-    until_revision(&world, 1);
+    world.until_revision("app", 1);
     world.edit("Secret/outside", json!({"metadata": {"labels": {"new": "label"}}}));
     world.apply(&secret("second"));
-    until_revision(&world, 2);
+    world.until_revision("app", 2);
     assert_eq!(rollouts(&world, "web"), 2);
 
     world.kill_operator();
     world.apply(&secret("third"));
     world.start_operator();
-    until_revision(&world, 3);
+    world.until_revision("app", 3);
     world.restart_operator();
     world.reconcile("app");
     assert_eq!(rollouts(&world, "web"), 3);
@@ -87,7 +86,7 @@ fn rotating_an_outside_secret_rolls_its_users_once_whenever_it_happens() {
     world.apply(&secret("fourth"));
     deploy(&world, "web:2");
     world.start_operator();
-    until_revision(&world, 4);
+    world.until_revision("app", 4);
     assert_eq!([rollouts(&world, "web"), rollouts(&world, "other")], [4, 1]);
 }
 
@@ -110,4 +109,93 @@ fn two_writers_that_flip_a_secret_stop_the_rollouts() {
     world.apply(&secret("agreed"));
     world.reconcile("app");
     world.until_condition("app", "Ready", "Healthy", &["revision 6 "]);
+}
+
+#[test]
+fn a_rotation_needs_no_source_and_runs_no_hook_but_obeys_approval_and_suspension() {
+    let (mut world, git) = (World::new(), GitServer::start());
+    let hook = annotated(&job("migrate", "hook:1"), "helm.sh/hook", "pre-install,pre-upgrade");
+    git.commit(&[("app/web.json", &reader("web:1")), ("app/hook.json", &hook)]);
+    world.apply(&secret("first"));
+    world.release_spec("app", json!({"sources": [git.source("app")], "interval": "1s"}));
+    world.until_ready("app");
+
+    git.set_down(true);
+    world.restart_operator();
+    world.until_blocked("app", "SourceFailed", &[]);
+    let mark = world.mark();
+    world.apply(&secret("second"));
+    world.until_field("TemplateRelease/app", "/status/history/0/occasion", "Restart");
+    git.set_down(false);
+    world.until_revision("app", 2);
+    assert_eq!(world.writes(mark), ["patch deployments/web"]);
+
+    world.edit("TemplateRelease/app", json!({"spec": {"suspend": true, "approval": "Manual"}}));
+    world.until_condition("app", "Ready", "Suspended", &[]);
+    world.apply(&secret("third"));
+    world.edit("TemplateRelease/app", json!({"spec": {"suspend": false}}));
+    world.until_blocked("app", "AwaitingApproval", &["1 to restart"]);
+    assert_eq!(world.writes(mark), ["patch deployments/web"]);
+    world.approve("app");
+    world.until_revision("app", 3);
+    assert_eq!(world.writes(mark), ["patch deployments/web"; 2]);
+}
+
+#[test]
+fn required_config_that_arrives_goes_or_returns_restarts_nothing_and_optional_config_does() {
+    let world = World::new();
+    let optional = json!({"envFrom": [{"secretRef": {"name": "outside", "optional": true}}]});
+    world.deploy(&[&reader("web:1"), &with_container(&deployment("optional", "web:1"), optional)]);
+    let steps = [(Some("first"), 1), (None, 1), (Some("first"), 1), (None, 1), (Some("second"), 2)];
+    for ((content, expected), revision) in steps.into_iter().zip(2..) {
+        match content {
+            Some(content) => world.apply(&secret(content)),
+            None => world.delete("Secret/outside"),
+        }
+        world.until_revision("app", revision);
+        // Flapping is another test's.
+        world.reconcile("app");
+        assert_eq!([rollouts(&world, "web"), rollouts(&world, "optional")], [expected, revision], "{content:?}");
+    }
+}
+
+#[test]
+fn adopting_a_workload_restarts_it_only_if_its_config_changes() {
+    let world = World::new();
+    let own = |name, value| support::secret(name, json!({"key": value}));
+    let same = reading(&deployment("same", "web:1"), &["outside", "same"]);
+    let changed = reading(&deployment("changed", "web:1"), &["changed"]);
+    world.apply(&[&*secret("first"), &own("same", "1"), &own("changed", "1"), &same, &changed].join("\n---\n"));
+    world.deploy(&[&own("same", "1"), &own("changed", "2"), &same, &changed]);
+    assert_eq!([rollouts(&world, "same"), rollouts(&world, "changed")], [1, 2]);
+
+    // A rollback returns to the very pods that were adopted.
+    let template = world.field("Deployment/same", "/spec/template");
+    world.deploy(&[&own("same", "1"), &own("changed", "2"), &reading(&same, &["same"]), &changed]);
+    world.annotate("TemplateRelease/app", "trel.dev/rollback", "1/2");
+    world.until_blocked("app", "RolledBack", &[]);
+    assert_eq!(world.field("Deployment/same", "/spec/template"), template);
+    world.apply(&secret("second"));
+    world.until_field("Deployment/same", "/metadata/annotations/deployment.kubernetes.io~1revision", "4");
+    assert_eq!(rollouts(&world, "changed"), 2);
+}
+
+#[test]
+fn keys_that_others_write_into_the_releases_own_config_count_as_the_pods_read_them() {
+    let world = World::new();
+    let own = |value| support::secret("own", json!({"key": value, "ignored": value}));
+    let web = reading(&deployment("web", "web:1"), &["own"]);
+    let ignore = json!({"drift": {"ignore": [{"target": {"kind": "Secret"}, "paths": ["data.ignored"]}]}});
+    world.deploy_with(&[&own("1"), &web], ignore.clone());
+    world.edit("Secret/own", json!({"stringData": {"ignored": "by hand"}}));
+    world.until_revision("app", 2);
+    world.patch_as("cert-manager", "Secret/own", json!({"stringData": {"tls.crt": "issued"}}));
+    world.until_revision("app", 3);
+    assert_eq!(rollouts(&world, "web"), 3);
+
+    // Neither drift that is undone nor a rendered value that is not applied reaches a pod.
+    world.edit("Secret/own", json!({"stringData": {"key": "drift"}}));
+    world.until_event("DriftRepaired", &["Secret $NS/own"]);
+    world.deploy_with(&[&with(&own("1"), json!({"stringData": {"ignored": "2"}})), &web], ignore);
+    assert_eq!(rollouts(&world, "web"), 3);
 }

@@ -83,3 +83,14 @@ fn a_release_whose_finalizer_is_stripped_leaves_its_objects_but_no_stored_secret
     until("the state to be deleted", || require!(world.stored_secrets().is_empty(), "it is there"));
     assert!(world.exists("Namespace/$NS-b"));
 }
+
+#[test]
+fn a_chain_of_releases_in_a_deleted_namespace_does_not_wait_for_what_goes_with_it() {
+    let world = World::with_arguments(&["--orphan-after=1h"]);
+    world.release("db", &[&config("db", "1")]);
+    world.deploy_with(&[&config("a", "1")], json!({"dependsOn": [{"name": "db"}]}));
+    world.delete("ServiceAccount/deployer");
+    world.delete("Namespace/$NS");
+    world.until_gone("Namespace/$NS");
+    assert!(!world.operator_log().contains("Orphaned"));
+}

@@ -59,3 +59,14 @@ fn dependants_are_deleted_first() {
     world.until_gone("TemplateRelease/db");
     assert_eq!(world.writes(mark), ["delete configmaps/a", "delete configmaps/db"]);
 }
+
+#[test]
+fn a_deletion_goes_on_once_nothing_depends_on_the_release() {
+    let world = World::new();
+    world.release("db", &[&config("db", "1")]);
+    world.deploy_with(&[&config("a", "1")], needs("db"));
+    world.delete("TemplateRelease/db");
+    world.until_blocked("db", "Deleting", &["dependants"]);
+    world.deploy(&[&config("a", "1")]);
+    world.until_gone("TemplateRelease/db");
+}

@@ -25,6 +25,18 @@ fn the_policies_of_the_admin_hold_for_every_release() {
     world.deploy_with(&[&deployment("web", "web:1")], lenient);
 }
 
+#[test]
+fn a_rollback_obeys_the_policies_of_the_admin_as_they_are_now() {
+    let mut world = World::new();
+    world.deploy(&[&deployment("web", "web:latest")]);
+    world.deploy(&[&deployment("web", "web:2")]);
+    world.arguments.push(format!("--policies={}", file(&world, "[{builtin: pinned-image-tag}]")));
+    world.restart_operator();
+    world.annotate("TemplateRelease/app", "trel.dev/rollback", "1/2");
+    world.until_blocked("app", "RollbackFailed", &["policy pinned-image-tag"]);
+    assert_eq!(world.field("Deployment/web", IMAGE), "web:2");
+}
+
 /// A webhook that gives Deployments with this image a privileged sidecar.
 fn injector(world: &World, image: &'static str) -> Webhook {
     Webhook::install(world, move |request| {

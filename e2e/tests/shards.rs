@@ -105,3 +105,35 @@ fn the_releases_of_a_set_follow_it_from_shard_to_shard() {
     default.until_metric(&ready("default", "TemplateRelease", 3));
     assert!(world.writes(mark).iter().all(|write| write == "patch configmaps/out"), "{:?}", world.writes(mark));
 }
+
+#[test]
+fn two_shards_that_write_one_object_at_once_agree_on_its_owner() {
+    for exists in [false, true] {
+        let world = World::without_operator();
+        let _shards = (world.replica("default", &[]), world.replica("blue", &["--shard=blue"]));
+        let contested = |value| annotated(&config("contested", value), "trel.dev/wave", "1");
+        if exists {
+            world
+                .request(
+                    http::Method::POST,
+                    &world.path("ConfigMap/"),
+                    "application/json",
+                    &contested("0").parse().unwrap(),
+                )
+                .unwrap();
+        }
+        // Its dry runs have passed by the time that it is held up.
+        let (_webhook, is_writing, may_go_on) = Webhook::holding(&world, "first");
+        world.release("slow", &[&config("first", "1"), &contested("slow")]);
+        is_writing.until_raised();
+        let source = json!({"name": "app", "inline": {"a.yaml": contested("quick")}});
+        let quick = world.release_object("quick", json!({"sources": [source]})).to_string();
+        world.apply(&with(&quick, json!({"metadata": {"labels": {"trel.dev/shard": "blue"}}})));
+        world.until_ready("quick");
+
+        may_go_on.raise();
+        world.until_blocked("slow", "OwnedElsewhere", &["belongs to the release $NS/quick"]);
+        world.reconcile("quick");
+        assert_eq!((world.field("ConfigMap/contested", "/data/key"), world.events("Moved").len()), ("quick".into(), 0));
+    }
+}

@@ -122,3 +122,52 @@ fn state_in_a_newer_format_is_left_untouched() {
     world.until_blocked("app", "StateTooNew", &["format 2"]);
     assert_eq!((world.get(&world.stored(0)), world.names("ConfigMap")), (head, vec!["a".to_owned()]));
 }
+
+#[test]
+fn state_goes_at_the_next_start_if_its_release_is_in_no_shard() {
+    let mut world = World::new();
+    for name in ["app", "moved", "gone"] {
+        world.release(name, &[&config(name, "1")]);
+        world.until_ready(name);
+    }
+    world.kill_operator();
+    world.edit("TemplateRelease/moved", json!({"metadata": {"labels": {"trel.dev/shard": "blue"}}}));
+    world.edit("TemplateRelease/gone", json!({"metadata": {"finalizers": null}}));
+    world.delete("TemplateRelease/gone");
+    world.start_operator();
+    until("the sweep", || require!(world.operator_log().contains("deleted the stored state"), "it has not ended"));
+    let owner = |name: &String| {
+        world.field(&format!("Secret/$NS-operator/{name}"), "/metadata/annotations/trel.dev~1release").to_string()
+    };
+    let mut owners: Vec<_> = world.stored_secrets().iter().map(owner).collect();
+    owners.sort();
+    assert_eq!(owners, ["app", "app", "moved", "moved"].map(|name| world.text(&format!(r#""$NS/{name}""#))));
+    assert!(world.exists("ConfigMap/gone"));
+}
+
+#[test]
+fn a_new_release_that_finds_the_state_of_an_earlier_one_starts_over() {
+    let mut world = World::new();
+    world.deploy(&[&config("a", "1"), &config("b", "1")]);
+    world.kill_operator();
+    world.edit("TemplateRelease/app", json!({"metadata": {"finalizers": null}}));
+    world.delete("TemplateRelease/app");
+    world.release("app", &[&config("a", "2")]);
+    world.start_operator();
+    assert_has(&world.until_ready("app"), &["belongs to an earlier release"]);
+    assert_eq!((world.names("ConfigMap").len(), world.stored_secrets().len()), (2, 2));
+    assert_eq!(world.events("StateFailed"), [""; 0]);
+}
+
+#[test]
+fn neither_an_upgrade_nor_a_deletion_goes_through_the_state_of_other_releases() {
+    let world = World::new();
+    world.deploy(&[&config("a", "0")]);
+    let mark = world.mark();
+    (1..7).for_each(|value| drop(world.deploy(&[&config("a", &value.to_string())])));
+    world.delete("TemplateRelease/app");
+    world.until_gone("TemplateRelease/app");
+    assert_eq!(world.stored_secrets(), [""; 0]);
+    let selections: Vec<_> = world.requests(mark).into_iter().filter(|request| request.target == "secrets/").collect();
+    assert!(selections.is_empty(), "{selections:?}");
+}

@@ -2,6 +2,8 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
@@ -10,6 +12,7 @@ use super::sources::LOGINS;
 use crate::control_plane::free_port;
 use crate::support::git::GitServer;
 use crate::support::web::{Reply, WebServer, only_for};
+use crate::support::webhook::{Answer, Flag, Webhook};
 use crate::support::*;
 
 /// A ConfigMap that is named after its release.
@@ -217,4 +220,149 @@ fn tenants_with_endless_templates_and_silent_servers_leave_room_for_the_others()
     world.until_ready("app");
     assert_eq!(silent.requests().len(), 8);
     ["$NS-busy/r0", "$NS-waiting/r0"].iter().for_each(|name| drop(world.until_blocked(name, "Progressing", &[])));
+}
+
+/// It is too deep for the test's own parser too, so kubectl applies it.
+fn apply_nested(world: &World, mut object: Value, pointer: &str) {
+    *object.pointer_mut(pointer).unwrap() = (0..130).fold(json!("x"), |inner, _| json!({"a": inner}));
+    let file = world.plane().folder.write("nested.json", &object.to_string()).unwrap();
+    world.kubectl(&format!("apply --server-side -f {}", file.display()));
+}
+
+#[test]
+fn a_release_or_an_object_that_nests_too_deeply_affects_only_itself() {
+    let mut world = World::alone();
+    world.deploy(&[&widget_definition(&["v1"]), &widget("w")]);
+    let labelled = with(&widget("deep"), json!({"metadata": {"labels": {"trel.dev/managed": "true"}}}));
+    apply_nested(&world, world.text(&labelled).parse().unwrap(), "/spec");
+    let spec = json!({"sources": [{"name": "app", "inline": {"a.json": config("a", "1")}}], "values": {}});
+    apply_nested(&world, world.release_object("deep", spec), "/spec/values");
+    world.restart_operator();
+    world.until_event("InvalidSpec", &["nests deeper than the limit of 120 levels"]);
+    world.reconcile("app");
+    world.edit("Widget/w", json!({"spec": {"size": 2}}));
+    world.until_field("Widget/w", "/spec/size", 1);
+    world.kubectl("delete templaterelease deep --timeout=60s");
+}
+
+#[test]
+fn values_that_repeat_one_large_object_are_refused() {
+    let world = World::new();
+    world.apply(&config("large", &"x".repeat(1_000_000)));
+    let entries = vec![json!({"configMap": {"name": "large", "key": "key"}, "toPath": "a"}); 20];
+    world.release_with("app", &[&config("a", "1")], json!({"valuesFrom": entries}));
+    world.until_blocked("app", "ValuesFailed", &["past the limit of 16 MiB"]);
+}
+
+#[test]
+fn a_name_is_claimed_only_once_its_dry_run_has_passed() {
+    let mut world = World::new();
+    let unchecked = with(&annotated(&config("a", "1"), "trel.dev/wave", "1"), json!({"apiVersion": "v2"}));
+    world.release("rival", &[&config("first", "1"), &unchecked]);
+    world.until_exists("ConfigMap/first");
+    world.deploy(&[&config("a", "1")]);
+    world.restart_operator();
+    world.reconcile("rival");
+    world.deploy(&[&config("a", "2")]);
+}
+
+#[test]
+fn a_dependant_in_another_namespace_holds_up_no_deletion() {
+    let world = World::new();
+    world.deploy(&[&config("a", "1")]);
+    let spec = json!({"sources": [{"name": "app", "inline": {"a.yaml": ""}}], "dependsOn": [{"name": "app", "namespace": "$NS"}]});
+    let metadata = json!({"namespace": "$NS-operator", "finalizers": ["example.com/slow"]});
+    world.apply(&with(&world.release_object("stranger", spec).to_string(), json!({"metadata": metadata})));
+    world.until_field("TemplateRelease/$NS-operator/stranger", "/status/observedGeneration", 1);
+    world.delete("TemplateRelease/$NS-operator/stranger");
+    world.delete("TemplateRelease/app");
+    world.until_gone("TemplateRelease/app");
+}
+
+#[test]
+fn a_render_that_is_too_large_to_store_is_refused_before_anything_is_stored() {
+    let world = World::with_arguments(&["--revision-limit=64Ki"]);
+    let unchecked = |text: &str| {
+        let head = "apiVersion: v2\nkind: ConfigMap\nmetadata: {name: later, annotations: {trel.dev/wave: '1'}}";
+        format!("#@ load(\"@ytt:sha256\", \"sha256\")\n---\n{head}\ndata:\n  key: #@ {text}")
+    };
+    for (text, limit) in [
+        (r#""".join([sha256.sum(str(number)) for number in range(4000)])"#, "past the limit of 64 KiB"),
+        (r#""x" * 4000000"#, "larger than the API server takes"),
+    ] {
+        world.release("app", &[&config("a", "1"), &unchecked(text)]);
+        world.until_blocked("app", "RenderFailed", &[limit]);
+    }
+    assert_eq!(world.stored_secrets(), [""; 0]);
+}
+
+/// Holds every write, and counts them, until the flag is raised.
+fn hold_writes(world: &World) -> (Webhook, Arc<AtomicUsize>, Flag) {
+    let (held, may_go_on) = (Arc::new(AtomicUsize::new(0)), Flag::default());
+    let (count, flag) = (held.clone(), may_go_on.clone());
+    let webhook = Webhook::install(world, move |_| {
+        count.fetch_add(1, SeqCst);
+        flag.until_raised();
+        Answer::Allow
+    });
+    (webhook, held, may_go_on)
+}
+
+#[test]
+fn a_namespace_has_only_its_share_of_the_passes_over_large_releases() {
+    let world = World::new();
+    let (_webhook, held, may_go_on) = hold_writes(&world);
+    let large = |name: &str| {
+        let head = |part| format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}-{part}}}");
+        ["a", "b"].map(|part| format!("{}\ndata:\n  key: #@ 'x' * 600000\n", head(part))).concat()
+    };
+    let names = ["r0", "r1", "r2", "r3", "r4"];
+    names.iter().for_each(|name| world.release(name, &[&large(name)]));
+    until("the share to be taken", || require!(held.load(SeqCst) >= 6, "it is not"));
+    tenant(&world, "$NS-other")("app", json!({"name": "app", "inline": {"a.yaml": large("app")}}));
+    world.until_blocked("$NS-other/app", "Forbidden", &[]);
+    assert_eq!(held.load(SeqCst), 6);
+    may_go_on.raise();
+    names.iter().for_each(|name| drop(world.until_ready(name)));
+}
+
+#[test]
+fn a_namespace_whose_writes_hang_has_only_its_share_of_the_requests() {
+    let world = World::with_arguments(&["--concurrency=32"]);
+    let (_webhook, held, may_go_on) = hold_writes(&world);
+    for release in 0..5 {
+        world.release(
+            &format!("r{release}"),
+            &[&configs(16).replace(r#""name":"c"#, &format!(r#""name":"r{release}-"#))],
+        );
+    }
+    until("the share to be taken", || require!(held.load(SeqCst) >= 48, "it is not"));
+    tenant(&world, "$NS-other")("app", json!({"name": "app", "inline": {"a.yaml": config("a", "1")}}));
+    world.until_blocked("$NS-other/app", "Forbidden", &[]);
+    assert_eq!(held.load(SeqCst), 48);
+    may_go_on.raise();
+    (0..5).for_each(|release| drop(world.until_ready(&format!("r{release}"))));
+}
+
+#[test]
+fn a_secret_in_a_name_is_masked_in_a_refusal_and_in_a_note() {
+    let mut world = World::new();
+    world.apply(&secret("word", json!({"key": "plantedword"})));
+    let spec = json!({"valuesFrom": [{"secret": {"name": "word", "key": "key"}, "toPath": "word"}]});
+    let named = |annotation: &str| {
+        let load = "#@ load(\"@ytt:data\", \"data\")\n---\napiVersion: v1\nkind: ConfigMap";
+        format!("{load}\nmetadata:\n  name: #@ data.values.word\n  annotations: {{{annotation}}}")
+    };
+    world.release_with("app", &[&named("trel.dev/wave: x")], spec.clone());
+    world.until_blocked("app", "RenderFailed", &["ConfigMap $NS/(secret)"]);
+    world.deploy_with(&[&named("trel.dev/prune: keep"), &config("a", "1")], spec.clone());
+    assert_has(&world.deploy_with(&[&config("a", "1")], spec), &["kept ConfigMap", "(secret)"]);
+
+    // The operator that started since knows only the secret that replaced it.
+    world.kill_operator();
+    world.apply(&secret("word", json!({"key": "otherword"})));
+    world.start_operator();
+    world.reconcile("app");
+    let said = format!("{} {} {}", world.status("app"), json!(world.list("Event")), world.operator_log());
+    assert!(!said.contains("plantedword"), "{said}");
 }

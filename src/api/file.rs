@@ -22,6 +22,7 @@ const CHOICES: &[Choice] = &[
     ("spec.sources[].oci", &["tag", "semver", "digest"], 0, 1),
     ("spec.sources[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
     ("spec.valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
+    ("spec.health.rules[]", &["starlark", "cel"], 1, 1),
 ];
 const SET_CHOICES: &[Choice] = &[("spec.namespaceValues[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1)];
 
@@ -57,7 +58,8 @@ pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
 }
 
 fn check_resource<K: CustomResourceExt>(document: &Node) -> Result<()> {
-    let (crd, mut metadata) = (json!(K::crd()), schemars::schema_for!(ObjectMeta).to_value());
+    let crd = json!(K::crd());
+    let mut metadata = schemars::schema_for!(ObjectMeta).to_value();
     metadata["properties"]["name"] = json!({"type": "string", "pattern": DNS_SUBDOMAIN, "maxLength": 253});
     metadata["properties"]["namespace"] =
         json!({"type": "string", "pattern": format!("^$|{DNS_LABEL}"), "maxLength": 63});
@@ -91,7 +93,8 @@ fn check_choices(document: &Node, choices: &[Choice]) -> Result<()> {
 }
 
 fn check_names(release: &Node) -> Result<()> {
-    let (mut by_name, mut errors) = (HashMap::new(), Vec::new());
+    let mut by_name = HashMap::new();
+    let mut errors = Vec::new();
     for name in "spec.sources[].name".parse::<Path>()?.select(release) {
         if let Some(first) = by_name.insert(name.as_str(), name) {
             let error = Diagnostic::error(format!("two sources are named `{}`", name.value));
@@ -107,7 +110,8 @@ pub fn read_policies(path: &std::path::Path) -> Result<Vec<Policy>> {
     let bytes = std::fs::read(path).map_err(|error| Diagnostic::error(format!("cannot read `{name}`: {error}")))?;
     let crd = serde_json::to_value(TemplateRelease::crd()).unwrap_or_default();
     let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-    let (mut policies, mut errors) = (Vec::new(), Vec::new());
+    let mut policies = Vec::new();
+    let mut errors = Vec::new();
     for document in crate::yaml::read(&crate::yaml::SourceFile::decode(&name, &bytes)?.into())? {
         check(&document, &spec["properties"]["policies"], "policies", &mut errors);
         Diagnostic::all(std::mem::take(&mut errors))?;

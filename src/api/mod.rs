@@ -2,21 +2,31 @@
 
 pub mod annotation;
 mod check;
+mod conditions;
 mod definitions;
 mod file;
+mod kind;
+mod masked;
+mod name;
 mod operation;
+mod reason;
 mod release;
 pub mod set;
 mod source;
 mod status;
 mod values;
 
+pub use conditions::{Conditions, Observation, time};
 pub use definitions::definitions;
 pub use file::{from_document, parse_namespace, read_policies};
+pub use kind::{Kind, Received};
+pub use masked::{Harmless, Masked, Masker};
+pub use name::ReleaseName;
 pub use operation::{
     Approval, DeletionPolicy, Dependency, Drift, DriftMode, HealthChecks, HealthRule, OnFailure, Prune,
 };
-pub use release::TemplateRelease;
+pub use reason::Reason;
+pub use release::{TemplateRelease, TemplateReleaseSpec};
 pub use set::{Pin, TemplateReleaseSet};
 pub use source::{ChartSource, FluxKind, FluxSource, GitSource, HttpSource, OciSource, SecretRef, Source};
 pub use status::{DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus};

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::release::is_default;
 use super::{DNS_LABEL, DURATION};
+use crate::engine::{CelRule, HealthCode};
 use crate::k8s::ObjectId;
 
 const DEFAULT_HEALTH_TIMEOUT: Duration = Duration::from_secs(300);
@@ -120,6 +121,15 @@ impl HealthRule {
     pub fn judges(&self, id: &ObjectId) -> bool {
         self.group == id.group && self.kind == id.kind
     }
+
+    /// What a sandbox runs.
+    pub fn code(&self) -> HealthCode {
+        let Some(HealthExpressions { current, in_progress, failed }) = self.cel.clone() else {
+            return HealthCode::Starlark(self.starlark.clone().unwrap_or_default());
+        };
+        let kind = if self.group.is_empty() { self.kind.clone() } else { format!("{}.{}", self.kind, self.group) };
+        HealthCode::Cel(CelRule { kind, current, in_progress, failed })
+    }
 }
 
 impl HealthChecks {
@@ -135,6 +145,9 @@ impl HealthChecks {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.starlark) != has(self.cel)", "message": "set exactly one of starlark and cel"},
+]))]
 pub struct HealthRule {
     /// The API group. Without it, the core group.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -145,8 +158,32 @@ pub struct HealthRule {
 
     /// Defines health(object), which gets the live object as a dict and returns "Healthy", "Progressing" or
     /// "Failed", or a pair of one of those and a message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 65536))]
-    pub starlark: String,
+    pub starlark: Option<String>,
+
+    /// CEL expressions, as in Flux's healthCheckExprs. The object's top-level fields are their variables. The first
+    /// that is true of inProgress, failed and current decides. If none is, the object is Progressing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cel: Option<HealthExpressions>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HealthExpressions {
+    /// True when the object is Healthy.
+    #[schemars(length(min = 1, max = 16384))]
+    pub current: String,
+
+    /// True when the object is Progressing, whatever the other two say.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schemars(length(max = 16384))]
+    pub in_progress: String,
+
+    /// True when the object has Failed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schemars(length(max = 16384))]
+    pub failed: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -176,6 +213,13 @@ pub struct Dependency {
     pub namespace: Option<String>,
 }
 
+impl Dependency {
+    pub fn is_release(&self) -> bool {
+        self.kind.as_ref().is_none_or(|kind| kind == "TemplateRelease")
+            && self.api_version.as_ref().is_none_or(|version| crate::k8s::split_api_version(version).0 == "trel.dev")
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Approval {
     Automatic,
@@ -192,4 +236,17 @@ pub enum OnFailure {
 pub enum DeletionPolicy {
     Delete,
     Orphan,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_health_rule_is_written_with_only_the_fields_that_it_has() {
+        for text in [r#"{"group":"a.io","kind":"A","starlark":"x"}"#, r#"{"kind":"A","cel":{"current":"true"}}"#] {
+            let rule: HealthRule = serde_json::from_str(text).unwrap();
+            assert_eq!(serde_json::to_string(&rule).unwrap(), text);
+        }
+    }
 }

@@ -6,6 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::name::ReleaseName;
 use super::{Approval, DeletionPolicy, Dependency, Drift, HealthChecks, OnFailure, Pin, Prune};
 use super::{DNS_LABEL, DNS_SUBDOMAIN, DURATION, SecretRef, Source, TemplateReleaseStatus, Values, ValuesFrom};
 
@@ -105,7 +106,7 @@ pub struct TemplateReleaseSpec {
     pub approval: Option<Approval>,
 
     /// Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not
-    /// try the failed one again until its inputs change.
+    /// try the failed one again until what the release reads gives another render.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
 
@@ -126,7 +127,31 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+impl TemplateRelease {
+    /// The same without its values and its files from the cluster, which no server has a say in.
+    pub fn without_cluster_inputs(&self) -> Self {
+        let mut spec = TemplateReleaseSpec { values_from: Vec::new(), decryption: None, ..self.spec.clone() };
+        for source in &mut spec.sources {
+            source.values_from.clear();
+            source.config_map = None;
+            source.secret = None;
+        }
+        Self { metadata: self.metadata.clone(), spec, status: None }
+    }
+
+    /// The releases that `dependsOn` names.
+    pub fn needed_releases(&self) -> Vec<ReleaseName> {
+        let own = self.metadata.namespace.as_deref().unwrap_or_default();
+        let releases = self.spec.depends_on.iter().filter(|dependency| dependency.is_release());
+        releases.map(|needed| ReleaseName::new(needed.namespace.as_deref().unwrap_or(own), &needed.name)).collect()
+    }
+}
+
 impl TemplateReleaseSpec {
+    pub fn orphans(&self) -> bool {
+        self.deletion_policy == Some(DeletionPolicy::Orphan)
+    }
+
     pub fn service_account(&self) -> &str {
         self.service_account_name.as_deref().unwrap_or("default")
     }

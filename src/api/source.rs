@@ -30,31 +30,31 @@ pub struct Source {
 
     /// Takes the files from a git repository.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub git: Option<GitSource>,
+    pub git: Option<Box<GitSource>>,
 
     /// Takes the files from an artifact that `flux push artifact`, `oras push` or `helm push` made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub oci: Option<OciSource>,
+    pub oci: Option<Box<OciSource>>,
 
     /// Takes the files from an archive on a web server, or is one file there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub http: Option<HttpSource>,
+    pub http: Option<Box<HttpSource>>,
 
     /// Takes the files of a chart from a Helm repository.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub chart: Option<ChartSource>,
+    pub chart: Option<Box<ChartSource>>,
 
     /// Takes the files that Flux has fetched. A new artifact takes effect at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub flux: Option<FluxSource>,
+    pub flux: Option<Box<FluxSource>>,
 
     /// Takes the files from a ConfigMap: each key is a file. A change to it takes effect at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub config_map: Option<ObjectSource>,
+    pub config_map: Option<Box<ObjectSource>>,
 
     /// The same from a Secret. Its content is hidden in errors, warnings and plans.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub secret: Option<ObjectSource>,
+    pub secret: Option<Box<ObjectSource>>,
 
     /// Files by their path in the source. They are the whole source, or are laid over the fetched files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -268,8 +268,10 @@ pub struct SecretRef {
 impl Source {
     /// The Secret with its credentials.
     pub fn secret_name(&self) -> Option<&str> {
-        let (git, oci) = (self.git.iter().map(|it| &it.secret_name), self.oci.iter().map(|it| &it.secret_name));
-        let (http, chart) = (self.http.iter().map(|it| &it.secret_name), self.chart.iter().map(|it| &it.secret_name));
+        let git = self.git.iter().map(|it| &it.secret_name);
+        let oci = self.oci.iter().map(|it| &it.secret_name);
+        let http = self.http.iter().map(|it| &it.secret_name);
+        let chart = self.chart.iter().map(|it| &it.secret_name);
         git.chain(oci).chain(http).chain(chart).find_map(Option::as_deref)
     }
 

@@ -1,9 +1,11 @@
 //! What the operator reports about a release. Every list in it is bounded.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::conditions::Conditions;
+use super::masked::Masked;
 use crate::k8s::ObjectId;
 
 /// What the operator last saw and did.
@@ -15,15 +17,15 @@ pub struct TemplateReleaseStatus {
     pub observed_generation: Option<i64>,
 
     /// Ready, Reconciling and Stalled, as kstatus defines them, and Drifted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
+    pub conditions: Conditions,
 
     /// The number of the revision that is being kept applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
 
-    /// A keyed digest of that revision's objects.
+    /// A keyed digest of that revision's render.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
 
@@ -31,7 +33,7 @@ pub struct TemplateReleaseStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub objects: Option<i64>,
 
-    /// The version of each source that it was rendered from.
+    /// The newest version of each source that was checked. `history` has the version that made each revision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourceStatus>,
 
@@ -66,16 +68,23 @@ pub struct SourceStatus {
     pub revision: String,
 }
 
+impl SourceStatus {
+    /// From each source's name and version.
+    pub fn list(versions: &[(String, String)]) -> Vec<Self> {
+        versions.iter().cloned().map(|(name, revision)| Self { name, revision }).collect()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RevisionStatus {
     /// Its number.
     pub revision: i64,
 
-    /// A keyed digest of its objects. A rollback has the digest of the revision that it returned to.
+    /// A keyed digest of its render. A rollback or a restart has the digest of the revision that it repeats.
     pub digest: String,
 
-    /// Why it was made: Install, Upgrade, Rollback or Recovery.
+    /// Why it was made: Install, Upgrade, Rollback, Recovery, or Restart if only config outside the render changed.
     pub occasion: String,
 
     /// Pending, Healthy, Failed, or Superseded if another came before that was decided.
@@ -84,7 +93,7 @@ pub struct RevisionStatus {
     /// When it was made.
     pub created: Time,
 
-    /// The version of each source that it was rendered from.
+    /// The version of each source that made it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourceStatus>,
 }
@@ -109,10 +118,11 @@ pub struct KindStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DriftStatus {
     /// The object that has drifted.
+    #[schemars(with = "crate::k8s::ObjectIdFields")]
     pub object: ObjectId,
 
     /// What has changed, and who changed it.
-    pub message: String,
+    pub message: Masked,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -122,21 +132,21 @@ pub struct Plan {
     pub id: String,
 
     /// The counts, which are complete even where a list is cut short.
-    pub summary: String,
+    pub summary: Masked,
 
     /// Objects that would be created, and hooks that would run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub creates: Vec<String>,
+    pub creates: Vec<Masked>,
 
     /// Objects that would change, with their fields. Values are masked if a Secret went into the render.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub changes: Vec<String>,
+    pub changes: Vec<Masked>,
 
     /// Objects that would be deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub deletes: Vec<String>,
+    pub deletes: Vec<Masked>,
 
     /// Workloads whose pods would be replaced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub restarts: Vec<String>,
+    pub restarts: Vec<Masked>,
 }

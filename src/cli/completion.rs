@@ -21,5 +21,5 @@ pub struct Args {
 pub fn run(args: &Args, mut command: clap::Command) -> Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "trel", &mut script);
-    output::print(script).map(|()| ExitCode::SUCCESS)
+    output::print_data(String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
 }

@@ -1,6 +1,5 @@
 //! `trel kustomize build`: a drop-in for `kustomize build`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
@@ -8,7 +7,8 @@ use std::{env, fs};
 use super::output;
 use crate::fetch::{Disk, Fetcher, Fetching};
 use crate::kustomize::{self, Helm, Options, Plugins, Program};
-use crate::sandbox::{self, Limits, Tool};
+use crate::sandbox::temp::Workspace;
+use crate::sandbox::{self, Limits, Profile, Tool};
 use crate::yaml::{Diagnostic, Document, Result};
 
 /// Stand in for kustomize
@@ -128,7 +128,7 @@ fn build(args: &Build) -> Result<()> {
     args.limits.check_output(text.len())?;
     match &args.output {
         Some(path) => save(path, text),
-        None => output::print(text),
+        None => output::print_data(text),
     }
 }
 
@@ -137,7 +137,7 @@ impl Plugins for Build {
         let Limits { time, memory, output } = self.limits;
         let run = |mut command: Command| {
             command.current_dir(folder);
-            Tool { time, memory, output, is_interactive: true }.output(command, input.as_bytes())
+            Tool { time, memory, output, profile: Profile::Personal, workspace: None }.output(command, input.as_bytes())
         };
         match program {
             Program::Function { .. } if !self.enable_exec => {
@@ -154,10 +154,10 @@ impl Plugins for Build {
             }
             Program::Installed { path, arguments, configuration } => {
                 let fail = |error| Diagnostic::error(format!("cannot write the plugin's configuration: {error}"));
-                let mut file = tempfile::NamedTempFile::new().map_err(fail)?;
-                file.write_all(configuration.as_bytes()).map_err(fail)?;
+                let workspace = Workspace::new().map_err(fail)?;
+                let file = workspace.write("configuration.yaml", configuration.as_bytes()).map_err(fail)?;
                 let mut command = Command::new(plugin_home()?.join(path));
-                command.arg(file.path()).args(arguments);
+                command.arg(file).args(arguments);
                 command
                     .env("KUSTOMIZE_PLUGIN_CONFIG_STRING", configuration)
                     .env("KUSTOMIZE_PLUGIN_CONFIG_ROOT", folder);

@@ -2,6 +2,7 @@
 
 mod completion;
 mod input;
+mod janitor;
 mod kustomize;
 mod output;
 #[cfg(feature = "operator")]
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::sandbox::temp;
 use crate::yaml::Result;
 
 #[derive(Parser)]
@@ -40,6 +42,8 @@ enum Command {
     Completion(completion::Args),
     #[command(hide = true)]
     Worker(worker::Args),
+    #[command(hide = true)]
+    Janitor(janitor::Args),
 }
 
 /// Runs the `trel` command with this process's arguments.
@@ -56,7 +60,9 @@ pub fn run() -> ExitCode {
             return if usage.use_stderr() { failure } else { ExitCode::SUCCESS };
         }
     };
-    cli.command.run().unwrap_or_else(|error| {
+    let outcome = cli.command.run();
+    temp::remove_own();
+    outcome.unwrap_or_else(|error| {
         output::report(&error);
         failure
     })
@@ -72,6 +78,7 @@ impl Command {
             Self::Snipper(args) => snipper::run(&args),
             Self::Completion(args) => completion::run(&args, Cli::command()),
             Self::Worker(args) => worker::run(&args),
+            Self::Janitor(args) => janitor::run(&args),
         }
     }
 }

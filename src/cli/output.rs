@@ -1,13 +1,29 @@
-//! Results go to standard output, and diagnostics to standard error.
+//! Results go to standard output, and diagnostics to standard error. No source's text can steer a terminal.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+use crate::yaml::text::printable;
 use crate::yaml::{self, Diagnostic, Json, Node, Origin, Result};
 
-/// Writes a command's result. A reader that has gone away, such as `head`, is not an error.
-pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+/// Writes a report, with its control characters escaped.
+pub fn print(text: impl AsRef<str>) -> Result<()> {
+    write(&printable(text.as_ref()))
+}
+
+/// Writes manifests, which a file or a pipe gets byte for byte.
+pub fn print_data(text: impl AsRef<str>) -> Result<()> {
+    if io::stdout().is_terminal() { print(text) } else { write(text.as_ref()) }
+}
+
+/// Writes a drawing with its colours. All text in it that is not trel's own must have been through `paint`.
+pub fn print_painted(drawing: impl AsRef<str>) -> Result<()> {
+    write(drawing.as_ref())
+}
+
+/// A reader that has gone away, such as `head`, is not an error.
+fn write(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Diagnostic::error(format!("cannot write the output: {error}")))
         }
@@ -17,7 +33,7 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
 
 /// Shows an error or a warning, in colour on a terminal.
 pub fn report(diagnostic: &Diagnostic) {
-    remark(diagnostic.render(wants_colour(io::stderr().is_terminal())));
+    let _ = writeln!(io::stderr(), "{}", diagnostic.render(wants_colour(io::stderr().is_terminal())));
 }
 
 pub fn wants_colour(is_terminal: bool) -> bool {
@@ -26,7 +42,7 @@ pub fn wants_colour(is_terminal: bool) -> bool {
 
 /// Says something that is no result, on one line.
 pub fn remark(text: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "{text}");
+    let _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -38,7 +54,7 @@ pub enum Format {
 impl Format {
     /// As a stream of YAML documents, or as one JSON List.
     pub fn print_objects(self, objects: Vec<Node>) -> Result<()> {
-        print(match self {
+        print_data(match self {
             Self::Yaml => yaml::write_documents(objects.iter().map(|object| &object.value)),
             Self::Json => {
                 let origin = Origin::default();
@@ -60,11 +76,11 @@ pub enum Shape {
 
 impl Shape {
     pub fn print(self, data: impl FnOnce() -> serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {
-        print(match self {
-            Self::Text => text(),
-            Self::Json => format!("{:#}\n", data()),
-            Self::Yaml => to_yaml(&data()),
-        })
+        match self {
+            Self::Text => print_painted(text()),
+            Self::Json => print(format!("{:#}\n", data())),
+            Self::Yaml => print(to_yaml(&data())),
+        }
     }
 }
 

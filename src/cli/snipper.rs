@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use super::{input, output};
+use crate::sandbox::{self, Limits};
 use crate::snipper;
 use crate::yaml::{self, Json, Result};
 
@@ -22,9 +23,17 @@ pub struct Args {
     /// json prints one value for each document
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: output::Format,
+
+    #[command(flatten)]
+    limits: Limits,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    // One rule can put a large value in every place of a large file.
+    sandbox::confine(&args.limits, || transform(args).map(|()| ExitCode::SUCCESS))
+}
+
+fn transform(args: &Args) -> Result<()> {
     let mut documents = yaml::read(&input::read(&args.template)?)?;
     documents.retain(|document| !document.is_null());
     for transformer in &args.transformers {
@@ -32,9 +41,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         snipper::apply(&rules, &mut documents.iter_mut().collect::<Vec<_>>())?.iter().for_each(output::report);
     }
     let values = documents.iter().map(|document| &document.value);
-    output::print(match args.output {
+    let text = match args.output {
         output::Format::Yaml => yaml::write_documents(values),
         output::Format::Json => values.map(|value| Ok(Json::default().write(value)? + "\n")).collect::<Result<_>>()?,
-    })?;
-    Ok(ExitCode::SUCCESS)
+    };
+    args.limits.check_output(text.len())?;
+    output::print_data(text)
 }

@@ -7,14 +7,16 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use base64::Engine;
+use serde::{Deserialize, Serialize};
 
+use super::cluster::Found;
 use super::context::Context;
+use super::digest::{Digest, Key};
 use super::object::Draft;
 use super::spec::Checksums;
 use super::workloads::Workloads;
-use super::{Digest, Found, Key};
 use crate::k8s::{ObjectId, POD_REFERENCES, PodReference, Reads};
-use crate::yaml::{Diagnostic, Node, Origin, Result, text};
+use crate::yaml::{Diagnostic, Node, Origin, Result, Value, text};
 
 pub const CHECKSUM: &str = "trel.dev/config-checksum";
 
@@ -59,12 +61,22 @@ fn opts_out(object: &Draft) -> bool {
 
 /// Each way in which a workload's containers read config, with the map that names it and the name.
 fn uses<'a>(object: &'a Draft, workloads: &Workloads) -> Vec<(&'static PodReference, &'a Node, &'a str)> {
-    let holder = workloads.of(&object.id).filter(|holder| holder.is_mutable && !opts_out(object));
+    if opts_out(object) { Vec::new() } else { all_uses(object, workloads) }
+}
+
+fn all_uses<'a>(object: &'a Draft, workloads: &Workloads) -> Vec<(&'static PodReference, &'a Node, &'a str)> {
+    let holder = workloads.of(&object.id).filter(|holder| holder.is_mutable);
     let Some(pod) = holder.and_then(|holder| holder.pod_spec(&object.root)) else { return Vec::new() };
     let reading = POD_REFERENCES.iter().filter(|reference| reference.reads != Reads::Nothing);
     let holders =
         reading.flat_map(|reference| reference.holder.select(pod).into_iter().map(move |holder| (reference, holder)));
     holders.filter_map(|(reference, holder)| Some((reference, holder, holder.str_at(&[reference.field])?))).collect()
+}
+
+/// Whether config of this name counts although the release does not hold it. Kubernetes keeps `kube-root-ca.crt`
+/// current in running pods, and makes it only once the namespace exists.
+pub fn counts_outside(name: &str) -> bool {
+    !name.is_empty() && name != "kube-root-ca.crt"
 }
 
 /// The ConfigMaps and Secrets that workloads read and the release does not hold.
@@ -74,11 +86,7 @@ fn outside(context: &Context<'_>, objects: &[Draft], workloads: &Workloads) -> R
     let mut found = Vec::new();
     for object in objects {
         for (reference, holder, name) in uses(object, workloads) {
-            // Kubernetes keeps this one current in running pods, and makes it only once the namespace exists.
-            if name.is_empty()
-                || name == "kube-root-ca.crt"
-                || !seen.insert((reference.kind, &object.id.namespace, name))
-            {
+            if !counts_outside(name) || !seen.insert((reference.kind, &object.id.namespace, name)) {
                 continue;
             }
             let id = ObjectId::new("", reference.kind, &object.id.namespace, name);
@@ -100,15 +108,21 @@ fn outside(context: &Context<'_>, objects: &[Draft], workloads: &Workloads) -> R
 }
 
 fn checksum(object: &Draft, workloads: &Workloads, configs: &Configs<'_>, key: &Key) -> Option<Digest> {
-    let mut read = BTreeSet::new();
+    let mut read = Vec::new();
     for (reference, holder, name) in uses(object, workloads) {
         let Some(config) = configs.get(&(reference.kind, object.id.namespace.as_str(), name)) else { continue };
         let (by_key, whole) = config.digests(key);
         match keys(reference, holder) {
             Some(keys) => read.extend(keys.iter().filter_map(|key| by_key.get(key))),
-            None => _ = read.insert(*whole),
+            None => read.push(*whole),
         }
     }
+    checksum_of(read, key)
+}
+
+/// The checksum of a workload that reads config with these digests, if it reads any.
+pub fn checksum_of(read: impl IntoIterator<Item = Digest>, key: &Key) -> Option<Digest> {
+    let read: BTreeSet<_> = read.into_iter().collect();
     (!read.is_empty()).then(|| key.digest(read))
 }
 
@@ -121,6 +135,52 @@ fn keys(reference: &PodReference, holder: &Node) -> Option<Vec<String>> {
     };
     (!selectors.is_empty())
         .then(|| selectors.iter().filter_map(|selector| Some(selector.get("key")?.to_string())).collect())
+}
+
+/// One thing that a workload's containers read: a key of a ConfigMap or Secret in its namespace, or all of one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConfigUse {
+    pub kind: String,
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// Whether a pod starts without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_optional: bool,
+}
+
+impl ConfigUse {
+    pub fn config(&self, workload: &ObjectId) -> ObjectId {
+        ObjectId::new("", &self.kind, &workload.namespace, &self.name)
+    }
+}
+
+/// All that one workload reads.
+pub struct Consumer {
+    /// In order, and each once.
+    pub uses: Vec<ConfigUse>,
+    pub opts_out: bool,
+}
+
+/// A digest of each key of a ConfigMap or Secret.
+#[derive(Clone, Default, PartialEq)]
+pub struct ConfigDigests(pub BTreeMap<String, Digest>);
+
+impl ConfigDigests {
+    /// `None` for an object that opts out, or is of another kind.
+    pub fn of(id: &ObjectId, root: Node, key: &Key) -> Option<Self> {
+        let object = Draft { id: id.clone(), root };
+        Config::of(&object).map(|(_, config)| Self(config.digests(key).0.clone()))
+    }
+
+    /// `None` if the use names a key that is not there.
+    pub fn read_by(&self, used: &ConfigUse, key: &Key) -> Option<Digest> {
+        match &used.key {
+            Some(name) => self.0.get(name).copied(),
+            None => Some(key.digest(self.0.values())),
+        }
+    }
 }
 
 /// Tells what would change a workload's checksum, without the key that it is made with.
@@ -136,6 +196,19 @@ impl Consumers {
         self.0.of(id).filter(|holder| holder.is_mutable).map(|holder| &holder.template[..])
     }
 
+    pub fn consumer(&self, id: &ObjectId, root: Node) -> Consumer {
+        let workload = Draft { id: id.clone(), root };
+        let mut uses = BTreeSet::new();
+        for (reference, holder, name) in all_uses(&workload, &self.0) {
+            let is_optional = holder.get("optional").is_some_and(|node| matches!(node.value, Value::Bool(true)));
+            let keys = keys(reference, holder).map_or(vec![None], |keys| keys.into_iter().map(Some).collect());
+            for key in keys {
+                uses.insert(ConfigUse { kind: reference.kind.to_owned(), name: name.to_owned(), key, is_optional });
+            }
+        }
+        Consumer { uses: uses.into_iter().collect(), opts_out: opts_out(&workload) }
+    }
+
     /// Each ConfigMap and Secret that a workload reads, with the keys, or `None` for all.
     pub fn reads(&self, id: &ObjectId, root: Node) -> Vec<(ObjectId, Option<Vec<String>>)> {
         let workload = Draft { id: id.clone(), root };
@@ -143,12 +216,6 @@ impl Consumers {
             (ObjectId::new("", reference.kind, &id.namespace, name), keys(reference, holder))
         };
         uses(&workload, &self.0).into_iter().map(read).collect()
-    }
-
-    /// A digest of each key of a ConfigMap or Secret that counts.
-    pub fn digests(id: &ObjectId, root: Node) -> BTreeMap<String, Digest> {
-        let object = Draft { id: id.clone(), root };
-        Config::of(&object).map(|(_, config)| config.digests(&Key::offline()).0.clone()).unwrap_or_default()
     }
 }
 

@@ -3,8 +3,11 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
-use super::spec::Checksums;
-use super::{Capabilities, Cluster, Input, Namespace};
+use super::cluster::{Capabilities, Cluster, Namespace};
+use super::input::Input;
+use super::keyring::Keyring;
+use super::policy::Scripts;
+use super::spec::{Checksums, PolicyFile};
 use crate::files::{self, Host};
 use crate::kustomize;
 use crate::yaml::{Diagnostic, Node, Origin, Result};
@@ -16,6 +19,7 @@ pub struct Context<'a> {
     pub input: &'a Input,
     pub host: &'a dyn Host,
     pub cluster: &'a dyn Cluster,
+    pub keys: &'a dyn Keyring,
     pub warnings: RefCell<Vec<Diagnostic>>,
     /// Passwords that the render made up, which messages must not show.
     pub generated: RefCell<Vec<String>>,
@@ -24,9 +28,17 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(input: &'a Input, host: &'a dyn Host, cluster: &'a dyn Cluster) -> Self {
-        let (warnings, generated, namespace, capabilities) = Default::default();
-        Self { input, host, cluster, warnings, generated, namespace, capabilities }
+    pub fn new(input: &'a Input, host: &'a dyn Host, cluster: &'a dyn Cluster, keys: &'a dyn Keyring) -> Self {
+        Self {
+            input,
+            host,
+            cluster,
+            keys,
+            warnings: RefCell::default(),
+            generated: RefCell::default(),
+            namespace: OnceCell::new(),
+            capabilities: OnceCell::new(),
+        }
     }
 
     pub fn warn(&self, warnings: impl IntoIterator<Item = Diagnostic>) {
@@ -102,11 +114,27 @@ impl<'a> Context<'a> {
     }
 }
 
+impl Scripts for Context<'_> {
+    fn read(&self, file: &PolicyFile) -> Result<(ytt::File, String)> {
+        let path = self.locate(&file.source, &file.path)?;
+        let folder = files::join(&path, "..");
+        let script = ytt::File { kind: Kind::Starlark, ..self.file(&folder, files::name(&path))? };
+        Ok((script, folder))
+    }
+
+    fn loaded_by(&self, script: &ytt::File, folder: &str, label: &str, settings: &Node) -> Result<Vec<ytt::File>> {
+        // Running it once shows what it loads.
+        let place = self.at(folder);
+        ytt::script::with(vec![script.clone()], label, settings, &place, |_| Ok(()))?;
+        Ok(place.fetched.take())
+    }
+}
+
 pub struct Place<'a> {
     context: &'a Context<'a>,
     folder: String,
     /// The files that were asked for.
-    pub fetched: RefCell<Vec<ytt::File>>,
+    fetched: RefCell<Vec<ytt::File>>,
 }
 
 impl ytt::Host for Place<'_> {

@@ -47,6 +47,12 @@ impl Key {
         Self::new(OFFLINE_KEY)
     }
 
+    /// A key for one purpose. Nothing that is digested with it says anything about a digest under another key.
+    pub fn subkey(&self, purpose: &str) -> Self {
+        // Three parts: the first release published digests of a tenant's text under the key itself, always of pairs.
+        Self::new(self.digest(["trel", "subkey", purpose]).0)
+    }
+
     pub fn is_offline(&self) -> bool {
         self.0 == OFFLINE_KEY.as_bytes()
     }

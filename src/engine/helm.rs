@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use regex::bytes::Regex;
 
-use super::Source;
 use super::context::Context;
+use super::source::Source;
 use crate::files::{self, Chart, ChartLocation, ChartValues};
 use crate::yaml::{self, Diagnostic, Document, Node, Origin, Result, SourceFile, text};
 
@@ -17,7 +17,7 @@ const HEADER: &str = "---\n# Source: ";
 const HOOK: [&str; 3] = ["metadata", "annotations", "helm.sh/hook"];
 const RUN_HOOKS: [&str; 4] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"];
 /// How much of a packed subchart is searched for `lookup`.
-const MOST_UNPACKED: u64 = 32 << 20;
+const MAX_UNPACKED_BYTES: u64 = 32 << 20;
 
 pub fn render(context: &Context<'_>, source: &Source, folder: &str, values: &Node) -> Result<Vec<Document>> {
     let capabilities = context.capabilities()?;
@@ -43,7 +43,8 @@ pub fn render(context: &Context<'_>, source: &Source, folder: &str, values: &Nod
         // The path starts with the chart's name. The lines are those of the result, not of the template.
         let name = format!("{} (rendered)", files::join(folder, path.split_once('/').map_or(path, |(_, rest)| rest)));
         for root in yaml::read(&Arc::new(SourceFile::new(name, format!("{body}\n")).in_step(&source.name)))? {
-            if takes_part(context, &root) {
+            context.warn(hook_warning(&root));
+            if takes_part(&root) {
                 documents.push(Document::new(root));
             }
         }
@@ -51,20 +52,26 @@ pub fn render(context: &Context<'_>, source: &Source, folder: &str, values: &Nod
     Ok(documents)
 }
 
+fn hook_phases(annotation: &Node) -> impl Iterator<Item = &str> {
+    annotation.as_str().unwrap_or_default().split(',').map(str::trim)
+}
+
 /// A hook takes part only if it is for an install or an upgrade.
-fn takes_part(context: &Context<'_>, root: &Node) -> bool {
-    let Some(annotation) = root.at(&HOOK) else { return true };
-    let phases = annotation.as_str().unwrap_or_default().split(',').map(str::trim);
-    let (run, other): (Vec<_>, Vec<_>) =
-        phases.filter(|phase| !phase.starts_with("test")).partition(|phase| RUN_HOOKS.contains(phase));
-    if !other.is_empty() {
-        let (kind, name) =
-            (root.str_at(&["kind"]).unwrap_or_default(), root.str_at(&["metadata", "name"]).unwrap_or_default());
-        let message = format!("{kind} {name} is a {} hook, which trel does not run", other.join(" and "));
-        context
-            .warn([Diagnostic::warning(message).at(&annotation.origin).help("only install and upgrade hooks are run")]);
+fn takes_part(root: &Node) -> bool {
+    root.at(&HOOK).is_none_or(|annotation| hook_phases(annotation).any(|phase| RUN_HOOKS.contains(&phase)))
+}
+
+fn hook_warning(root: &Node) -> Option<Diagnostic> {
+    let annotation = root.at(&HOOK)?;
+    let not_run: Vec<_> =
+        hook_phases(annotation).filter(|phase| !phase.starts_with("test") && !RUN_HOOKS.contains(phase)).collect();
+    if not_run.is_empty() {
+        return None;
     }
-    !run.is_empty()
+    let kind = root.str_at(&["kind"]).unwrap_or_default();
+    let name = root.str_at(&["metadata", "name"]).unwrap_or_default();
+    let message = format!("{kind} {name} is a {} hook, which trel does not run", not_run.join(" and "));
+    Some(Diagnostic::warning(message).at(&annotation.origin).help("only install and upgrade hooks are run"))
 }
 
 fn warn_of_lookups(context: &Context<'_>, folder: &str) -> Result<()> {
@@ -80,7 +87,7 @@ fn warn_of_lookups(context: &Context<'_>, folder: &str) -> Result<()> {
         if is_packed {
             let packed = std::mem::take(&mut bytes);
             // helm has accepted the archive, and what was read before any error is still worth searching.
-            let _ = flate2::read::GzDecoder::new(&packed[..]).take(MOST_UNPACKED).read_to_end(&mut bytes);
+            let _ = flate2::read::GzDecoder::new(&packed[..]).take(MAX_UNPACKED_BYTES).read_to_end(&mut bytes);
         }
         if let Some(call) = CALL.as_ref().and_then(|call| call.find(&bytes)) {
             let place = match is_packed {

@@ -21,7 +21,9 @@ pub fn check(objects: &[Draft]) -> Result<()> {
         if let Some(pod) = Workload::of(&id.group, &id.kind).and_then(|workload| workload.pod_spec(root)) {
             let lists = ["initContainers", "containers"].into_iter().filter_map(|key| pod.get(key));
             for container in lists.flat_map(|list| list.items()) {
-                IN_CONTAINER.iter().for_each(|list| find_repeats(object, container, list, &mut errors));
+                for list in &IN_CONTAINER {
+                    find_repeats(object, container, list, &mut errors);
+                }
             }
         } else if let ("", "Service", Some(spec)) = (id.group.as_str(), id.kind.as_str(), root.get("spec")) {
             find_repeats(object, spec, &IN_SERVICE, &mut errors);

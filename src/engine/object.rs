@@ -5,7 +5,8 @@ use std::collections::hash_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
-use super::Cluster;
+use super::cluster::Cluster;
+use super::sops;
 use crate::k8s::{ObjectId, Scope, split_api_version};
 use crate::yaml::{Diagnostic, Document, Json, Node, Origin, Result};
 
@@ -21,7 +22,7 @@ const SERVER_ANNOTATIONS: [&str; 3] = [
 ];
 
 /// After this many, more errors no longer help.
-const MOST_ERRORS: usize = 20;
+const MAX_ERRORS: usize = 20;
 
 /// A finished object. It can hold secrets, so it cannot be printed.
 #[derive(Clone, Serialize, Deserialize)]
@@ -113,9 +114,10 @@ pub fn identify(
     scopes: &mut Scopes<'_>,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Draft>> {
-    let (mut drafts, mut errors) = (Vec::with_capacity(documents.len()), Vec::new());
+    let mut drafts = Vec::with_capacity(documents.len());
+    let mut errors = Vec::new();
     for Document { root, .. } in documents {
-        match super::sops::check_decrypted(&root).and_then(|()| written_id(&root)) {
+        match sops::check_decrypted(&root).and_then(|()| written_id(&root)) {
             Ok(id) => drafts.push(Draft { id, root }),
             Err(error) => errors.push(error),
         }
@@ -127,40 +129,49 @@ pub fn identify(
     }
 
     let mut by_id = HashMap::with_capacity(drafts.len());
-    fail_with(drafts.iter().filter_map(|Draft { id, root }| {
-        let (first, second) = (by_id.insert(id, start(root))?, start(root));
+    let mut repeats = Vec::new();
+    for Draft { id, root } in &drafts {
+        let second = start(root);
+        let Some(first) = by_id.insert(id, second) else { continue };
         let steps = [first, second].map(|origin| origin.file().map_or("", |file| &file.step));
         let message = match steps {
             [one, other] if one != other => format!("the sources `{one}` and `{other}` both render {id}"),
             _ => format!("{id} is rendered twice"),
         };
-        Some(Diagnostic::error(message).at(second).related(first, "first rendered here"))
-    }))?;
+        repeats.push(Diagnostic::error(message).at(second).related(first, "first rendered here"));
+    }
+    fail_with(repeats)?;
     Ok(drafts)
 }
 
 pub fn fail_with(errors: impl IntoIterator<Item = Diagnostic>) -> Result<()> {
-    Diagnostic::all(errors.into_iter().take(MOST_ERRORS))
+    Diagnostic::all(errors.into_iter().take(MAX_ERRORS))
 }
 
 fn settle_metadata(Draft { id, root }: &mut Draft, scope: Scope, target_namespace: &str) {
     // Only a dump has a uid, and its status is the old cluster's.
     if root.at(&["metadata", "uid"]).is_some() {
         root.remove("status");
-        root.at_mut(&["metadata", "annotations"]).into_iter().for_each(|all| {
-            SERVER_ANNOTATIONS.iter().for_each(|name| drop(all.remove(name)));
-        });
-        if root.at(&["metadata", "annotations"]).is_some_and(|all| all.is_blank()) {
-            root.get_mut("metadata").into_iter().for_each(|metadata| drop(metadata.remove("annotations")));
+        if let Some(all) = root.at_mut(&["metadata", "annotations"]) {
+            for name in SERVER_ANNOTATIONS {
+                all.remove(name);
+            }
+        }
+        if root.at(&["metadata", "annotations"]).is_some_and(|all| all.is_blank())
+            && let Some(metadata) = root.get_mut("metadata")
+        {
+            metadata.remove("annotations");
         }
     }
     let Some(metadata) = root.get_mut("metadata") else { return };
-    SERVER_METADATA.iter().for_each(|field| drop(metadata.remove(field)));
+    for field in SERVER_METADATA {
+        metadata.remove(field);
+    }
     if scope == Scope::Cluster {
-        id.namespace.clear();
+        *id = id.in_namespace("");
         metadata.remove("namespace");
     } else if id.namespace.is_empty() {
-        target_namespace.clone_into(&mut id.namespace);
+        *id = id.in_namespace(target_namespace);
         metadata.entry("namespace", &Origin::default()).value = target_namespace.into();
     }
 }
@@ -193,7 +204,7 @@ pub fn written_id(root: &Node) -> Result<ObjectId> {
         _ => "",
     };
     let group = split_api_version(api_version).0;
-    Ok(ObjectId { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() })
+    Ok(ObjectId::new(group, kind, namespace, name))
 }
 
 fn text_at<'a>(root: &'a Node, keys: &[&str], is_valid: impl Fn(&str) -> bool) -> Result<&'a str> {

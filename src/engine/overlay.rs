@@ -67,12 +67,12 @@ fn select(linker: &Linker<'_>, target: &Target, documents: &[Document]) -> Resul
     for document in documents {
         let Some(id) = linker.id_of(&document.root)? else { continue };
         let fields = [
-            (&target.group, id.group),
-            (&target.kind, id.kind),
-            (&target.name, id.name),
-            (&target.namespace, id.namespace),
+            (&target.group, &id.group),
+            (&target.kind, &id.kind),
+            (&target.name, &id.name),
+            (&target.namespace, &id.namespace),
         ];
-        if fields.iter().all(|(wanted, own)| wanted.as_ref().is_none_or(|wanted| wanted == own))
+        if fields.iter().all(|(wanted, own)| wanted.as_ref().is_none_or(|wanted| wanted == *own))
             && labels.matches(document.root.at(&["metadata", "labels"]))
         {
             selected.push(document.clone());
@@ -113,7 +113,8 @@ impl<'a> Step<'a> {
             }
             (None, _, Some(from)) => {
                 let path = context.locate(&from.source, &from.path)?;
-                let (folder, name) = (files::join(&path, ".."), files::name(&path));
+                let folder = files::join(&path, "..");
+                let name = files::name(&path);
                 let by_name = match name {
                     _ if name.ends_with(".star") => Dialect::Starlark,
                     _ if kustomize::FILE_NAMES.contains(&name) => Dialect::Kustomize,
@@ -138,7 +139,8 @@ impl<'a> Step<'a> {
     }
 
     fn run(&self, mut documents: Vec<Document>, values: &Node) -> Result<Output> {
-        let (context, host) = (self.context, self.context.at(&self.folder));
+        let context = self.context;
+        let host = self.context.at(&self.folder);
         let file = |kind| ytt::File { kind, is_output: true, ..self.file.clone() };
         match self.dialect {
             Dialect::Ytt => {

@@ -10,26 +10,24 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_N
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::Input;
-use crate::files::{self, Files};
 use crate::k8s::ObjectId;
 use crate::yaml::{self, Diagnostic, Node, SourceFile, Value, text};
 
 const MASK: &str = "(secret)";
 
 /// Shorter text is masked only where it stands alone, since it is also part of ordinary words.
-const SHORTEST_DISTINCT: usize = 4;
+const MIN_DISTINCT_BYTES: usize = 4;
 /// A rendered Secret's shorter values are mostly ports, users and switches.
-const SHORTEST_PASSWORD: usize = 8;
+const MIN_PASSWORD_BYTES: usize = 8;
 /// Its longer values are bundles and dashboards. The largest private keys are below this.
-const LONGEST_PASSWORD: usize = 16 << 10;
+const MAX_PASSWORD_BYTES: usize = 16 << 10;
 /// The operator holds a release's secrets in memory, and in a dozen spellings while it masks.
-const MOST_BYTES: usize = 4 << 20;
+const MAX_TOTAL_BYTES: usize = 4 << 20;
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// The texts that no message may show. It cannot be printed.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Secrets(BTreeSet<String>);
 
 impl FromIterator<String> for Secrets {
@@ -59,35 +57,25 @@ impl Secrets {
     pub fn masker(&self) -> impl Fn(&str) -> String + use<> {
         let spellings = self.0.iter().flat_map(|secret| spellings(secret)).filter(|spelling| !spelling.is_empty());
         let spellings = spellings.map(|spelling| spelling.to_ascii_lowercase().into_bytes());
-        let (short, long) = spellings.partition(|spelling| spelling.len() < SHORTEST_DISTINCT);
+        let (short, long) = spellings.partition(|spelling| spelling.len() < MIN_DISTINCT_BYTES);
         move |text| mask(&short, &long, text)
     }
 
     pub fn scrub(&self, diagnostics: &mut [Diagnostic]) {
         if !diagnostics.is_empty() {
             let masker = self.masker();
-            diagnostics.iter_mut().for_each(|diagnostic| diagnostic.scrub(&masker));
+            for diagnostic in diagnostics {
+                diagnostic.scrub(&masker);
+            }
         }
     }
 
     pub(super) fn check_size(&self) -> yaml::Result<()> {
-        if self.0.iter().map(String::len).sum::<usize>() > MOST_BYTES {
-            let limit = MOST_BYTES >> 20;
+        if self.0.iter().map(String::len).sum::<usize>() > MAX_TOTAL_BYTES {
+            let limit = MAX_TOTAL_BYTES >> 20;
             return Err(Diagnostic::error(format!("the release's secret values are past the limit of {limit} MiB")));
         }
         Ok(())
-    }
-
-    /// Adds the values and the files that are from Secrets.
-    pub(super) fn add_input(&mut self, input: &Input, files: &dyn Files) {
-        for document in input.layers().filter(|layer| layer.is_secret).flat_map(|it| it.read().unwrap_or_default()) {
-            self.add_scalars(&document);
-        }
-        for source in input.sources.iter().filter(|source| source.is_secret) {
-            for path in files.walk(&source.root).unwrap_or_default() {
-                self.add_file(&files.read(&files::join(&source.root, &path)).unwrap_or_default());
-            }
-        }
     }
 
     /// Adds a file of any format: all of it, and whatever a reader may pick out of it.
@@ -100,12 +88,16 @@ impl Secrets {
             let quoted = line.split('"').skip(1).step_by(2).filter(|_| line.contains("#@"));
             // A syntax error can quote any word.
             let words = line.split(|it: char| !it.is_alphanumeric() && !"-_".contains(it));
-            let words = words.filter(|word| documents.is_err() && word.len() >= SHORTEST_DISTINCT);
+            let words = words.filter(|word| documents.is_err() && word.len() >= MIN_DISTINCT_BYTES);
             self.extend(assigned.into_iter().chain(quoted).chain(words).map(str::to_owned));
         }
         for mut document in documents.unwrap_or_default() {
-            for keys in IDENTITY.into_iter().filter(|_| document.get("kind").is_some()).collect::<Vec<_>>() {
-                document.at_mut(keys).into_iter().for_each(|node| node.value = Value::Null);
+            if document.get("kind").is_some() {
+                for keys in IDENTITY {
+                    if let Some(node) = document.at_mut(keys) {
+                        node.value = Value::Null;
+                    }
+                }
             }
             self.add_scalars(&document);
         }
@@ -122,12 +114,12 @@ impl Secrets {
             let is_name = |value: &str| value == secret["metadata"]["name"] || value == secret["metadata"]["namespace"];
             let all = plain.chain(values("stringData").map(str::to_owned));
             self.extend(
-                all.filter(|value| (SHORTEST_PASSWORD..=LONGEST_PASSWORD).contains(&value.len()) && !is_name(value)),
+                all.filter(|value| (MIN_PASSWORD_BYTES..=MAX_PASSWORD_BYTES).contains(&value.len()) && !is_name(value)),
             );
         }
     }
 
-    fn add_scalars(&mut self, node: &Node) {
+    pub(super) fn add_scalars(&mut self, node: &Node) {
         match &node.value {
             Value::Null | Value::Bool(_) => {}
             Value::Seq(items) => items.iter().for_each(|item| self.add_scalars(item)),
@@ -176,9 +168,9 @@ fn mask(short: &BTreeSet<Vec<u8>>, long: &BTreeSet<Vec<u8>>, text: &str) -> Stri
     }
     // A finder takes many times the memory of what it looks for, so it gets only what could be there.
     let lowered = text.to_ascii_lowercase();
-    let present: HashSet<_> = lowered.as_bytes().windows(SHORTEST_DISTINCT).collect();
+    let present: HashSet<_> = lowered.as_bytes().windows(MIN_DISTINCT_BYTES).collect();
     let could_be_there =
-        |it: &&Vec<u8>| it.len() <= text.len() && it.windows(SHORTEST_DISTINCT).all(|piece| present.contains(piece));
+        |it: &&Vec<u8>| it.len() <= text.len() && it.windows(MIN_DISTINCT_BYTES).all(|piece| present.contains(piece));
     let begun = present.iter().flat_map(|start| long.range(start.to_vec()..).take_while(|it| it.starts_with(start)));
     let Ok(finder) = AhoCorasick::new(begun.chain(short).filter(could_be_there)) else { return MASK.to_owned() };
 
@@ -186,10 +178,11 @@ fn mask(short: &BTreeSet<Vec<u8>>, long: &BTreeSet<Vec<u8>>, text: &str) -> Stri
     let stands_alone =
         |at: &Range<usize>| !is_word(text[..at.start].chars().next_back()) && !is_word(text[at.end..].chars().next());
     let found = finder.find_overlapping_iter(&lowered).map(|found| found.range());
-    let mut found: Vec<_> = found.filter(|at| at.len() >= SHORTEST_DISTINCT || stands_alone(at)).collect();
+    let mut found: Vec<_> = found.filter(|at| at.len() >= MIN_DISTINCT_BYTES || stands_alone(at)).collect();
     found.sort_by_key(|at| at.start);
 
-    let (mut masked, mut done) = (String::new(), 0);
+    let mut masked = String::new();
+    let mut done = 0;
     for at in found {
         if at.start >= done {
             masked.extend([&text[done..at.start], MASK]);
@@ -217,7 +210,7 @@ mod tests {
     #[test]
     fn more_than_can_be_masked_is_refused() {
         let of_size = |size| Secrets::from_iter(["a".repeat(size)]).check_size();
-        assert!(of_size(MOST_BYTES).is_ok() && of_size(MOST_BYTES + 1).is_err());
+        assert!(of_size(MAX_TOTAL_BYTES).is_ok() && of_size(MAX_TOTAL_BYTES + 1).is_err());
     }
 
     proptest! {

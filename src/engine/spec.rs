@@ -4,6 +4,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::yaml::{self, Node, Origin, Result, SourceFile};
 
+/// What a policy's `builtin` may be.
+pub(super) const BUILTIN_POLICIES: [&str; 6] = [
+    "resources-set",
+    "cpu-limit-at-least-request",
+    "memory-limit-equals-request",
+    "allowed-registries",
+    "no-privileged",
+    "pinned-image-tag",
+];
+
 /// Declares a part of the resource, with the schema that only the operator needs.
 macro_rules! resource_part {
     ($($item:item)*) => {$(
@@ -212,7 +222,7 @@ resource_part! {
 
         /// One of trel's own policies.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        #[cfg_attr(feature = "operator", schemars(extend("enum" = super::policy::builtin_names())))]
+        #[cfg_attr(feature = "operator", schemars(extend("enum" = BUILTIN_POLICIES)))]
         pub builtin: Option<String>,
 
         /// Starlark that defines check(object), which returns a list of violations. Each is a message, or a dict

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fields, Source};
+use super::digest::Fields;
 use crate::yaml::{self, Diagnostic, Node, Origin, Path, Result, SourceFile, Value};
 
 /// One layer of values.
@@ -108,23 +108,16 @@ fn stay_within(node: &Node, path: &mut Vec<String>, allowed: &[Vec<&str>]) -> Re
 fn merge_node(base: &mut Node, over: &Node) {
     match (base.as_map_mut(), over.as_map()) {
         (Some(base), Some(over)) => {
-            over.iter().for_each(|(key, node)| merge_node(base.entry(key.clone()).or_insert_with(Node::default), node));
+            for (key, node) in over {
+                merge_node(base.entry(key.clone()).or_insert_with(Node::default), node);
+            }
         }
         _ => *base = over.clone(),
     }
 }
 
-/// What a source gets of the release's values, with its own on top.
-pub fn for_source(release: &Node, source: &Source) -> Result<Node> {
-    let shared = match &source.values_path {
-        Some(path) => subtree(release, path).map_err(|error| error.context(format!("source `{}`", source.name)))?,
-        None if source.values.is_empty() => release.clone(),
-        None => Value::empty_map().into(),
-    };
-    merge(shared, &source.values)
-}
-
-fn subtree(values: &Node, path: &str) -> Result<Node> {
+/// The map that a `valuesPath` leads to.
+pub fn subtree(values: &Node, path: &str) -> Result<Node> {
     let parsed: Path = path.parse().map_err(|error: Diagnostic| error.context("valuesPath"))?;
     match parsed.select(values)[..] {
         [found] if found.as_map().is_some() => Ok(found.clone()),

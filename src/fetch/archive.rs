@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 
@@ -10,8 +9,9 @@ use flate2::read::MultiGzDecoder;
 use tar::EntryType;
 
 use super::snapshot::{Blob, Snapshot};
-use super::{LARGEST_SOURCE, LONGEST_LISTING, MOST_FILES};
+use super::{MAX_FILES, MAX_LISTING_SIZE, MAX_SOURCE_SIZE};
 use crate::files;
+use crate::sandbox::temp::TempFile;
 use crate::yaml::{Diagnostic, Result};
 
 /// The most that a tar archive may have between the contents of two files. Its reader holds all of that in memory.
@@ -25,10 +25,10 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn of(file: &File) -> Option<Self> {
+    pub fn of(file: &TempFile) -> Option<Self> {
         let has = |magic: &[u8], offset| {
             let mut found = vec![0; magic.len()];
-            file.read_exact_at(&mut found, offset).is_ok() && found == magic
+            file.as_file().read_exact_at(&mut found, offset).is_ok() && found == magic
         };
         let signs: [(&[u8], _, _); 3] =
             [(b"\x1f\x8b", 0, Self::GzippedTar), (b"PK\x03\x04", 0, Self::Zip), (b"ustar\0", 257, Self::Tar)];
@@ -39,7 +39,7 @@ impl Format {
 
 /// A snapshot in the making. A later file replaces an earlier one of its path.
 pub struct Builder {
-    content: BufWriter<File>,
+    content: BufWriter<TempFile>,
     by_path: BTreeMap<String, Blob>,
     size: u64,
     largest: u64,
@@ -55,14 +55,14 @@ fn cannot_unpack(error: io::Error) -> Diagnostic {
 }
 
 fn past_limit() -> io::Error {
-    io::Error::other(format!("it is past the limit of {MOST_FILES} files or {LARGEST_SOURCE}"))
+    io::Error::other(format!("it is past the limit of {MAX_FILES} files or {MAX_SOURCE_SIZE}"))
 }
 
 impl Builder {
     pub fn new() -> Result<Self> {
-        let content = BufWriter::new(tempfile::tempfile().map_err(cannot_unpack)?);
+        let content = BufWriter::new(TempFile::new().map_err(cannot_unpack)?);
         let (by_path, size, entries, name_bytes) = Default::default();
-        Ok(Self { content, by_path, size, largest: LARGEST_SOURCE.0, entries, name_bytes, drops_top_folder: false })
+        Ok(Self { content, by_path, size, largest: MAX_SOURCE_SIZE.0, entries, name_bytes, drops_top_folder: false })
     }
 
     pub fn finish(self) -> Result<Snapshot> {
@@ -74,7 +74,7 @@ impl Builder {
         self.count(name).and_then(|()| self.add(name, content, false)).map_err(cannot_unpack)
     }
 
-    pub fn add_archive(&mut self, file: File) -> Result<()> {
+    pub fn add_archive(&mut self, file: TempFile) -> Result<()> {
         let format = Format::of(&file).ok_or_else(|| Diagnostic::error("it is not a tar, tar.gz or zip archive"))?;
         let file = BufReader::new(file);
         match format {
@@ -92,7 +92,7 @@ impl Builder {
         for entry in archive.entries()? {
             let mut entry = entry?;
             header_bytes += LONGEST_HEADERS - allowance.replace(u64::MAX);
-            if header_bytes > LARGEST_SOURCE.0 {
+            if header_bytes > MAX_SOURCE_SIZE.0 {
                 return Err(past_limit());
             }
             let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
@@ -117,13 +117,14 @@ impl Builder {
     }
 
     fn add_zip(&mut self, file: impl Read + Seek) -> io::Result<()> {
-        let allowance = Cell::new(LONGEST_LISTING.0);
+        let allowance = Cell::new(MAX_LISTING_SIZE.0);
         let mut archive = zip::ZipArchive::new(Metered { inner: file, allowance: &allowance })?;
         // Entries can overlap, and so be read many times.
-        allowance.set(2 * LARGEST_SOURCE.0);
+        allowance.set(2 * MAX_SOURCE_SIZE.0);
         for index in 0..archive.len() {
             let entry = archive.by_index(index)?;
-            let (name, is_link) = (entry.name()?.into_owned(), entry.is_symlink());
+            let name = entry.name()?.into_owned();
+            let is_link = entry.is_symlink();
             self.count(&name)?;
             if !entry.is_dir() {
                 self.add(&name, entry, is_link)?;
@@ -133,8 +134,9 @@ impl Builder {
     }
 
     fn count(&mut self, name: &str) -> io::Result<()> {
-        (self.entries, self.name_bytes) = (self.entries + 1, self.name_bytes + name.len() as u64);
-        if self.entries > 2 * MOST_FILES || self.by_path.len() > MOST_FILES || self.name_bytes > LONGEST_LISTING.0 {
+        self.entries += 1;
+        self.name_bytes += name.len() as u64;
+        if self.entries > 2 * MAX_FILES || self.by_path.len() > MAX_FILES || self.name_bytes > MAX_LISTING_SIZE.0 {
             return Err(past_limit());
         }
         Ok(())
@@ -149,11 +151,12 @@ impl Builder {
     }
 
     fn add(&mut self, name: &str, content: impl Read, is_link: bool) -> io::Result<()> {
-        let (path, offset) = (self.path(name)?, self.size);
+        let path = self.path(name)?;
+        let offset = self.size;
         let size = io::copy(&mut content.take(self.largest - offset + 1), &mut self.content)?;
         self.size += size;
         self.by_path.insert(path, Blob { offset, size, is_link });
-        if self.size > self.largest || self.by_path.len() > MOST_FILES { Err(past_limit()) } else { Ok(()) }
+        if self.size > self.largest || self.by_path.len() > MAX_FILES { Err(past_limit()) } else { Ok(()) }
     }
 }
 
@@ -221,7 +224,7 @@ mod tests {
         for kind in [EntryType::GNULongName, EntryType::XHeader, EntryType::Directory] {
             assert!(refusal(endless(kind)).contains("headers are past their limit"));
         }
-        let mut full = Builder { entries: 2 * MOST_FILES, ..Builder::new().unwrap() };
+        let mut full = Builder { entries: 2 * MAX_FILES, ..Builder::new().unwrap() };
         assert!(full.add_tar(&header(EntryType::Directory, "a/", "", 0)[..]).is_err());
     }
 }

@@ -14,9 +14,9 @@ use crate::yaml::{Diagnostic, Result};
 
 pub const LARGEST_INDEX: Size = Size::mebibytes(64);
 /// More than an index of the largest size has.
-const MOST_NODES: usize = 6_000_000;
+const MAX_NODES: usize = 6_000_000;
 /// What has an anchor stays in memory. Helm writes none.
-const MOST_ANCHORED: usize = 50_000;
+const MAX_ANCHORED: usize = 50_000;
 
 pub struct Listed {
     pub version: String,
@@ -47,12 +47,13 @@ pub fn find(index: impl Read, address: &Address, name: &str, range: &str) -> Res
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
         merge_keys: serde_saphyr::MergeKeyPolicy::AsOrdinary,
         budget: serde_saphyr::budget! {
-            max_nodes: MOST_NODES,
-            max_events: 2 * MOST_NODES,
-            max_recorded_anchor_events: MOST_ANCHORED,
+            max_nodes: MAX_NODES,
+            max_events: 2 * MAX_NODES,
+            max_recorded_anchor_events: MAX_ANCHORED,
         },
     };
-    let (mut exact, mut highest) = (None, Highest::new(range));
+    let mut exact = None;
+    let mut highest = Highest::new(range);
     let offer = |entry: Entry| match entry.version.clone() {
         version if version == range => _ = exact.get_or_insert((version, entry)),
         version => highest.offer(&version, entry),

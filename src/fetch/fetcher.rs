@@ -9,7 +9,7 @@ use super::address::Address;
 use super::cache::Cache;
 use super::credentials::Credentials;
 use super::guard::Guard;
-use super::lookups::{Found, Lookups, Pin};
+use super::lookups::{Lookup, Lookups, Pin};
 use super::snapshot::Snapshot;
 use crate::sync::locked;
 use crate::yaml::Result;
@@ -102,7 +102,7 @@ impl Fetcher {
         &self,
         question: &str,
         credentials: &Credentials,
-        ask: impl FnOnce(Option<&Found>) -> Result<Found>,
+        ask: impl FnOnce(Option<&Lookup>) -> Result<Lookup>,
     ) -> Result<Pin> {
         let key = format!("{} {question}", credentials.fingerprint());
         let mut is_hit = true;
@@ -142,7 +142,9 @@ impl Fetcher {
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let this = self.clone();
-        let result = self.shared.threads.run(namespace, move || work(&this)).await;
+        let owner = namespace.to_owned();
+        let work = move || crate::sandbox::temp::on_behalf_of(&owner, || work(&this));
+        let result = self.shared.threads.run(namespace, work).await;
         result.map_err(|_| crate::yaml::Diagnostic::error("the fetch was interrupted"))?
     }
 }

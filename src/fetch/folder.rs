@@ -9,12 +9,18 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use super::snapshot::Snapshot;
-use super::{LARGEST_FILE, LARGEST_RELEASE, MOST_FILES};
+use super::{LARGEST_FILE, LARGEST_RELEASE, MAX_FILES, MAX_LISTING_SIZE};
 use crate::files::{self, Entry, Files};
 use crate::yaml::{Diagnostic, Result};
 
 /// As many as Linux follows in one path.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
+/// The same for the length of a path, and of a link's target.
+const LONGEST_PATH: usize = 4096;
+/// How many parts the targets of links may have: on the way to one file, and in the listing of a folder. Links are
+/// followed outside the sandbox, where no time limit can stop that.
+const MAX_LINK_PARTS: usize = 256;
+const MAX_LISTED_LINK_PARTS: usize = 500_000;
 const DEEPEST_FOLDER: usize = 100;
 
 #[derive(Default)]
@@ -111,8 +117,52 @@ fn below<'a, T>(by_path: &'a BTreeMap<String, T>, folder: &str) -> impl Iterator
     from.map_while(move |(path, _)| path.strip_prefix(&prefix))
 }
 
+/// The names in a folder. It skips what lies deeper, of which there can be far more.
+fn names_in<T>(by_path: &BTreeMap<String, T>, folder: &str) -> BTreeSet<String> {
+    let prefix = child(folder, "");
+    let mut names = BTreeSet::new();
+    let mut from = Bound::Included(prefix.clone());
+    while let Some((path, _)) = by_path.range((from, Bound::Unbounded)).next() {
+        let Some(rest) = path.strip_prefix(&prefix) else { break };
+        let name = rest.split('/').next().unwrap_or(rest);
+        names.insert(name.to_owned());
+        // `0` is the character after `/`.
+        from = if name == rest { Bound::Excluded(path.clone()) } else { Bound::Included(format!("{prefix}{name}0")) };
+    }
+    names
+}
+
 fn child(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+fn drop_last_part(path: &mut String) {
+    path.truncate(path.rfind('/').unwrap_or(0));
+}
+
+/// What one listing has cost so far.
+#[derive(Default)]
+struct Effort {
+    entries: usize,
+    path_bytes: u64,
+    link_parts: usize,
+}
+
+impl Effort {
+    fn count(&mut self, shown: &str, real: &str) -> io::Result<()> {
+        self.entries += 1;
+        self.path_bytes += shown.len().max(real.len()) as u64;
+        let limit = if self.entries > 2 * MAX_FILES || shown.matches('/').count() > DEEPEST_FOLDER {
+            format!("{MAX_FILES} files or {DEEPEST_FOLDER} levels")
+        } else if self.path_bytes > MAX_LISTING_SIZE.0 {
+            format!("{MAX_LISTING_SIZE} of names")
+        } else if self.link_parts > MAX_LISTED_LINK_PARTS {
+            format!("{MAX_LISTED_LINK_PARTS} parts in links")
+        } else {
+            return Ok(());
+        };
+        Err(io::Error::other(format!("with its links followed, it is past the limit of {limit}")))
+    }
 }
 
 impl Tree {
@@ -124,8 +174,12 @@ impl Tree {
         let in_base = match &self.base {
             Base::Empty => None,
             Base::Snapshot(snapshot) => match snapshot.by_path.get(path) {
+                Some(blob) if blob.is_link && blob.size > LONGEST_PATH as u64 => {
+                    return Err(io::Error::other(format!(
+                        "the link `{path}` is past the limit of {LONGEST_PATH} bytes"
+                    )));
+                }
                 Some(blob) if blob.is_link => {
-                    check_size(blob.size)?;
                     Some(Kind::Link(String::from_utf8_lossy(&snapshot.read(*blob)?).into_owned()))
                 }
                 Some(_) => Some(Kind::File),
@@ -151,8 +205,16 @@ impl Tree {
     }
 
     fn locate(&self, path: &str) -> io::Result<Option<Entry>> {
+        self.follow("", path, &mut 0)
+    }
+
+    /// Where a path leads from a folder that has no link in its own. It adds the parts of each link to `link_parts`.
+    fn follow(&self, folder: &str, path: &str, link_parts: &mut usize) -> io::Result<Option<Entry>> {
+        let most_link_parts = *link_parts + MAX_LINK_PARTS;
         let mut ahead: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
-        let (mut behind, mut is_folder, mut links) = (Vec::new(), true, Vec::new());
+        let mut here = folder.to_owned();
+        let mut is_folder = true;
+        let mut links = Vec::new();
         let leads_out = |links: &[String]| {
             io::Error::other(format!(
                 "the link `{}` leads out of its source",
@@ -163,31 +225,39 @@ impl Tree {
             match part.as_str() {
                 _ if !is_folder => return Ok(None),
                 "" | "." => continue,
+                ".." if here.is_empty() => return Err(leads_out(&links)),
                 ".." => {
-                    behind.pop().ok_or_else(|| leads_out(&links))?;
+                    drop_last_part(&mut here);
                     continue;
                 }
-                _ => behind.push(part),
+                _ => here = child(&here, &part),
             }
-            let here = behind.join("/");
+            if here.len() > LONGEST_PATH {
+                return Err(io::Error::other(format!("a path is past the limit of {LONGEST_PATH} bytes")));
+            }
             match self.kind(&here)? {
                 None => return Ok(None),
                 Some(Kind::Folder) => {}
                 Some(Kind::File) => is_folder = false,
-                Some(Kind::Link(_)) if links.len() == MOST_LINKS => {
+                Some(Kind::Link(_)) if links.len() == MAX_LINKS => {
                     return Err(io::Error::other(format!("the link `{here}` leads in a circle")));
                 }
                 Some(Kind::Link(target)) => {
-                    links.push(here);
+                    *link_parts += target.split('/').count();
+                    if *link_parts > most_link_parts {
+                        let limit = format!("the limit of {MAX_LINK_PARTS} parts in the links of one path");
+                        return Err(io::Error::other(format!("the link `{here}` is past {limit}")));
+                    }
+                    links.push(here.clone());
                     if target.starts_with('/') {
                         return Err(leads_out(&links));
                     }
-                    behind.pop();
+                    drop_last_part(&mut here);
                     ahead.extend(target.rsplit('/').map(str::to_owned));
                 }
             }
         }
-        Ok(Some(Entry { path: behind.join("/"), is_folder }))
+        Ok(Some(Entry { path: here, is_folder }))
     }
 
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
@@ -207,10 +277,9 @@ impl Tree {
     }
 
     fn names(&self, folder: &str) -> io::Result<BTreeSet<String>> {
-        let first_part = |path: &str| path.split('/').next().unwrap_or(path).to_owned();
-        let mut names: BTreeSet<_> = below(&self.in_memory, folder).map(first_part).collect();
+        let mut names = names_in(&self.in_memory, folder);
         match &self.base {
-            Base::Snapshot(snapshot) => names.extend(below(&snapshot.by_path, folder).map(first_part)),
+            Base::Snapshot(snapshot) => names.extend(names_in(&snapshot.by_path, folder)),
             Base::Local(root) if root.join(folder).is_dir() => {
                 for entry in fs::read_dir(root.join(folder))? {
                     names.insert(entry?.file_name().to_string_lossy().into_owned());
@@ -224,16 +293,15 @@ impl Tree {
     pub fn walk(&self, folder: &str) -> io::Result<Vec<String>> {
         let start = self.locate(folder)?.ok_or_else(not_found)?.path;
         // Each folder still to be listed, by the path that is shown and its real path.
-        let (mut pending, mut found, mut seen) = (vec![(String::new(), start)], Vec::new(), 0);
+        let mut pending = vec![(String::new(), start)];
+        let mut found = Vec::new();
+        let mut effort = Effort::default();
         while let Some((shown, real)) = pending.pop() {
             for name in self.names(&real)? {
-                let (shown, path) = (child(&shown, &name), child(&real, &name));
-                seen += 1;
-                if seen > 2 * MOST_FILES || shown.matches('/').count() > DEEPEST_FOLDER {
-                    let limits = format!("{MOST_FILES} files or {DEEPEST_FOLDER} levels");
-                    return Err(io::Error::other(format!("with its links followed, it is past the limit of {limits}")));
-                }
-                match self.locate(&path) {
+                let shown = child(&shown, &name);
+                let path = child(&real, &name);
+                effort.count(&shown, &path)?;
+                match self.follow(&real, &name, &mut effort.link_parts) {
                     Ok(Some(entry)) if !entry.is_folder => found.push(shown),
                     _ if name.starts_with('.') => {}
                     // A link to a folder above it adds no file.
@@ -249,3 +317,6 @@ impl Tree {
         Ok(found)
     }
 }
+
+#[cfg(test)]
+mod tests;

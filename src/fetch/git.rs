@@ -14,11 +14,9 @@ pub use self::access::SCHEMES;
 use super::credentials::Credentials;
 use super::lookups::Pin;
 use super::snapshot::{Blob, Snapshot};
-use super::{Fetcher, LARGEST_SOURCE, LONGEST_LISTING, MOST_FILES, TIME_LIMIT, versions};
-use crate::sandbox::{Size, Tool};
+use super::{Fetcher, MAX_FILES, MAX_LISTING_SIZE, MAX_SOURCE_SIZE, versions};
+use crate::sandbox::Size;
 use crate::yaml::{Diagnostic, Result};
-
-const MEMORY_LIMIT: Size = Size::mebibytes(1024);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reference {
@@ -114,7 +112,7 @@ impl Git<'_> {
         };
         let mut command = access.command();
         command.arg("ls-remote").args(filter).args(["--", &access.url]).args(&wanted);
-        let listing = self.tool(LONGEST_LISTING).output(command, &[])?;
+        let listing = access.tool(MAX_LISTING_SIZE).output(command, &[])?;
         let listing = String::from_utf8_lossy(&listing);
         let label = match reference {
             Reference::Branch(name) | Reference::Tag(name) => Some(name.as_str()),
@@ -132,19 +130,20 @@ impl Git<'_> {
     }
 
     fn fetch(&self, access: &Access, commit: &str) -> Result<Snapshot> {
-        let (url, folder) = (access.url.as_str(), access.repository());
+        let url = access.url.as_str();
+        let folder = access.repository();
         let git = |arguments: &[&str]| {
             let mut command = access.command();
             command.arg("--git-dir").arg(&folder).args(arguments);
             command
         };
         let run = |arguments: &[&str]| {
-            self.tool(LARGEST_SOURCE).run(git(arguments), &[]).map(drop).map_err(|error| {
+            access.tool(MAX_SOURCE_SIZE).run(git(arguments), &[]).map(drop).map_err(|error| {
                 // git does not say why the child that stores the download died.
                 let mut packs = fs::read_dir(folder.join("objects/pack")).into_iter().flatten().flatten();
-                let is_full = packs.any(|pack| pack.metadata().is_ok_and(|pack| pack.len() >= LARGEST_SOURCE.0));
+                let is_full = packs.any(|pack| pack.metadata().is_ok_and(|pack| pack.len() >= MAX_SOURCE_SIZE.0));
                 if is_full {
-                    Diagnostic::error(format!("the download is past the limit of {LARGEST_SOURCE}"))
+                    Diagnostic::error(format!("the download is past the limit of {MAX_SOURCE_SIZE}"))
                 } else {
                     error
                 }
@@ -163,24 +162,22 @@ impl Git<'_> {
             run(&[&fetch[..], &[depth, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]].concat())?;
         }
 
-        let listing = self.tool(LONGEST_LISTING).output(git(&["ls-tree", "-r", "-l", "-z", commit]), &[])?;
+        let listing = access.tool(MAX_LISTING_SIZE).output(git(&["ls-tree", "-r", "-l", "-z", commit]), &[])?;
         let (by_path, hashes, size) = index(&String::from_utf8_lossy(&listing))?;
-        let content = self.tool(Size(size + (1 << 20))).run(git(&["cat-file", "--batch"]), hashes.as_bytes())?;
-        if !content.metadata().is_ok_and(|metadata| metadata.len() == size) {
+        let content = access.tool(Size(size + (1 << 20))).run(git(&["cat-file", "--batch"]), hashes.as_bytes())?;
+        if !content.as_file().metadata().is_ok_and(|metadata| metadata.len() == size) {
             return Err(Diagnostic::error(format!("the files of commit {commit} are incomplete")));
         }
         Ok(Snapshot { content, by_path, size })
-    }
-
-    fn tool(&self, output: Size) -> Tool {
-        Tool { time: TIME_LIMIT, memory: MEMORY_LIMIT, output, is_interactive: self.fetcher.is_personal() }
     }
 }
 
 /// From the output of `ls-tree`: where each file will be in the output of `cat-file --batch`, the input that asks
 /// for them, and the output's length.
 fn index(listing: &str) -> Result<(BTreeMap<String, Blob>, String, u64)> {
-    let (mut by_path, mut hashes, mut end) = (BTreeMap::new(), String::new(), 0u64);
+    let mut by_path = BTreeMap::new();
+    let mut hashes = String::new();
+    let mut end = 0u64;
     for (details, path) in listing.split('\0').filter_map(|entry| entry.split_once('\t')) {
         // Submodules are not blobs.
         let [mode, "blob", hash, size] = details.split_whitespace().collect::<Vec<_>>()[..] else { continue };
@@ -192,9 +189,9 @@ fn index(listing: &str) -> Result<(BTreeMap<String, Blob>, String, u64)> {
         end = offset.saturating_add(size).saturating_add(1);
         by_path.insert(path.to_owned(), Blob { offset, size, is_link: mode == "120000" });
         hashes.extend([hash, "\n"]);
-        if end > LARGEST_SOURCE.0 || by_path.len() > MOST_FILES {
+        if end > MAX_SOURCE_SIZE.0 || by_path.len() > MAX_FILES {
             return Err(Diagnostic::error(format!(
-                "the commit is past the limit of {MOST_FILES} files or {LARGEST_SOURCE}"
+                "the commit is past the limit of {MAX_FILES} files or {MAX_SOURCE_SIZE}"
             )));
         }
     }

@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
+use std::time::Instant;
+use std::{env, io};
 
-use super::LARGEST_SOURCE;
+use super::{AGE_VARIABLES, MAX_SOURCE_SIZE};
 use crate::files::{self, Chart, ChartLocation, ChartValues, Files};
-use crate::sandbox::Tool;
+use crate::sandbox::temp::{SecretFile, Workspace};
+use crate::sandbox::{Limits, Profile, Tool};
 use crate::yaml::{Diagnostic, Result};
+
+const CHART_FOLDER: &str = "chart";
 
 pub struct Helm<'a> {
     pub program: &'a str,
-    pub tool: Tool,
+    pub limits: Limits,
     /// Whether helm acts as the person at the command line, with their repositories and logins.
     pub is_personal: bool,
 }
@@ -22,25 +26,23 @@ fn cannot_write(error: io::Error) -> Diagnostic {
 
 impl Helm<'_> {
     pub fn template(&self, chart: &Chart, files: &dyn Files) -> Result<Vec<u8>> {
-        // Values can be secret, so they are in files that only this user can reach, and never in arguments.
-        let mut builder = tempfile::Builder::new();
-        let home = builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir();
-        let home = home.map_err(cannot_write)?;
-        let folder = self.unpack(&chart.location, files, home.path())?;
+        let home = Workspace::new().map_err(cannot_write)?;
+        let folder = self.unpack(&chart.location, files, &home)?;
 
         let mut command = self.command(home.path());
         command.arg("template");
+        let defaults = folder.join("values.yaml");
         for (index, values) in chart.values.iter().enumerate() {
-            let path = match values {
-                ChartValues::Defaults => folder.join("values.yaml"),
-                ChartValues::Text(text) => {
-                    let path = home.path().join(format!("values-{index}.yaml"));
-                    fs::write(&path, text).map_err(cannot_write)?;
-                    path
+            match values {
+                ChartValues::Defaults if defaults.is_file() => {
+                    command.arg("--values").arg(&defaults);
                 }
-            };
-            if path.is_file() {
-                command.arg("--values").arg(path);
+                ChartValues::Defaults => {}
+                ChartValues::Text(text) => {
+                    let file = SecretFile::new(&home, &format!("values-{index}.yaml"), text).map_err(cannot_write)?;
+                    file.pass_to(&mut command);
+                    command.arg("--values").arg(file.path());
+                }
             }
         }
         let options = [
@@ -60,23 +62,30 @@ impl Helm<'_> {
         ];
         command.args(switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag));
         command.arg("--").args(&chart.release_name).arg(folder);
-        self.tool.output(command, &[])
+        let profile = if self.is_personal { Profile::PersonalHelm } else { Profile::Helm };
+        self.tool(profile, &home).output(command, &[])
+    }
+
+    fn tool<'a>(&self, profile: Profile, home: &'a Workspace) -> Tool<'a> {
+        let Limits { time, memory, output } = self.limits;
+        Tool { time, memory, output, profile, workspace: Some(home) }
     }
 
     /// Puts the chart below `home`, and says where.
-    fn unpack(&self, location: &ChartLocation, files: &dyn Files, home: &Path) -> Result<PathBuf> {
-        let folder = home.join("chart");
+    fn unpack(&self, location: &ChartLocation, files: &dyn Files, home: &Workspace) -> Result<PathBuf> {
+        let folder = home.path().join(CHART_FOLDER);
         match location {
             ChartLocation::Folder(from) => {
+                let started = Instant::now();
                 let mut size = 0;
                 for path in files.walk(from)? {
-                    let (bytes, to) = (files.read(&files::join(from, &path))?, folder.join(path));
+                    self.limits.check_time(started.elapsed())?;
+                    let bytes = files.read(&files::join(from, &path))?;
                     size += bytes.len() as u64;
-                    if size > LARGEST_SOURCE.0 {
-                        return Err(Diagnostic::error(format!("the chart is past the limit of {LARGEST_SOURCE}")));
+                    if size > MAX_SOURCE_SIZE.0 {
+                        return Err(Diagnostic::error(format!("the chart is past the limit of {MAX_SOURCE_SIZE}")));
                     }
-                    let parent = to.parent().unwrap_or(&folder);
-                    fs::create_dir_all(parent).and_then(|()| fs::write(&to, bytes)).map_err(cannot_write)?;
+                    home.write(&format!("{CHART_FOLDER}/{path}"), &bytes).map_err(cannot_write)?;
                 }
                 Ok(folder)
             }
@@ -85,7 +94,7 @@ impl Helm<'_> {
                     .help("commit the chart under the kustomization's `chartHome`"))
             }
             ChartLocation::Repository { url, name, version, devel } => {
-                let mut command = self.command(home);
+                let mut command = self.command(home.path());
                 command.args(["pull", "--untar", "--untardir"]).arg(&folder);
                 command
                     .args(version.iter().map(|version| format!("--version={version}")))
@@ -94,7 +103,7 @@ impl Helm<'_> {
                     true => command.arg("--").arg(format!("{}/{name}", url.trim_end_matches('/'))),
                     false => command.arg(format!("--repo={url}")).args(["--", name]),
                 };
-                self.tool.run(command, &[])?;
+                self.tool(Profile::Personal, home).run(command, &[])?;
                 Ok(folder.join(files::name(name)))
             }
         }
@@ -109,6 +118,11 @@ impl Helm<'_> {
                 .env("HOME", home)
                 .current_dir(home);
         }
+        for name in AGE_VARIABLES {
+            command.env_remove(name);
+        }
+        // Go lets garbage grow as large as what is in use, unless it knows of a limit.
+        command.env("GOMEMLIMIT", (self.limits.memory.0 / 4 * 3).to_string());
         // The namespace of the user's kube context must not change what is rendered.
         command.env("KUBECONFIG", home.join("no-cluster")).env("HELM_NAMESPACE", "default");
         command

@@ -1,7 +1,6 @@
 //! A render's host: its own files, plus the repositories and charts that it finds it needs.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
@@ -9,16 +8,17 @@ use serde::{Deserialize, Serialize};
 use super::address::Address;
 use super::credentials::Credentials;
 use super::folder::{Base, Tree};
+use super::footprint::{Answer, Footprint, Question, Verb};
 use super::git::{Git, Reference, SCHEMES};
 use super::{Fetcher, Folder, LARGEST_FILE, helm};
 use crate::engine::Fields;
-use crate::files::{Chart, Entry, Files, Host};
-use crate::sandbox::{Limits, Tool};
+use crate::files::{self, Chart, Entry, Files, Host};
+use crate::sandbox::Limits;
 use crate::sync::locked;
 use crate::yaml::{Diagnostic, Result};
 
 /// The most repositories and revisions that one render may take bases from.
-const MOST_REMOTE_BASES: usize = 32;
+const MAX_REMOTE_BASES: usize = 32;
 
 pub struct Fetching<F> {
     own: F,
@@ -34,6 +34,8 @@ pub struct Fetching<F> {
     checkouts: Mutex<Folder>,
     /// The address and reference of a base that the operator has yet to fetch.
     wanted: Mutex<Option<(String, String)>>,
+    /// What has been asked since [`Self::record`].
+    footprint: Mutex<Option<Footprint>>,
 }
 
 /// A repository that a kustomization named, and the commit that was taken.
@@ -48,6 +50,11 @@ impl RemoteBase {
     pub fn fields(&self) -> Fields {
         let Self { url, reference, commit } = self;
         Fields::default().with("url", url).with("reference", reference).with("commit", commit)
+    }
+
+    /// What a kustomization calls it, whatever the commit.
+    pub fn name(&self) -> (&str, &str) {
+        (&self.url, &self.reference)
     }
 
     /// Whether a new render would take another commit. It blocks for one `ls-remote`.
@@ -73,17 +80,17 @@ impl Logins {
 
 impl<F: Files> Fetching<F> {
     pub fn new(own: F, fetcher: &Fetcher, limits: Limits) -> Self {
-        let (logins, pinned_bases, bases, checkouts, wanted) = Default::default();
         Self {
             own,
             fetcher: fetcher.clone(),
-            logins,
+            logins: Logins::default(),
             limits,
             helm: "helm".to_owned(),
-            pinned_bases,
-            bases,
-            checkouts,
-            wanted,
+            pinned_bases: None,
+            bases: Mutex::default(),
+            checkouts: Mutex::default(),
+            wanted: Mutex::default(),
+            footprint: Mutex::default(),
         }
     }
 
@@ -106,10 +113,69 @@ impl<F: Files> Fetching<F> {
     where
         F: Send + Sync + 'static,
     {
-        let (this, wanted) = (self.clone(), locked(&self.wanted).take());
+        let this = self.clone();
+        let wanted = locked(&self.wanted).take();
         let Some((url, reference)) = wanted else { return Ok(()) };
         let fetched = self.fetcher.run(namespace, move |_| this.fetch_base(&url, &reference)).await;
         fetched.map(drop).map_err(|error| error.context("remote base"))
+    }
+
+    /// Notes every question about a file from now on, until [`Self::take_footprint`].
+    pub fn record(&self) {
+        *locked(&self.footprint) = Some(Footprint::default());
+    }
+
+    pub fn take_footprint(&self) -> Footprint {
+        locked(&self.footprint).take().unwrap_or_default()
+    }
+
+    fn note(&self, verb: Verb, path: &str, answer: impl FnOnce() -> Answer) {
+        let mut footprint = locked(&self.footprint);
+        let Some(footprint) = footprint.as_mut() else { return };
+        let path = files::join(".", path);
+        let (folder, within) = path.split_once('/').unwrap_or((&path, "."));
+        let question = match locked(&self.bases).get(folder) {
+            Some(base) => {
+                let base = Box::new((base.url.clone(), base.reference.clone()));
+                Question { base: Some(base), path: within.to_owned(), verb }
+            }
+            None => Question { base: None, path: path.clone(), verb },
+        };
+        footprint.0.entry(question).or_insert_with(answer);
+    }
+
+    /// What these files say to the questions of an earlier render. It fetches the bases that they are about.
+    #[cfg(feature = "operator")]
+    pub async fn replay(self: &std::sync::Arc<Self>, namespace: &str, questions: Vec<Question>) -> Result<Footprint>
+    where
+        F: Send + Sync + 'static,
+    {
+        let this = self.clone();
+        let replay = move |_: &Fetcher| {
+            let mut footprint = Footprint::default();
+            let mut spent = std::time::Duration::ZERO;
+            for question in questions {
+                let folder = match question.base.as_deref() {
+                    Some((url, reference)) => {
+                        this.folder_of(url, reference).map_or_else(|| this.fetch_base(url, reference), Ok)?
+                    }
+                    None => ".".to_owned(),
+                };
+                let path = files::join(&folder, &question.path);
+                // The same questions can take far longer of other files than they did in the render.
+                let asked = std::time::Instant::now();
+                let answer = this.ask(&path, |files| Answer::ask(files, question.verb, &path));
+                spent += asked.elapsed();
+                this.limits.check_time(spent)?;
+                footprint.0.insert(question, answer);
+            }
+            Ok(footprint)
+        };
+        self.fetcher.run(namespace, replay).await
+    }
+
+    fn folder_of(&self, url: &str, reference: &str) -> Option<String> {
+        locked(&self.bases).iter().find(|(_, base)| base.name() == (url, reference)).map(|(folder, _)| folder.clone())
     }
 
     pub fn wants_base(&self) -> bool {
@@ -147,37 +213,36 @@ impl<F: Files> Fetching<F> {
         let is_fetched = path.split('/').next().is_some_and(|first| checkouts.by_name.contains_key(first));
         question(if is_fetched { &*checkouts } else { &self.own })
     }
-
-    fn tool(&self) -> Tool {
-        let Limits { time, memory, output } = self.limits;
-        Tool { time, memory, output, is_interactive: self.fetcher.is_personal() }
-    }
 }
 
 impl<F: Files> Files for Fetching<F> {
     fn locate(&self, path: &str) -> Result<Option<Entry>> {
-        self.ask(path, |files| files.locate(path))
+        let answer = self.ask(path, |files| files.locate(path));
+        self.note(Verb::Locate, path, || Answer::located(&answer));
+        answer
     }
 
     fn read(&self, path: &str) -> Result<Vec<u8>> {
-        self.ask(path, |files| files.read(path))
+        let answer = self.ask(path, |files| files.read(path));
+        self.note(Verb::Read, path, || Answer::read(&answer));
+        answer
     }
 
     fn walk(&self, folder: &str) -> Result<Vec<String>> {
-        self.ask(folder, |files| files.walk(folder))
+        let answer = self.ask(folder, |files| files.walk(folder));
+        self.note(Verb::Walk, folder, || Answer::walked(&answer));
+        answer
     }
 }
 
 impl<F: Files> Host for Fetching<F> {
     fn checkout(&self, url: &str, reference: &str) -> Result<String> {
-        let bases = locked(&self.bases);
-        if let Some((folder, _)) = bases.iter().find(|(_, base)| base.url == url && base.reference == reference) {
-            return Ok(folder.clone());
+        if let Some(folder) = self.folder_of(url, reference) {
+            return Ok(folder);
         }
-        if bases.len() == MOST_REMOTE_BASES {
-            return Err(Diagnostic::error(format!("the render is past its limit of {MOST_REMOTE_BASES} remote bases")));
+        if locked(&self.bases).len() == MAX_REMOTE_BASES {
+            return Err(Diagnostic::error(format!("the render is past its limit of {MAX_REMOTE_BASES} remote bases")));
         }
-        drop(bases);
         if self.fetcher.is_personal() {
             return self.fetch_base(url, reference);
         }
@@ -190,14 +255,14 @@ impl<F: Files> Host for Fetching<F> {
             return Err(Diagnostic::error("the operator does not download single files, which have no revision")
                 .help("add it as an `http` source, or name its git repository as a base"));
         }
-        let mut command = Command::new("curl");
-        command.args(["--fail", "--silent", "--show-error", "--location", "--globoff", "--proto", "=http,https"]);
-        command.args(["--url", url]);
-        Tool { output: LARGEST_FILE, ..self.tool() }.output(command, &[])
+        #[cfg(feature = "operator")]
+        return super::web::file(&self.fetcher, url, LARGEST_FILE);
+        #[cfg(not(feature = "operator"))]
+        Err(Diagnostic::error(format!("this build of trel has no HTTP client to download {url} with")))
     }
 
     fn template(&self, chart: &Chart) -> Result<Vec<u8>> {
-        helm::Helm { program: &self.helm, tool: self.tool(), is_personal: self.fetcher.is_personal() }
+        helm::Helm { program: &self.helm, limits: self.limits, is_personal: self.fetcher.is_personal() }
             .template(chart, self)
     }
 }

@@ -4,7 +4,7 @@
 //! when a render needs them, and exactly as they were pinned.
 
 mod address;
-#[cfg(feature = "operator")]
+#[cfg(feature = "archives")]
 mod archive;
 mod cache;
 #[cfg(feature = "operator")]
@@ -13,6 +13,9 @@ mod credentials;
 mod disk;
 mod fetcher;
 mod folder;
+mod footprint;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod git;
 mod guard;
 mod helm;
@@ -45,26 +48,30 @@ pub use folder::Folder;
 pub use host::Fetching;
 #[cfg(feature = "operator")]
 pub use {
+    footprint::{Footprint, Question},
     guard::Guard,
     host::RemoteBase,
     lookups::Pin,
     objects::{FLUX_GROUP, Objects, config_map_data},
     personal::age_keys,
-    release::{Error, Pins, Resolved, resolve, resolve_pinned},
+    release::{Error, Pins, Resolved, Versions, resolve, resolve_pinned},
     set::{Tenant, resolve_member},
 };
 
 use crate::sandbox::Size;
 
 /// The most files that one source may have.
-const MOST_FILES: usize = 100_000;
+const MAX_FILES: usize = 100_000;
 /// The most that one source's files may add up to, and the largest download.
-const LARGEST_SOURCE: Size = Size::mebibytes(512);
+const MAX_SOURCE_SIZE: Size = Size::mebibytes(512);
 /// The most that the fetched files of one render may add up to.
 const LARGEST_RELEASE: Size = Size::mebibytes(1024);
 /// The largest file that is read.
 const LARGEST_FILE: Size = Size::mebibytes(64);
 /// The limit on a list of references or of files.
-const LONGEST_LISTING: Size = Size::mebibytes(32);
+const MAX_LISTING_SIZE: Size = Size::mebibytes(32);
 /// For one git command, or for all the requests of one look-up or download.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
+
+/// Where the person at the command line keeps their age keys, which neither git nor helm needs.
+const AGE_VARIABLES: [&str; 2] = ["SOPS_AGE_KEY", "SOPS_AGE_KEY_FILE"];

@@ -102,11 +102,13 @@ impl<O: Objects> Reader<'_, O> {
     }
 
     pub async fn artifact(&self, source: &FluxSource) -> Result<Pin> {
-        let (kind, name) = (format!("{:?}", source.kind), &source.name);
+        let kind = format!("{:?}", source.kind);
+        let name = &source.name;
         let namespace = source.namespace.as_deref().unwrap_or(self.namespace);
         let shown = format!("{kind} {namespace}/{name}");
         let object = self.objects.flux(&kind, namespace, name).await?.ok_or_else(|| missing(&shown))?;
-        let (status, fail) = (&object["status"], |cause: &str| Diagnostic::error(format!("{shown} {cause}")));
+        let status = &object["status"];
+        let fail = |cause: &str| Diagnostic::error(format!("{shown} {cause}"));
 
         let mut conditions = status["conditions"].as_array().into_iter().flatten();
         if let Some(ready) = conditions.find(|one| one["type"] == "Ready" && one["status"] == "False") {

@@ -18,8 +18,9 @@ use super::snapshot::Snapshot;
 use super::stream::{Field, each};
 use super::versions::Highest;
 use super::web::{Reply, Web};
-use super::{Fetcher, LARGEST_SOURCE, LONGEST_LISTING, personal};
+use super::{Fetcher, MAX_LISTING_SIZE, MAX_SOURCE_SIZE, personal};
 use crate::sandbox::Size;
+use crate::sandbox::temp::TempFile;
 use crate::yaml::{Diagnostic, Result};
 
 /// The size up to which registries must accept a manifest.
@@ -69,7 +70,8 @@ impl<'a> Repository<'a> {
             return Err(Diagnostic::error(format!("`{name}` is not the name of a repository"))
                 .help("a tag or a digest goes in a field of its own"));
         }
-        let (scheme, registry) = (if is_plain { "http" } else { "https" }, address.authority());
+        let scheme = if is_plain { "http" } else { "https" };
+        let registry = address.authority();
         let root = match &*registry_name(&registry) {
             "docker.io" if name.contains('/') => format!("https://registry-1.docker.io/v2/{name}/"),
             "docker.io" => format!("https://registry-1.docker.io/v2/library/{name}/"),
@@ -111,7 +113,7 @@ impl<'a> Repository<'a> {
         }
         let mut files = Builder::new()?;
         for layer in manifest.layers.iter().filter(|layer| layer.media_type != CHART_SIGNATURE) {
-            let content = self.download("blobs", &layer.digest, LARGEST_SOURCE)?;
+            let content = self.download("blobs", &layer.digest, MAX_SOURCE_SIZE)?;
             // oras calls a single file a tar archive too, and names it.
             let is_packed =
                 layer.media_type.ends_with("gzip") || layer.annotations.contains_key("io.deis.oras.content.unpack");
@@ -125,7 +127,7 @@ impl<'a> Repository<'a> {
         files.finish()
     }
 
-    fn download(&mut self, collection: &str, digest: &str, limit: Size) -> Result<std::fs::File> {
+    fn download(&mut self, collection: &str, digest: &str, limit: Size) -> Result<TempFile> {
         if !is_digest(digest) {
             return Err(Diagnostic::error(format!("`{digest}` is not a SHA-256 digest")));
         }
@@ -134,16 +136,18 @@ impl<'a> Repository<'a> {
     }
 
     fn highest_tag(&mut self, range: &str) -> Result<String> {
-        let (mut highest, mut size, mut next) = (Highest::new(range), 0, Some(self.root.join("tags/list")?));
+        let mut highest = Highest::new(range);
+        let mut size = 0;
+        let mut next = Some(self.root.join("tags/list")?);
         while let Some(address) = next {
             let reply = self.send(Method::GET, &address)?;
             let link = reply.header("link").and_then(|links| links.split(',').find(|link| link.contains("next")));
             let link = link.and_then(|link| link.split(['<', '>']).nth(1));
             next = link.map(|link| reply.address.join(link)).transpose()?;
-            let page = reply.download(LONGEST_LISTING)?.file;
-            size += page.metadata().map_err(|_| unreadable("list of tags"))?.len();
-            if size > LONGEST_LISTING.0 {
-                return Err(Diagnostic::error(format!("the list of tags is past the limit of {LONGEST_LISTING}")));
+            let page = reply.download(MAX_LISTING_SIZE)?.file;
+            size += page.as_file().metadata().map_err(|_| unreadable("list of tags"))?.len();
+            if size > MAX_LISTING_SIZE.0 {
+                return Err(Diagnostic::error(format!("the list of tags is past the limit of {MAX_LISTING_SIZE}")));
             }
             let tags = Field("tags", each(|tag: String| highest.offer(&tag, ())));
             let read = tags.deserialize(&mut serde_json::Deserializer::from_reader(BufReader::new(page)));

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::address::Address;
 use super::credentials::{Credentials, DOCKER_CONFIG, basic, registry_name};
-use super::{LARGEST_FILE, LARGEST_SOURCE, TIME_LIMIT};
-use crate::sandbox::Tool;
+use super::{LARGEST_FILE, MAX_SOURCE_SIZE, TIME_LIMIT};
+use crate::sandbox::{Profile, Tool};
 
 fn folder(variable: &str, in_home: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(in_home)))
@@ -28,7 +28,13 @@ pub fn registry_authorization(repository: &Address) -> Option<String> {
         let helper = config["credHelpers"][&registry].as_str().or(config["credsStore"].as_str())?;
         let mut command = Command::new(format!("docker-credential-{helper}"));
         command.arg("get");
-        let tool = Tool { time: TIME_LIMIT, memory: LARGEST_SOURCE, output: LARGEST_FILE, is_interactive: true };
+        let tool = Tool {
+            time: TIME_LIMIT,
+            memory: MAX_SOURCE_SIZE,
+            output: LARGEST_FILE,
+            profile: Profile::Personal,
+            workspace: None,
+        };
         let login: Value = serde_json::from_slice(&tool.output(command, registry.as_bytes()).ok()?).ok()?;
         Some(basic(login["Username"].as_str()?, login["Secret"].as_str()?))
     };

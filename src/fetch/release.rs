@@ -10,9 +10,9 @@ use super::host::Logins;
 use super::lookups::Pin;
 use super::objects::{Objects, Reader};
 use super::remote::{Kind, Remote};
-use super::{Fetcher, Fetching, Folder, RemoteBase};
-use crate::api::{Source, TemplateRelease, ValuesFrom};
-use crate::engine::spec::AnyMap;
+use super::{Fetcher, Fetching, Folder, Footprint, RemoteBase};
+use crate::api::{Source, SourceStatus, TemplateRelease, ValuesFrom};
+use crate::engine::spec::{AnyMap, Checksums, Pipeline, References};
 use crate::engine::{self, Digest, Fields, Input, Key};
 use crate::sandbox::Limits;
 use crate::yaml::{Diagnostic, Result};
@@ -27,13 +27,8 @@ pub enum Error {
     Values(Diagnostic),
 }
 
-/// Which version of a source was taken.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Revision {
-    pub source: String,
-    /// A digest, after the branch, tag or version that led to it. For files from the cluster, 16 keyed digits.
-    pub revision: String,
-}
+/// Each source's name, and its version as a person is shown it.
+pub type Versions = Vec<(String, String)>;
 
 /// The version of each remote source, by the source's name.
 pub type Pins = BTreeMap<String, Pin>;
@@ -41,10 +36,9 @@ pub type Pins = BTreeMap<String, Pin>;
 /// A release whose inputs are pinned.
 pub struct Resolved {
     pub input: Input,
-    /// Changes when the spec, a value, a key or a file does. It can differ between versions of trel, so what is
-    /// stored is [`Self::lasting_digest`].
+    /// Changes when the spec, a value, a key or a source's version does. It can differ between versions of trel, so it
+    /// is never stored.
     pub digest: Digest,
-    pub revisions: Vec<Revision>,
     /// As the servers gave them. To store them, see [`Self::pins`].
     pub pins: Pins,
     /// Whether a Secret's content is among the files or the values.
@@ -54,6 +48,9 @@ pub struct Resolved {
     /// In that order too, a digest of the files at hand and the revision of the others.
     contents: Vec<(Digest, Option<String>)>,
 }
+
+/// Each entry is a copy, and a spec can name one large object thousands of times.
+const MAX_VALUES_BYTES: usize = 16 << 20;
 
 /// Reads the values and the files that are in the cluster, and asks each server where its reference points.
 pub async fn resolve(
@@ -73,9 +70,10 @@ pub async fn resolve_pinned(
     key: &Key,
     pins: &Pins,
 ) -> Result<Resolved, Error> {
-    let (spec, namespace) = (&release.spec, release.metadata.namespace.as_deref().unwrap_or("default"));
+    let spec = &release.spec;
+    let namespace = release.metadata.namespace.as_deref().unwrap_or("default");
     let reader = Reader { objects, namespace, is_personal: fetcher.is_personal() };
-    let mut reading = Reading { reader, errors: Vec::new(), lacks_source: false };
+    let mut reading = Reading { reader, errors: Vec::new(), lacks_source: false, size: 0 };
     let mut input = Input {
         name: release.metadata.name.clone().unwrap_or_default(),
         namespace: namespace.to_owned(),
@@ -91,7 +89,8 @@ pub async fn resolve_pinned(
         let keys = reading.reader.age_keys(&decryption.secret_name).await;
         input.age_keys = reading.keep(keys.map_err(|error| error.context("spec.decryption")));
     }
-    let (mut places, mut pins) = (Vec::new(), pins.clone());
+    let mut places = Vec::new();
+    let mut pins = pins.clone();
     for source in &spec.sources {
         let owner = format!("spec.sources[name={}]", source.name);
         input.sources.push(engine::Source {
@@ -107,6 +106,12 @@ pub async fn resolve_pinned(
         });
         places.push(reading.place(source, &mut pins).await);
     }
+    if reading.is_full() {
+        let limit = MAX_VALUES_BYTES >> 20;
+        let error =
+            Diagnostic::error(format!("all the entries of valuesFrom together are past the limit of {limit} MiB"));
+        return Err(Error::Values(error));
+    }
     let sort = if reading.lacks_source { Error::Source } else { Error::Values };
     Diagnostic::all(reading.errors).map_err(sort)?;
 
@@ -118,22 +123,16 @@ pub async fn resolve_pinned(
     });
     pins.extend(try_join_all(lookups).await.map_err(Error::Source)?);
 
-    let (mut revisions, mut contents) = (Vec::new(), Vec::new());
-    for (Source { name, .. }, (tree, remote)) in spec.sources.iter().zip(&places) {
+    let mut contents = Vec::new();
+    for (Source { name, .. }, (tree, _)) in spec.sources.iter().zip(&places) {
         let digest = key.digest(tree.in_memory.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]));
-        let revision = match (remote, pins.get(name)) {
-            (Some(Remote { kind: Kind::Flux { .. }, .. }), Some(Pin { label: Some(own), .. })) => own.clone(),
-            (Some(_), Some(pin)) => pin.revision(),
-            _ => digest.to_string()[..16].to_owned(),
-        };
         contents.push((digest, pins.get(name).map(Pin::revision)));
-        revisions.push(Revision { source: name.clone(), revision });
     }
     let encoded = postcard::to_stdvec(&(&input, &contents));
     let encoded =
         encoded.map_err(|error| Error::Source(Diagnostic::error(format!("cannot hash the inputs: {error}"))))?;
     let is_sensitive = input.layers().any(|layer| layer.is_secret) || input.sources.iter().any(|one| one.is_secret);
-    Ok(Resolved { digest: key.digest([encoded]), input, revisions, pins, is_sensitive, places, contents })
+    Ok(Resolved { digest: key.digest([encoded]), input, pins, is_sensitive, places, contents })
 }
 
 fn in_source(name: &str, error: Diagnostic) -> Diagnostic {
@@ -145,9 +144,15 @@ struct Reading<'a, O> {
     reader: Reader<'a, O>,
     errors: Vec<Diagnostic>,
     lacks_source: bool,
+    /// Of the values so far.
+    size: usize,
 }
 
 impl<O: Objects> Reading<'_, O> {
+    fn is_full(&self) -> bool {
+        self.size > MAX_VALUES_BYTES
+    }
+
     fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.errors.extend((!self.errors.contains(&error)).then_some(error))).ok()
     }
@@ -160,7 +165,11 @@ impl<O: Objects> Reading<'_, O> {
     async fn values(&mut self, owner: &str, from: &[ValuesFrom], own: Option<&AnyMap>) -> Vec<engine::Values> {
         let mut layers = Vec::new();
         for from in from {
+            if self.is_full() {
+                break;
+            }
             let layer = self.reader.values(from).await;
+            self.size += layer.as_ref().map_or(0, |layer| layer.bytes.len());
             layers.extend(self.keep(layer));
         }
         layers.extend(own.map(|own| engine::Values {
@@ -186,8 +195,52 @@ impl<O: Objects> Reading<'_, O> {
 }
 
 impl Resolved {
-    /// A digest of all that a render was made from, given what it learned of the cluster and the bases that it took.
-    pub fn lasting_digest(&self, learned: Digest, bases: &[RemoteBase]) -> Digest {
+    /// A digest, after the branch, tag or version that led to it. For files from the cluster it is 16 keyed digits,
+    /// which stay as `published` has them if the first release gave them to these very files.
+    pub fn versions(&self, published: &[SourceStatus]) -> Versions {
+        // A tenant chooses what is digested here, so it must not be under a key that anything else uses.
+        let key = self.input.key.subkey("source version");
+        let short = |digest: Digest| digest.to_string()[..16].to_owned();
+        let mut versions = Vec::new();
+        for ((source, (_, remote)), (files, _)) in self.input.sources.iter().zip(&self.places).zip(&self.contents) {
+            let version = match (remote, self.pins.get(&source.name)) {
+                (Some(Remote { kind: Kind::Flux { .. }, .. }), Some(Pin { label: Some(own), .. })) => own.clone(),
+                (Some(_), Some(pin)) => pin.revision(),
+                _ if published.iter().any(|old| old.revision == short(*files)) => short(*files),
+                _ => short(key.digest([self.input.namespace.as_bytes(), files.as_ref()])),
+            };
+            versions.push((source.name.clone(), version));
+        }
+        versions
+    }
+
+    /// Changes when the version of a remote source does.
+    pub fn pins_digest(&self) -> Digest {
+        self.input.key.digest(self.pins.iter().flat_map(|(source, pin)| [source.clone(), pin.revision()]))
+    }
+
+    /// Changes when anything but the files does. Like `digest`, it can differ between versions of trel.
+    pub fn settings_digest(&self) -> Digest {
+        self.input.key.digest([postcard::to_stdvec(&self.input).unwrap_or_default()])
+    }
+
+    /// A digest of all that a render read: its values, the spec fields that shape it, its files and what it learned of
+    /// the cluster. Policies and checksums shape nothing, since they only judge or stamp the finished render.
+    pub fn inputs_digest(&self, footprint: &Footprint, learned: Digest) -> Digest {
+        let mut input = self.input.clone();
+        let Pipeline { overlays: _, references, checksums, policies } = &mut input.pipeline;
+        policies.clear();
+        *references = references.take().map(|all| References { dangling: None, ..all });
+        *checksums = checksums.take().map(|all| Checksums { workloads: all.workloads, ..Checksums::default() });
+        references.take_if(|rest| *rest == References::default());
+        checksums.take_if(|rest| *rest == Checksums::default());
+        let fields = input.fields().with("read", &footprint.digest(&input.key).to_string());
+        fields.with("learned", &learned.to_string()).digest(&input.key)
+    }
+
+    /// The digest that the first release stored in the place of [`Self::inputs_digest`]. It covers whole versions of
+    /// the sources and the bases.
+    pub fn first_format_digest(&self, learned: Digest, bases: &[RemoteBase]) -> Digest {
         let content = |(files, revision): &(Digest, Option<String>)| {
             Fields::default().with("files", &files.to_string()).with("revision", revision)
         };

@@ -11,14 +11,15 @@ use super::address::Address;
 use super::archive::{Builder, Format};
 use super::credentials::Credentials;
 use super::git::{Git, Reference};
-use super::lookups::{Found, Pin};
+use super::lookups::{Lookup, Pin};
 use super::oci::{Repository, Selector};
 use super::snapshot::Snapshot;
 use super::web::{Download, Web};
-use super::{Fetcher, LARGEST_SOURCE, chart, versions};
+use super::{Fetcher, MAX_SOURCE_SIZE, chart, versions};
 use crate::api::{ChartSource, GitSource, HttpSource, OciSource, Source};
 use crate::files;
 use crate::sandbox::Size;
+use crate::sandbox::temp::TempFile;
 use crate::yaml::{Diagnostic, Result};
 
 /// The largest download that a pin can carry.
@@ -55,18 +56,19 @@ impl Remote {
     /// `None` for a source that is in the cluster.
     pub fn of(source: &Source, credentials: Credentials) -> Option<Self> {
         let Source { git, oci, http, chart, flux, .. } = source.clone();
-        let (url, kind) = if let Some(GitSource { url, branch, tag, semver, commit, .. }) = git {
+        let (url, kind) = if let Some(GitSource { url, branch, tag, semver, commit, .. }) = git.map(|it| *it) {
             let fixed = commit.map(Reference::Commit).or(tag.map(Reference::Tag));
             let reference = fixed.or(semver.map(Reference::Semver)).or(branch.map(Reference::Branch));
             (url, Kind::Git(reference.unwrap_or(Reference::DefaultBranch)))
-        } else if let Some(OciSource { url, tag, semver, digest, plain_http, .. }) = oci {
+        } else if let Some(OciSource { url, tag, semver, digest, plain_http, .. }) = oci.map(|it| *it) {
             let selector = digest.map(Selector::Digest).or(semver.map(Selector::Semver));
             let selector = selector.unwrap_or(Selector::Tag(tag.unwrap_or_else(|| "latest".to_owned())));
             (url, Kind::Oci { selector, is_plain: plain_http })
-        } else if let Some(HttpSource { url, sha256, .. }) = http {
+        } else if let Some(HttpSource { url, sha256, .. }) = http.map(|it| *it) {
             (url, Kind::Http { digest: sha256.map(|digits| format!("sha256:{}", digits.to_ascii_lowercase())) })
-        } else if let Some(ChartSource { repository, name, version, plain_http, .. }) = chart {
-            let (repository, range) = (repository.trim_end_matches('/'), version.unwrap_or_else(|| "*".to_owned()));
+        } else if let Some(ChartSource { repository, name, version, plain_http, .. }) = chart.map(|it| *it) {
+            let repository = repository.trim_end_matches('/');
+            let range = version.unwrap_or_else(|| "*".to_owned());
             let selector = match versions::version(&range) {
                 Some(_) => Selector::Tag(range.replace('+', "_")),
                 None => Selector::Semver(range.clone()),
@@ -83,8 +85,9 @@ impl Remote {
 
     /// It blocks for one cheap request, unless the spec names a digest or another release has just asked.
     pub fn look_up(&self, fetcher: &Fetcher) -> Result<Pin> {
-        let (url, credentials) = (&self.url, &self.credentials);
-        let ask = |ask: &dyn Fn(Option<&Found>) -> Result<Found>| {
+        let url = &self.url;
+        let credentials = &self.credentials;
+        let ask = |ask: &dyn Fn(Option<&Lookup>) -> Result<Lookup>| {
             fetcher.look_up(&format!("{:?} {url}", self.kind), credentials, ask).map_err(|error| about(url, error))
         };
         match &self.kind {
@@ -93,15 +96,15 @@ impl Remote {
                 Ok(Pin::new(None, digest))
             }
             Kind::Oci { selector, is_plain } => {
-                ask(&|_| Repository::new(fetcher, url, *is_plain, credentials)?.look_up(selector).map(Found::from))
+                ask(&|_| Repository::new(fetcher, url, *is_plain, credentials)?.look_up(selector).map(Lookup::from))
             }
             Kind::Http { digest: None } => ask(&|last| {
                 let address = Address::web(url)?;
                 let reply = Web::new(fetcher, credentials)?.get(&address, credentials, last)?;
                 reply.unchanged(last).map(Ok).unwrap_or_else(|| {
                     let condition = reply.condition();
-                    let digest = self.keep(fetcher, &address, reply.download(LARGEST_SOURCE)?)?;
-                    Ok(Found { pin: Pin::new(None, &digest), condition })
+                    let digest = self.keep(fetcher, &address, reply.download(MAX_SOURCE_SIZE)?)?;
+                    Ok(Lookup { pin: Pin::new(None, &digest), condition })
                 })
             }),
             Kind::Chart { name, range } => ask(&|last| self.look_up_chart(fetcher, name, range, last)),
@@ -109,7 +112,7 @@ impl Remote {
         }
     }
 
-    fn look_up_chart(&self, fetcher: &Fetcher, name: &str, range: &str, last: Option<&Found>) -> Result<Found> {
+    fn look_up_chart(&self, fetcher: &Fetcher, name: &str, range: &str, last: Option<&Lookup>) -> Result<Lookup> {
         let index = Address::web(&self.url)?.join("index.yaml")?;
         let reply = Web::new(fetcher, &self.credentials)?.get(&index, &self.credentials, last)?;
         if let Some(found) = reply.unchanged(last) {
@@ -120,14 +123,15 @@ impl Remote {
             chart::find(reply.download(chart::LARGEST_INDEX)?.file, &index, name, range)?;
         let digest = match digest {
             Some(digest) => digest,
-            None => self.keep(fetcher, &address, self.download(fetcher, &address, LARGEST_SOURCE)?)?,
+            None => self.keep(fetcher, &address, self.download(fetcher, &address, MAX_SOURCE_SIZE)?)?,
         };
-        Ok(Found { pin: Pin { url: Some(address.to_url()), ..Pin::new(Some(&version), &digest) }, condition })
+        Ok(Lookup { pin: Pin { url: Some(address.to_url()), ..Pin::new(Some(&version), &digest) }, condition })
     }
 
     /// The pinned files. It blocks while it fetches them, unless they are in the cache.
     pub fn fetch(&self, fetcher: &Fetcher, pin: &Pin) -> Result<Arc<Snapshot>> {
-        let (url, credentials) = (pin.url.as_ref().unwrap_or(&self.url), &self.credentials);
+        let url = pin.url.as_ref().unwrap_or(&self.url);
+        let credentials = &self.credentials;
         match &self.kind {
             Kind::Git(_) => return Git { fetcher, url, credentials }.snapshot(&pin.digest),
             Kind::Oci { is_plain, .. } => {
@@ -139,9 +143,9 @@ impl Remote {
                 fetcher.cached(&self.place(&address), &pin.digest, credentials, || {
                     let download = match &pin.content {
                         Some(content) => {
-                            Download::of(&BASE64_STANDARD.decode(&**content).unwrap_or_default()[..], LARGEST_SOURCE)
+                            Download::of(&BASE64_STANDARD.decode(&**content).unwrap_or_default()[..], MAX_SOURCE_SIZE)
                         }
-                        None => self.download(fetcher, &address, LARGEST_SOURCE),
+                        None => self.download(fetcher, &address, MAX_SOURCE_SIZE),
                     };
                     self.unpack(&address, download?.verified(&pin.digest)?)
                 })
@@ -155,7 +159,8 @@ impl Remote {
         if pin.content.is_some() || !matches!(self.kind, Kind::Http { digest: None } | Kind::Flux { .. }) {
             return Ok(pin);
         }
-        let (url, mut bytes) = (pin.url.as_ref().unwrap_or(&self.url), Vec::new());
+        let url = pin.url.as_ref().unwrap_or(&self.url);
+        let mut bytes = Vec::new();
         let download = self.download(fetcher, &Address::web(url)?, LARGEST_CONTENT);
         let mut file =
             download.and_then(|download| download.verified(&pin.digest)).map_err(|error| about(url, error))?;
@@ -182,7 +187,7 @@ impl Remote {
         format!("{:?} {}", std::mem::discriminant(&self.kind), address.to_url())
     }
 
-    fn unpack(&self, address: &Address, file: std::fs::File) -> Result<Snapshot> {
+    fn unpack(&self, address: &Address, file: TempFile) -> Result<Snapshot> {
         let mut files = Builder::new()?;
         files.drops_top_folder = matches!(self.kind, Kind::Chart { .. } | Kind::Flux { is_chart: true });
         if matches!(self.kind, Kind::Http { .. }) && Format::of(&file).is_none() {

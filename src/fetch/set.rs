@@ -61,7 +61,8 @@ async fn layers(tenant: Tenant<'_>, reader: &Reader<'_, impl Objects>) -> Result
         }));
     }
     let Some(overrides) = &tenant.blueprint.overrides else { return Ok(layers) };
-    let (name, key) = (&overrides.config_map.name, overrides.config_map.key());
+    let name = &overrides.config_map.name;
+    let key = overrides.config_map.key();
     let Some(mut data) = tenant.overrides.map(config_map_data).filter(|data| !data.is_empty()) else {
         return Ok(layers);
     };

@@ -3,12 +3,13 @@
 //! No fetched path or link ever reaches the file system, so none can escape, and a crash leaves nothing behind.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use crate::sandbox::temp::TempFile;
+
 pub struct Snapshot {
-    pub content: File,
+    pub content: TempFile,
     pub by_path: BTreeMap<String, Blob>,
     /// The length of `content`.
     pub size: u64,
@@ -25,7 +26,7 @@ pub struct Blob {
 impl Snapshot {
     pub fn read(&self, blob: Blob) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; blob.size as usize];
-        self.content.read_exact_at(&mut bytes, blob.offset)?;
+        self.content.as_file().read_exact_at(&mut bytes, blob.offset)?;
         Ok(bytes)
     }
 }

@@ -48,12 +48,12 @@ impl<'de, T: Deserialize<'de>, F: FnMut(T)> Visitor<'de> for Each<T, F> {
 pub struct Field<'a, S>(pub &'a str, pub S);
 
 /// If the map lacks the field, its first few keys instead, for a suggestion.
-pub type Found<T> = Result<T, Vec<String>>;
+pub type FieldValue<T> = Result<T, Vec<String>>;
 
-const MOST_KEYS: usize = 2000;
+const MAX_KEYS: usize = 2000;
 
 impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Field<'_, S> {
-    type Value = Found<S::Value>;
+    type Value = FieldValue<S::Value>;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
         deserializer.deserialize_map(self)
@@ -61,20 +61,22 @@ impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Field<'_, S> {
 }
 
 impl<'de, S: DeserializeSeed<'de>> Visitor<'de> for Field<'_, S> {
-    type Value = Found<S::Value>;
+    type Value = FieldValue<S::Value>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a map")
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
-        let (mut seed, mut found, mut others) = (Some(self.1), None, Vec::new());
+        let mut seed = Some(self.1);
+        let mut found = None;
+        let mut others = Vec::new();
         while let Some(key) = fields.next_key::<String>()? {
             match seed.take_if(|_| key == self.0) {
                 Some(seed) => found = Some(fields.next_value_seed(seed)?),
                 None => {
                     fields.next_value::<IgnoredAny>()?;
-                    others.extend((others.len() < MOST_KEYS && key.len() <= 2 * self.0.len()).then_some(key));
+                    others.extend((others.len() < MAX_KEYS && key.len() <= 2 * self.0.len()).then_some(key));
                 }
             }
         }

@@ -70,7 +70,8 @@ fn terms(text: &str) -> Option<Vec<Term>> {
         return Some(vec![Term::new(">=", from.trim())?, Term::new("<=", to.trim())?]);
     }
     let is_separator = |character: char| character == ',' || character.is_whitespace();
-    let (mut terms, mut rest) = (Vec::new(), text.trim_matches(is_separator));
+    let mut terms = Vec::new();
+    let mut rest = text.trim_matches(is_separator);
     while !rest.is_empty() {
         let operator = OPERATORS.into_iter().find(|operator| rest.starts_with(operator))?;
         let after = rest[operator.len()..].trim_start();

@@ -1,13 +1,13 @@
 //! Requests to web servers. Redirects are followed here, so that each one passes the guard and none takes
 //! credentials to another server.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use http::{Method, Request, Response, StatusCode, Uri};
+use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 use ureq::config::Config;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
@@ -16,16 +16,17 @@ use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 use ureq::{Agent, Body, Proxy};
 
 use super::address::Address;
-use super::credentials::Credentials;
-use super::lookups::Found;
+use super::credentials::{self, Credentials};
+use super::lookups::Lookup;
 use super::{Fetcher, TIME_LIMIT};
 use crate::sandbox::Size;
+use crate::sandbox::temp::TempFile;
 use crate::yaml::{Diagnostic, Result};
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 const CONNECT_LIMIT: Duration = Duration::from_secs(15);
 /// As many as the client has room for.
-const MOST_ADDRESSES: usize = 16;
+const MAX_ADDRESSES: usize = 16;
 
 /// The requests of one look-up or download, which share one time limit.
 pub struct Web<'a> {
@@ -42,7 +43,7 @@ pub struct Reply {
 
 /// A body in a nameless temporary file.
 pub struct Download {
-    pub file: File,
+    pub file: TempFile,
     /// `sha256:` and 64 digits.
     pub digest: String,
 }
@@ -71,7 +72,7 @@ impl<'a> Web<'a> {
     }
 
     /// A GET. With what was found the last time, the answer may be that nothing has changed.
-    pub fn get(&self, address: &Address, credentials: &Credentials, last: Option<&Found>) -> Result<Reply> {
+    pub fn get(&self, address: &Address, credentials: &Credentials, last: Option<&Lookup>) -> Result<Reply> {
         let condition = last.and_then(|last| last.condition.as_ref()).map(|(name, value)| (*name, &**value));
         self.send(Method::GET, address, credentials.authorization().as_deref(), condition)
     }
@@ -85,7 +86,7 @@ impl<'a> Web<'a> {
         header: Option<(&str, &str)>,
     ) -> Result<Reply> {
         let mut address = first.clone();
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             authorization.take_if(|_| !address.is_same_server(first));
             let headers = header.into_iter().chain(authorization.map(|value| ("authorization", value)));
             let reply = Reply { response: self.request(&method, &address, headers)?, address };
@@ -97,7 +98,7 @@ impl<'a> Web<'a> {
                 return Err(Diagnostic::error(format!("the server redirects from https to {address}")));
             }
         }
-        Err(Diagnostic::error(format!("the server redirects more than {MOST_REDIRECTS} times")))
+        Err(Diagnostic::error(format!("the server redirects more than {MAX_REDIRECTS} times")))
     }
 
     fn request<'h>(
@@ -132,6 +133,23 @@ impl<'a> Web<'a> {
     }
 }
 
+/// A file that a kustomization names by its address, which holds the login if there is one.
+pub fn file(fetcher: &Fetcher, url: &str, limit: Size) -> Result<Vec<u8>> {
+    let mut address = Address::web(url)?;
+    let authorization = address.user.take().map(|login| {
+        let (user, password) = login.split_once(':').unwrap_or((&login, ""));
+        let [user, password] = [user, password].map(|part| percent_decode_str(part).decode_utf8_lossy());
+        credentials::basic(&user, &password)
+    });
+    let web = Web::new(fetcher, &Credentials::default())?;
+    let reply = web.send(Method::GET, &address, authorization.as_deref(), None)?;
+    // The usual help for a refusal is about a source's Secret, and there is none here.
+    if reply.status() != StatusCode::OK {
+        return Err(Diagnostic::error(format!("{} answered {}", reply.address, reply.status())));
+    }
+    reply.bytes(limit)
+}
+
 fn explain(error: ureq::Error) -> Diagnostic {
     Diagnostic::error(match error {
         ureq::Error::Timeout(ureq::Timeout::Connect) => format!("cannot connect in {}s", CONNECT_LIMIT.as_secs()),
@@ -148,7 +166,7 @@ struct Admitted(Vec<IpAddr>, u16);
 impl Resolver for Admitted {
     fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
         let mut found = self.empty();
-        self.0.iter().take(MOST_ADDRESSES).for_each(|address| found.push(SocketAddr::new(*address, self.1)));
+        self.0.iter().take(MAX_ADDRESSES).for_each(|address| found.push(SocketAddr::new(*address, self.1)));
         if found.is_empty() { Err(ureq::Error::HostNotFound) } else { Ok(found) }
     }
 }
@@ -163,7 +181,7 @@ impl Reply {
     }
 
     /// What was found the last time, if the server says that it still holds.
-    pub fn unchanged(&self, last: Option<&Found>) -> Option<Found> {
+    pub fn unchanged(&self, last: Option<&Lookup>) -> Option<Lookup> {
         last.filter(|_| self.status() == StatusCode::NOT_MODIFIED).cloned()
     }
 
@@ -201,7 +219,9 @@ impl Reply {
 
 /// Returns the body's digest.
 fn copy(mut body: impl Read, to: &mut impl Write, limit: Size) -> Result<String> {
-    let (mut buffer, mut hash, mut size) = (vec![0; 64 << 10], Sha256::new(), 0);
+    let mut buffer = vec![0; 64 << 10];
+    let mut hash = Sha256::new();
+    let mut size = 0;
     loop {
         let count = body.read(&mut buffer).map_err(|error| explain(error.into()).context("the download failed"))?;
         size += count as u64;
@@ -220,13 +240,13 @@ fn too_large(limit: Size) -> Diagnostic {
 
 impl Download {
     pub fn of(body: impl Read, limit: Size) -> Result<Self> {
-        let mut file = tempfile::tempfile().map_err(cannot_store)?;
+        let mut file = TempFile::new().map_err(cannot_store)?;
         let digest = copy(body, &mut file, limit)?;
         file.rewind().map_err(cannot_store)?;
         Ok(Self { file, digest })
     }
 
-    pub fn verified(self, digest: &str) -> Result<File> {
+    pub fn verified(self, digest: &str) -> Result<TempFile> {
         if self.digest != digest {
             return Err(Diagnostic::error(format!("the download has the digest {}, not {digest}", self.digest)));
         }
@@ -250,9 +270,38 @@ mod tests {
     }
 
     #[test]
+    fn a_file_is_followed_through_redirects_with_the_login_in_its_address() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = listener.local_addr().unwrap();
+        std::thread::spawn(move || {
+            for mut connection in listener.incoming().flatten() {
+                let lines = io::BufRead::lines(io::BufReader::new(&connection)).map_while(Result::ok);
+                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+                let is_known = head.iter().any(|line| line.ends_with(&credentials::basic("me", "p@ss")));
+                let reply = match head[0].split(' ').nth(1) {
+                    _ if !is_known => "401 Unauthorized\r\n\r\n",
+                    Some("/old") => "302 Found\r\nlocation: /new\r\n\r\n",
+                    Some("/ftp") => "302 Found\r\nlocation: ftp://127.0.0.1/\r\n\r\n",
+                    _ => "200 OK\r\n\r\ntext",
+                };
+                connection.write_all(format!("HTTP/1.0 {reply}").as_bytes()).unwrap();
+            }
+        });
+        let get =
+            |login, path, limit| file(&Fetcher::personal(), &format!("http://{login}@{server}/{path}"), Size(limit));
+        let failure = |login, path, limit| get(login, path, limit).unwrap_err().to_string();
+        assert_eq!(get("me:p%40ss", "old", 4).unwrap(), b"text");
+        assert!(failure("me:p%40ss", "old", 3).contains("past the limit"));
+        assert!(failure("me:p%40ss", "ftp", 4).contains("not allowed"));
+        assert_eq!(failure("me:wrong", "old", 4), format!("http://{server}/old answered 401 Unauthorized"));
+    }
+
+    #[test]
     fn a_server_that_never_answers_is_left_at_the_time_limit() {
-        let (silent, fetcher) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Fetcher::personal());
-        let (address, nobody) = (format!("http://{}", silent.local_addr().unwrap()), Credentials::default());
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let fetcher = Fetcher::personal();
+        let address = format!("http://{}", silent.local_addr().unwrap());
+        let nobody = Credentials::default();
         let mut web = Web::new(&fetcher, &nobody).unwrap();
         web.deadline = Instant::now() + Duration::from_millis(100);
         let error = web.get(&Address::web(&address).unwrap(), &nobody, None).map(drop).unwrap_err();

@@ -1,12 +1,16 @@
 //! What trel knows about Kubernetes without asking a cluster, as tables that the engine and the dialects share.
 
+mod marks;
 mod pods;
 mod quantity;
 mod scope;
 mod selector;
 
 use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
 
+pub use marks::{Wish, find_mark, mark_names, unhonoured};
 pub use pods::{POD_REFERENCES, PodReference, Reads, WORKLOADS, Workload, rolls_out};
 pub use quantity::Quantity;
 pub use scope::Scope;
@@ -14,6 +18,9 @@ pub use selector::LabelSelector;
 use serde::{Deserialize, Serialize};
 
 use crate::yaml::Node;
+
+/// The API server's replies nest an object's fields up to seven levels deeper, and the JSON parser stops at 128.
+pub const MAX_DEPTH: usize = 120;
 
 const SHORT_NAMES: [(&str, &str); 16] = [
     ("cj", "CronJob"),
@@ -55,9 +62,15 @@ pub fn likely_plural(kind: &str) -> String {
 }
 
 /// What makes an object the same object. It has no version: one object is served under several.
+///
+/// Clones share their text, since the inventory, the watches and what was seen are all keyed by it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ObjectId(Arc<ObjectIdFields>);
+
+#[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "operator", derive(schemars::JsonSchema))]
-pub struct ObjectId {
+pub struct ObjectIdFields {
     /// The API group, which is empty for the core group.
     pub group: String,
     /// The kind.
@@ -68,9 +81,27 @@ pub struct ObjectId {
     pub name: String,
 }
 
+impl Deref for ObjectId {
+    type Target = ObjectIdFields;
+
+    fn deref(&self) -> &ObjectIdFields {
+        &self.0
+    }
+}
+
 impl ObjectId {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+        let fields =
+            ObjectIdFields { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() };
+        Self(Arc::new(fields))
+    }
+
+    pub fn with_name(&self, name: &str) -> Self {
+        Self::new(&self.group, &self.kind, &self.namespace, name)
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self::new(&self.group, &self.kind, namespace, &self.name)
     }
 
     pub fn is_secret(&self) -> bool {
@@ -107,5 +138,14 @@ pub fn list_items(document: &Node) -> Option<&[Node]> {
         Some(items) if items.is_null() || items.as_seq().is_some() => Some(items.items()),
         None if kind == "List" => Some(&[]),
         _ => None,
+    }
+}
+
+/// How many levels of maps and lists it has.
+pub fn depth(value: &serde_json::Value) -> usize {
+    match value {
+        serde_json::Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        serde_json::Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }

@@ -12,6 +12,12 @@ const POWERS_OF_TEN: [(&str, i32); 10] =
     [("n", -9), ("u", -6), ("m", -3), ("", 0), ("k", 3), ("M", 6), ("G", 9), ("T", 12), ("P", 15), ("E", 18)];
 const POWERS_OF_1024: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
+impl Quantity {
+    pub fn plus(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
 impl FromStr for Quantity {
     type Err = Diagnostic;
 
@@ -36,7 +42,8 @@ fn parse(text: &str) -> Option<u128> {
         _ => (1, i32::from(suffix.strip_prefix(['e', 'E'])?.parse::<i8>().ok()?)),
     };
     let exponent = exponent + 9 - i32::try_from(fraction.len()).ok()?;
-    let (scaled, power) = (digits.checked_mul(factor)?, 10u128.checked_pow(exponent.unsigned_abs())?);
+    let scaled = digits.checked_mul(factor)?;
+    let power = 10u128.checked_pow(exponent.unsigned_abs())?;
     if exponent < 0 { Some(scaled.div_ceil(power)) } else { scaled.checked_mul(power) }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::field_spec::{self, FieldSpec};
 use super::fields::Fields;
-use super::resource::Gvk;
+use super::gvk::Gvk;
 use super::{defaults, output};
 use crate::yaml::{Node, Result};
 
@@ -70,15 +70,21 @@ impl Config {
     /// Each kind that is named, with a field that names it.
     pub fn references(&self) -> Vec<(Gvk, FieldSpec)> {
         let mut references = defaults::references();
-        self.references.iter().for_each(|reference| add_new(&mut references, reference.clone()));
+        for reference in &self.references {
+            add_new(&mut references, reference.clone());
+        }
         references
     }
 
     pub fn absorb(&mut self, other: Self) {
         for (section, specs) in other.added {
-            specs.into_iter().for_each(|spec| self.add(section, spec));
+            for spec in specs {
+                self.add(section, spec);
+            }
         }
-        other.references.into_iter().for_each(|reference| add_new(&mut self.references, reference));
+        for reference in other.references {
+            add_new(&mut self.references, reference);
+        }
     }
 
     fn add(&mut self, section: Section, spec: FieldSpec) {
@@ -92,7 +98,9 @@ impl Config {
         }
         let file = Fields::strict(file).only(&(SECTIONS.map(|(_, key, _)| key).join(" ") + " nameReference"))?;
         for (section, key, _) in SECTIONS {
-            FieldSpec::read_list(file, key)?.into_iter().for_each(|spec| self.add(section, spec));
+            for spec in FieldSpec::read_list(file, key)? {
+                self.add(section, spec);
+            }
         }
         for entry in file.list("nameReference")? {
             let target = Gvk::read(entry.only("group version kind fieldSpecs")?)?;

@@ -3,7 +3,7 @@
 //! Kinds are written `group/version/Kind`, with `*` or nothing for any, and are separated by spaces.
 
 use super::field_spec::FieldSpec;
-use super::resource::Gvk;
+use super::gvk::Gvk;
 use crate::k8s::{POD_REFERENCES, Workload};
 use crate::yaml::Segment;
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::build::Build;
 use super::fields::Fields;
 use super::generate::Behavior;
+use super::options::Program;
 use super::place::Place;
 use super::resource::{Resource, Resources};
 use crate::yaml::{self, Diagnostic, Node, Origin, Result, SourceFile, Value};
@@ -16,18 +17,6 @@ const TRACKER: &str = "kustomize.config.k8s.io/id";
 /// Annotations that a function's framework may add, and that are no part of the result.
 const BOOKKEEPING: [&str; 4] =
     ["internal.config.kubernetes.io/", "config.kubernetes.io/index", "config.kubernetes.io/path", "config.k8s.io/id"];
-
-pub trait Plugins {
-    /// Runs a program in a folder, and returns what it printed.
-    fn run(&self, program: &Program, folder: &str, input: &str) -> Result<Vec<u8>>;
-}
-
-pub enum Program {
-    /// Named by its kustomization. It reads and prints a ResourceList.
-    Function { path: String, arguments: Vec<String>, environment: Vec<String> },
-    /// Installed under the plugin home at this path. It takes its configuration as a file.
-    Installed { path: String, arguments: Vec<String>, configuration: String },
-}
 
 impl Build<'_> {
     pub fn run_generator(&self, configuration: &Resource, place: &Place) -> Result<Vec<(Resource, Behavior)>> {
@@ -41,7 +30,8 @@ impl Build<'_> {
     }
 
     pub fn run_transformer(&self, configuration: &Resource, place: &Place, resources: &mut Resources) -> Result<()> {
-        let (mut by_mark, mut input) = (HashMap::new(), Vec::new());
+        let mut by_mark = HashMap::new();
+        let mut input = Vec::new();
         for (index, mut resource) in std::mem::take(resources).into_vec().into_iter().enumerate() {
             resource.annotate(TRACKER, Value::from(index.to_string()).into());
             input.push(std::mem::take(&mut resource.root));
@@ -58,7 +48,8 @@ impl Build<'_> {
     }
 
     fn run_program(&self, configuration: &Resource, place: &Place, objects: Vec<Node>) -> Result<Vec<Resource>> {
-        let (origin, kind) = (&configuration.root.origin, &configuration.id.gvk.kind);
+        let origin = &configuration.root.origin;
+        let kind = &configuration.id.gvk.kind;
         let Some(plugins) = self.options.plugins else {
             let help = match self.options.step.as_str() {
                 "" => "pass --enable-alpha-plugins, and for a function --enable-exec, if you trust it",
@@ -99,10 +90,12 @@ impl Build<'_> {
                 yaml::read_one(&Arc::new(SourceFile::new(Origin::to_string(&configuration.root.origin), text)))?;
             let exec = Fields::lenient(&function).get("exec");
             let exec = exec.ok_or_else(|| Diagnostic::error("trel runs `exec` functions, but not containers"))?;
-            let (arguments, environment) = (exec.texts("args")?, exec.texts("envs")?);
+            let arguments = exec.texts("args")?;
+            let environment = exec.texts("envs")?;
             return Ok(Program::Function { path: exec.required("path")?.into(), arguments, environment });
         }
-        let (config, gvk) = (Fields::lenient(&configuration.root), &configuration.id.gvk);
+        let config = Fields::lenient(&configuration.root);
+        let gvk = &configuration.id.gvk;
         let mut arguments: Vec<_> = config.text("argsOneLiner")?.split_whitespace().map(str::to_owned).collect();
         if let Some(path) = config.get("argsFromFile") {
             let file = self.read(place, path)?;

@@ -3,7 +3,8 @@
 use smol_str::SmolStr;
 
 use super::fields::Fields;
-use super::resource::{Gvk, Resource};
+use super::gvk::Gvk;
+use super::resource::Resource;
 use crate::yaml::{Diagnostic, Node, Result, Value};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -131,7 +131,8 @@ pub fn workload_identity(config: Fields<'_>) -> Result<Resource> {
     if config.text("cloud")? != "gke" {
         return Err(config.error("`cloud` must be gke"));
     }
-    let (own, google) = (config.section("kubernetesService")?, config.section("serviceAccount")?);
+    let own = config.section("kubernetesService")?;
+    let google = config.section("serviceAccount")?;
     let address = format!("{}@{}.iam.gserviceaccount.com", google.required("name")?, google.required("projectId")?);
     let metadata = json!({"name": own.required("name")?, "annotations": {"iam.gke.io/gcp-service-account": address}});
     let mut root =
@@ -175,9 +176,13 @@ pub fn absorb(resources: &mut Resources, new: Resource, behavior: Behavior) -> R
             }
         }
         let earlier = std::mem::replace(&mut old.root, root);
-        old.root.get_mut("metadata").and_then(|metadata| metadata.remove("namespace"));
+        if let Some(metadata) = old.root.get_mut("metadata") {
+            metadata.remove("namespace");
+        }
         for key in ["name", "namespace"] {
-            earlier.at(&["metadata", key]).into_iter().for_each(|value| old.set_metadata(key, value.clone()));
+            if let Some(value) = earlier.at(&["metadata", key]) {
+                old.set_metadata(key, value.clone());
+            }
         }
         if behavior == Behavior::Replace {
             old.source = new.source;

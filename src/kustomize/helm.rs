@@ -22,7 +22,8 @@ impl Build<'_> {
         let either = |key, old_key| entry.get(key).or(entry.get(old_key));
         let text = |key, old_key| either(key, old_key).map(|field| field.as_text().map(String::from)).transpose();
         let name = text("name", "chartName")?.ok_or_else(|| entry.error("`name` is missing"))?;
-        let (version, repository) = (text("version", "chartVersion")?, text("repo", "chartRepoUrl")?);
+        let version = text("version", "chartVersion")?;
+        let repository = text("repo", "chartRepoUrl")?;
 
         let home = globals.and_then(|globals| globals.get("chartHome")).or(entry.get("chartHome"));
         let mut path = home.map_or(Ok("charts".into()), Fields::as_text)?.to_string();

@@ -7,7 +7,8 @@ use crate::yaml::{Diagnostic, Node, Result, Value};
 
 pub fn apply(root: &mut Node, operations: &Node) -> Result<()> {
     for operation in Fields::lenient(operations).as_list()? {
-        let (name, path) = (operation.required("op")?, operation.text("path")?);
+        let name = operation.required("op")?;
+        let path = operation.text("path")?;
         let fail = |cause: &str| operation.error(format!("cannot {name} `{path}`: {cause}"));
         let value = operation.node.get("value").cloned().unwrap_or_else(|| Node::new(Value::Null, operation.origin()));
         let to = tokens(&path);

@@ -2,10 +2,8 @@
 
 use super::build::Build;
 use super::fields::Fields;
-use super::place::Place;
+use super::place::{FILE_NAMES, Place};
 use crate::yaml::{self, Diagnostic, Node, Result};
-
-pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// The fields that generate or transform objects, or say how.
 const ACTIONS: &str = "components configMapGenerator secretGenerator generatorOptions generators helmCharts helmGlobals \
@@ -58,7 +56,8 @@ impl Build<'_> {
         }
 
         let fields = Fields::strict(&root).only(&format!("{OUTLINE} {ACTIONS}"))?;
-        let (kind, api_version) = (fields.text("kind")?, fields.text("apiVersion")?);
+        let kind = fields.text("kind")?;
+        let api_version = fields.text("apiVersion")?;
         let error = |key, message: String| fields.get(key).unwrap_or(fields).error(message);
         let known = KINDS.into_iter().find(|(name, _)| kind.is_empty() || *name == kind);
         let (kind, due) = known.ok_or_else(|| error("kind", "the kind must be Kustomization or Component".into()))?;

@@ -86,9 +86,10 @@ impl Merge<'_> {
             *target = Node::new(Value::empty_map(), &patch.origin);
         }
         let shape_of = |key: &Value| shape.field(key.as_str().unwrap_or_default());
-        let (map, changes) = (target.make_map(), patch.as_map());
+        let map = target.make_map();
+        let changes = patch.as_map();
         for (key, change) in patch.entries().filter(|(key, _)| key.as_str() != Some(DIRECTIVE)) {
-            let field = map.entry(key.clone()).or_insert_with(Node::default);
+            let field = map.entry(key.clone()).or_default();
             if !self.node(field, change, shape_of(key))? {
                 *field = Node::default();
             }
@@ -148,8 +149,12 @@ impl Merge<'_> {
                 (true, _) => first.push(item),
             }
         }
-        items.values_mut().flatten().for_each(|item| _ = tidy(item, shape));
-        merged.into_iter().for_each(|(index, item)| items[index] = Some(item));
+        for item in items.values_mut().flatten() {
+            _ = tidy(item, shape);
+        }
+        for (index, item) in merged {
+            items[index] = Some(item);
+        }
         first.extend(items.into_values().flatten());
         *target = Node::new(first, target.origin.or(&patch.origin));
         Ok(true)

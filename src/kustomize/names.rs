@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use smol_str::SmolStr;
 
 use super::field_spec::FieldSpec;
-use super::resource::{Gvk, Id, Resource, Resources};
+use super::gvk::Gvk;
+use super::resource::{Id, Resource, Resources};
 use super::{output, spelling};
 use crate::yaml::{Diagnostic, Node, Result, Value};
 

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use super::fields::Fields;
-use super::resource::{Gvk, Id, Resource};
+use super::gvk::Gvk;
+use super::resource::{Id, Resource};
 use crate::yaml::{Document, Map, Node, Result, Value, Writer};
 
 /// What others depend on comes first.
@@ -154,7 +155,8 @@ fn precedes(a: &str, b: &str) -> bool {
     }
     let start = a[..at].trim_end_matches(|c: char| c.is_ascii_digit()).len();
     let digits = |text: &'_ str| text[start..at + text[at..].bytes().take_while(u8::is_ascii_digit).count()].to_owned();
-    let (m, n) = (digits(a), digits(b));
+    let m = digits(a);
+    let n = digits(b);
     let value = |digits: &str| (digits.trim_start_matches('0').len(), digits.trim_start_matches('0').to_owned());
     value(&m).cmp(&value(&n)).then(m.len().cmp(&n.len())).then(x.cmp(&y)) == Ordering::Less
 }

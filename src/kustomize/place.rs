@@ -1,18 +1,17 @@
-//! The folder of a kustomization, and the rules on what it may read from there.
+//! The folder of a kustomization, and the way from there to its bases.
 
-use super::build::Build;
-use super::fields::Fields;
 use super::remote::{self, Remote};
-use super::spelling;
 use crate::files::{self, Entry, Host};
-use crate::yaml::{self, Diagnostic, Node, Result, SourceFile};
+use crate::yaml::{Diagnostic, Result};
+
+pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 #[derive(Clone, Default)]
 pub struct Place {
     /// With every link followed.
     pub real: String,
     /// As messages show it.
-    shown: String,
+    pub shown: String,
     /// Relative to the first kustomization, or to the root of its repository.
     pub relative: String,
     /// The repository that it was fetched from, and the folder that holds that.
@@ -65,7 +64,8 @@ impl Place {
             return Err(Diagnostic::error("a remote base cannot name a repository on this machine"));
         }
         let root = host.checkout(&remote.url, &remote.reference)?;
-        let (shown, relative) = (files::join(&root, &remote.path), files::join(".", &remote.path));
+        let shown = files::join(&root, &remote.path);
+        let relative = files::join(".", &remote.path);
         let repository = Self { real: root.clone(), repository: Some((remote, root)), ..self.clone() };
         let real = expect_folder(&shown, repository.locate(&relative, host)?)?.path;
         self.below(Self { real, shown, relative, ..repository })
@@ -92,50 +92,5 @@ fn expect_folder(shown: &str, found: Option<Entry>) -> Result<Entry> {
             Err(Diagnostic::error(format!("`{shown}` is a file, where a folder with a kustomization is needed")))
         }
         None => Err(Diagnostic::error(format!("`{shown}` does not exist"))),
-    }
-}
-
-impl Build<'_> {
-    pub fn bytes(&self, place: &Place, path: &str) -> Result<Vec<u8>> {
-        if remote::is_web_file(path) {
-            return self.host.download(path);
-        }
-        let fail = |cause: &str| Diagnostic::error(format!("`{}` {cause}", place.show(path)));
-        match place.locate(path, self.host)? {
-            None => Err(fail("does not exist")),
-            Some(entry) if entry.is_folder => Err(fail("is a folder, where a file is needed")),
-            Some(entry) => self.check_reach(place, path, &entry).and_then(|()| self.host.read(&entry.path)),
-        }
-    }
-
-    /// The load restrictor.
-    pub fn check_reach(&self, place: &Place, path: &str, entry: &Entry) -> Result<()> {
-        if files::is_within(&entry.path, &place.real) || (self.options.is_unrestricted && place.repository.is_none()) {
-            return Ok(());
-        }
-        let message = format!("`{}` is outside `{}`, the folder of its kustomization", place.show(path), place.shown);
-        Err(Diagnostic::error(message).help("include a folder with a kustomization of its own instead"))
-    }
-
-    /// The file that a field names.
-    pub fn read(&self, place: &Place, field: Fields<'_>) -> Result<SourceFile> {
-        self.read_path(place, &field.as_text()?).map_err(|error| error.at(field.origin()))
-    }
-
-    pub fn read_path(&self, place: &Place, path: &str) -> Result<SourceFile> {
-        Ok(SourceFile::decode(place.show(path), &self.bytes(place, path)?)?.in_step(&self.options.step))
-    }
-
-    /// Text inside a kustomization as a file. Its lines are counted as in the kustomization.
-    pub fn inline(&self, field: Fields<'_>) -> Result<SourceFile> {
-        let origin = field.origin();
-        let lines_before = origin.line().saturating_sub(u32::from(!spelling::is_block(field.node)));
-        let name = origin.file().map_or("the inline text", |file| &file.name);
-        Ok(SourceFile { lines_before, ..SourceFile::new(name, field.as_text()?).in_step(&self.options.step) })
-    }
-
-    /// The one document of the file that a field names.
-    pub fn read_document(&self, place: &Place, field: Fields<'_>) -> Result<Node> {
-        yaml::read_one(&self.read(place, field)?.into())
     }
 }

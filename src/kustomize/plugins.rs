@@ -1,6 +1,6 @@
 //! `generators`, `transformers` and `validators`: steps that are configured by documents of their own.
 
-use super::build::{Build, Layer};
+use super::build::Build;
 use super::field_spec::FieldSpec;
 use super::fields::Fields;
 use super::generate::{self, Behavior};
@@ -8,8 +8,8 @@ use super::place::Place;
 use super::provenance::Provenance;
 use super::resource::{Resource, Resources};
 use super::transform::{self, Affix, Namespace, Subjects};
-use super::{FILE_NAMES, images, patch, replace};
-use crate::yaml::{Diagnostic, Node, Result};
+use super::{images, replace};
+use crate::yaml::{Diagnostic, Node, Origin, Result};
 
 const GENERATORS: [&str; 4] =
     ["ConfigMapGenerator", "IAMPolicyGenerator", "SecretGenerator", "HelmChartInflationGenerator"];
@@ -21,7 +21,13 @@ const TRANSFORMERS: &[(&str, Transformer)] = &[
         transform::set_pairs(all, &config.pairs("annotations")?, &specs(config)?)
     }),
     ("HashTransformer", |_, _, _, all| {
-        all.edit_all(|one| if std::mem::take(&mut one.needs_hash) { generate::add_hash(one) } else { Ok(()) })
+        all.edit_all(|one| {
+            if one.needs_hash {
+                one.needs_hash = false;
+                generate::add_hash(one)?;
+            }
+            Ok(())
+        })
     }),
     ("ImageTagTransformer", |build, config, _, all| {
         images::apply(all, &[config.section("imageTag")?], &specs(config)?, &mut build.unmatched)
@@ -76,29 +82,13 @@ fn unknown<'a>(configuration: &Resource, role: &str, known: impl IntoIterator<It
 }
 
 impl Build<'_> {
-    /// Each entry is a document, a file of them, or a kustomization that builds them.
-    fn configurations(&mut self, fields: Fields<'_>, key: &str, place: &Place) -> Result<Vec<Resource>> {
-        let (mut layer, mut paths) = (Layer::default(), Vec::new());
-        for entry in fields.list(key)? {
-            if !patch::is_inline(&entry.as_text()?) {
-                paths.push(entry);
-                continue;
-            }
-            for resource in Resource::read(self.inline(entry)?)? {
-                layer.resources.add(Resource { source: self.provenance.file(place, FILE_NAMES[0]), ..resource })?;
-            }
-        }
-        paths.into_iter().try_for_each(|entry| self.include(entry, place, &mut layer))?;
-        Ok(layer.resources.into_vec())
-    }
-
     pub fn run_generator_plugins(
         &mut self,
-        fields: Fields<'_>,
+        configurations: Vec<Resource>,
         place: &Place,
         resources: &mut Resources,
     ) -> Result<()> {
-        for configuration in self.configurations(fields, "generators", place)? {
+        for configuration in configurations {
             let config = Fields::lenient(&configuration.root);
             let behavior = Behavior::named(&config.text("behavior")?);
             let generated = match configuration.id.gvk.kind.as_str() {
@@ -122,19 +112,37 @@ impl Build<'_> {
         Ok(())
     }
 
-    pub fn run_plugins(&mut self, fields: Fields<'_>, place: &Place, resources: &mut Resources) -> Result<()> {
-        for configuration in self.configurations(fields, "transformers", place)? {
+    pub fn run_transformer_plugins(
+        &mut self,
+        configurations: Vec<Resource>,
+        place: &Place,
+        resources: &mut Resources,
+    ) -> Result<()> {
+        for configuration in configurations {
             self.transform(&configuration, place, resources)?;
             resources.report(&configuration.id.gvk.kind, &configuration.root.origin);
             self.provenance.record(resources, Provenance::plugin(&configuration))?;
         }
-        for configuration in self.configurations(fields, "validators", place)? {
+        Ok(())
+    }
+
+    /// `origin` is that of the kustomization.
+    pub fn run_validators(
+        &mut self,
+        configurations: Vec<Resource>,
+        origin: &Origin,
+        place: &Place,
+        resources: &mut Resources,
+    ) -> Result<()> {
+        for configuration in configurations {
             let content = |resources: &Resources| {
                 let mut all: Vec<_> = resources.iter().map(|(_, resource)| resource.clone()).collect();
                 for resource in &mut all {
                     // The one thing that a validator may add.
-                    resource.root.at_mut(&["metadata", "labels"]).and_then(|labels| labels.remove("validated-by"));
-                    resource.root.entry("metadata", fields.origin()).make_map().retain(|_, value| !value.is_blank());
+                    if let Some(labels) = resource.root.at_mut(&["metadata", "labels"]) {
+                        labels.remove("validated-by");
+                    }
+                    resource.root.entry("metadata", origin).make_map().retain(|_, value| !value.is_blank());
                 }
                 all.into_iter().map(|resource| resource.root).collect::<Vec<_>>()
             };

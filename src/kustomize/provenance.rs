@@ -1,7 +1,9 @@
 //! `buildMetadata`: annotations that say where an object came from and which transformers ran over it.
 
 use super::fields::Fields;
-use super::place::Place;
+use super::gvk::Gvk;
+use super::place::{FILE_NAMES, Place};
+use super::remote;
 use super::resource::{Id, Resource, Resources};
 use crate::files;
 use crate::yaml::{self, Diagnostic, Map, Node, Origin, Result, Value};
@@ -39,15 +41,15 @@ impl Provenance {
     pub fn file(self, place: &Place, path: &str) -> Option<Node> {
         self.is_tracked().then(|| {
             let (url, reference) = place.repository.as_ref().map_or(("", ""), |(from, _)| (&from.url, &from.reference));
-            let path = if super::remote::is_web_file(path) { path.into() } else { files::join(&place.relative, path) };
+            let path = if remote::is_web_file(path) { path.into() } else { files::join(&place.relative, path) };
             map([("path", &path), ("repo", url), ("ref", reference)])
         })
     }
 
     /// A generator or transformer that a field of a kustomization sets up.
     pub fn built_in(self, place: &Place, kind: &str) -> Option<Node> {
-        let id = Id { gvk: super::resource::Gvk::new("builtin", kind), ..Id::default() };
-        Some(configured(self.file(place, super::FILE_NAMES[0])?, &id))
+        let id = Id { gvk: Gvk::new("builtin", kind), ..Id::default() };
+        Some(configured(self.file(place, FILE_NAMES[0])?, &id))
     }
 
     /// A generator or transformer with a configuration of its own.

@@ -6,9 +6,10 @@ use regex::Regex;
 use smol_str::SmolStr;
 
 use super::fields::Fields;
-use super::resource::{Gvk, Resources};
+use super::gvk::Gvk;
+use super::resource::Resources;
 use super::select::{self, Selector};
-use super::{field_spec, spelling};
+use super::{field_spec, spelling, transform};
 use crate::yaml::{self, Diagnostic, Flavor, Json, Node, Result, SourceFile, Value};
 
 const DEFAULT_FIELD: &str = "metadata.name";
@@ -106,7 +107,9 @@ pub fn apply(resources: &mut Resources, entry: Fields<'_>, unmatched: &mut Vec<D
 
 fn source_value(resources: &Resources, source: Fields<'_>) -> Result<Node> {
     source.only("group version kind name namespace fieldPath options")?;
-    let (gvk, name, namespace) = (Gvk::read(source)?, source.text("name")?, source.text("namespace")?);
+    let gvk = Gvk::read(source)?;
+    let name = source.text("name")?;
+    let namespace = source.text("namespace")?;
     let candidates: Vec<_> =
         if name.is_empty() { resources.iter().collect() } else { resources.named(&name).collect() };
     let mut found = candidates.into_iter().map(|(_, resource)| resource).filter(|resource| {
@@ -139,7 +142,7 @@ fn source_value(resources: &Resources, source: Fields<'_>) -> Result<Node> {
     if delimiter.is_empty() {
         return Ok(value.clone());
     }
-    let text = super::transform::scalar(value)?;
+    let text = transform::scalar(value)?;
     let part = usize::try_from(index).ok().and_then(|index| text.split(delimiter.as_str()).nth(index));
     let part = part.ok_or_else(|| source.error(format!("split at `{delimiter}`, the source has no part {index}")))?;
     Ok(Node::new(part, &value.origin))
@@ -159,7 +162,8 @@ impl Copy<'_> {
             node.value = edited.into();
             return Ok(count);
         }
-        let (create, origin) = (self.options.create, &self.value.origin);
+        let create = self.options.create;
+        let origin = &self.value.origin;
         if node.is_null() && create {
             let is_key = matches!(step, Step::Key(key) if key != "*" && key.parse::<usize>().is_err());
             node.value = if is_key { Value::empty_map() } else { Vec::new().into() };
@@ -200,7 +204,7 @@ impl Copy<'_> {
         }
         let mut text = spelling::text(self.value).to_string();
         if !delimiter.is_empty() {
-            let old = super::transform::scalar(field)?;
+            let old = transform::scalar(field)?;
             let mut parts: Vec<_> = old.split(delimiter.as_str()).collect();
             match usize::try_from(*index) {
                 Err(_) => parts.insert(0, &text),
@@ -250,7 +254,9 @@ fn plain(text: &str) -> Value {
 /// Rewrites the scalars that changed, last first so that the offsets of the others hold.
 fn splice(before: &Node, after: &Node, text: &mut String) {
     let values = |node| Value::entries(node).map(|(_, value)| value).chain(Value::items(node)).collect::<Vec<_>>();
-    values(before).into_iter().zip(values(after)).rev().for_each(|(before, after)| splice(before, after, text));
+    for (before, after) in values(before).into_iter().zip(values(after)).rev() {
+        splice(before, after, text);
+    }
     if before.is_scalar()
         && before != after
         && let Some(range) = spelling::range(before)

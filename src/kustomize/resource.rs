@@ -7,39 +7,10 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use super::fields::Fields;
+use super::gvk::Gvk;
 use super::{schema, spelling};
 use crate::k8s;
 use crate::yaml::{self, Diagnostic, Document, Flavor, Identity, Node, Origin, Result, SourceFile, trace};
-
-/// A group, version and kind. As a filter, an empty part matches anything.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Gvk {
-    pub group: SmolStr,
-    pub version: SmolStr,
-    pub kind: SmolStr,
-}
-
-impl Gvk {
-    pub fn new(api_version: &str, kind: &str) -> Self {
-        let (group, version) = k8s::split_api_version(api_version);
-        Self { group: group.into(), version: version.into(), kind: kind.into() }
-    }
-
-    pub fn read(fields: Fields<'_>) -> Result<Self> {
-        Ok(Self { group: fields.text("group")?, version: fields.text("version")?, kind: fields.text("kind")? })
-    }
-
-    pub fn selects(&self, other: &Self) -> bool {
-        [(&self.kind, &other.kind), (&self.group, &other.group), (&self.version, &other.version)]
-            .iter()
-            .all(|(filter, part)| filter.is_empty() || filter == part)
-    }
-
-    pub fn api_version(&self) -> String {
-        if self.group.is_empty() { self.version.to_string() } else { format!("{}/{}", self.group, self.version) }
-    }
-}
 
 /// Unlike the cluster's, kustomize's id includes the version.
 #[derive(Clone, Debug, Default)]
@@ -169,8 +140,10 @@ impl Resource {
     }
 
     pub fn drop_empty_annotations(&mut self) {
-        if self.root.at(&["metadata", "annotations"]).is_some_and(|annotations| annotations.is_blank()) {
-            self.root.get_mut("metadata").and_then(|metadata| metadata.remove("annotations"));
+        if self.root.at(&["metadata", "annotations"]).is_some_and(|annotations| annotations.is_blank())
+            && let Some(metadata) = self.root.get_mut("metadata")
+        {
+            metadata.remove("annotations");
         }
     }
 }
@@ -213,7 +186,9 @@ impl Resources {
         if let Some(first) = earlier.filter(|earlier| earlier.id == resource.id) {
             return Err(defined_twice(first, &resource));
         }
-        resource.ids().for_each(|id| Self::index(&mut self.by_name, &id.name, index));
+        for id in resource.ids() {
+            Self::index(&mut self.by_name, &id.name, index);
+        }
         self.slots.push(Some(resource));
         Ok(())
     }
@@ -265,13 +240,13 @@ impl Resources {
         (0..self.slots.len()).try_for_each(|index| self.edit(index, &mut change))
     }
 
-    /// Fails if edits have given two resources one id.
     /// Tells `explain` what a step has left.
     pub fn report(&self, action: &str, origin: &Origin) {
         let documents = self.iter().map(|(_, one)| Document { identity: one.identity, root: one.root.clone() });
         trace::step(action, origin, documents);
     }
 
+    /// Fails if edits have given two resources one id.
     pub fn check_unique(&self) -> Result<()> {
         let mut by_id = HashMap::with_capacity(self.slots.len());
         for (_, resource @ Resource { id, .. }) in self.iter() {

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use super::resource::Gvk;
+use super::gvk::Gvk;
 use crate::k8s::Scope;
 use crate::yaml::Node;
 

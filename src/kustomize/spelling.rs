@@ -11,13 +11,13 @@ use smol_str::{SmolStr, ToSmolStr};
 use crate::yaml::{Flavor, Node, Value, resolve};
 
 /// How far to look for a value. Minified JSON is one line, which must not be scanned once for each.
-const LONGEST_ENTRY: usize = 1024;
+const MAX_ENTRY_BYTES: usize = 1024;
 
 /// Where a scalar that is on its key's or dash's line is in its file. Block text gives the range of its `|`.
 pub fn range(node: &Node) -> Option<Range<usize>> {
     let text = &node.origin.file()?.text;
     let ahead = text.get(node.origin.offset()..)?;
-    let line = ahead[..ahead.floor_char_boundary(LONGEST_ENTRY)].split(['\n', '\r']).next()?;
+    let line = ahead[..ahead.floor_char_boundary(MAX_ENTRY_BYTES)].split(['\n', '\r']).next()?;
     let after_first = &line[token_length(line)..];
     let rest = match line.strip_prefix("- ") {
         Some(item) => item,
@@ -77,7 +77,9 @@ pub fn is_block(node: &Node) -> bool {
 /// Turns every value of a map into its text, as labels and annotations must be.
 pub fn stringify(map: &mut Node) {
     if map.entries().any(|(_, value)| value.as_str().is_none()) {
-        map.make_map().values_mut().for_each(|value| value.value = text(value).into());
+        for value in map.make_map().values_mut() {
+            value.value = text(value).into();
+        }
     }
 }
 
@@ -94,7 +96,9 @@ pub fn expand_timestamps(node: &mut Node) {
         Value::Seq(_) => node.as_seq_mut().into_iter().flatten().for_each(expand_timestamps),
         Value::Map(_) => {
             let entries = node.make_map().iter_mut().filter(|(key, _)| key.as_str() != Some("annotations"));
-            entries.for_each(|(_, value)| expand_timestamps(value));
+            for (_, value) in entries {
+                expand_timestamps(value);
+            }
         }
         _ => {}
     }

@@ -6,10 +6,12 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value as Json, json};
 
+use super::gvk::Gvk;
+use super::options::Options;
+use super::pipeline::{self, Output};
 use super::remote::Remote;
-use super::resource::Gvk;
 use super::schema::Schema;
-use super::{Options, Output, json_patch, merge};
+use super::{json_patch, merge};
 use crate::files::{Chart, Entry, Files, Host};
 use crate::yaml::{self, Diagnostic, Document, Node, Origin, Result, SourceFile};
 
@@ -56,7 +58,7 @@ fn overlay(fields: &str) -> (Vec<Document>, Result<Output>) {
     let manifest = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  hostname: a\n  serviceAccountName: me\n---\n\
         apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: me}\n";
     let documents: Vec<_> = read("app.yaml", manifest).into_iter().map(Document::new).collect();
-    (documents.clone(), super::overlay(&read("overlay", fields)[0], documents, "app", &Bare, &Options::default()))
+    (documents.clone(), pipeline::overlay(&read("overlay", fields)[0], documents, "app", &Bare, &Options::default()))
 }
 
 #[test]

@@ -4,8 +4,9 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::field_spec::FieldSpec;
 use super::fields::Fields;
+use super::gvk::Gvk;
 use super::place::Place;
-use super::resource::{Gvk, Resource, Resources};
+use super::resource::{Resource, Resources};
 use super::schema::Schema;
 use super::select::Selector;
 use super::spelling;
@@ -120,7 +121,8 @@ impl Namespace {
 
     fn move_one(&self, resource: &mut Resource, schema: &Schema) -> Result<()> {
         resource.remember_id();
-        let (gvk, origin) = (resource.id.gvk.clone(), &self.name.origin);
+        let gvk = resource.id.gvk.clone();
+        let origin = &self.name.origin;
         if !resource.id.is_cluster_scoped && !schema.declares_cluster_scoped(&gvk) {
             self.set(resource.root.entry("metadata", origin).entry("namespace", origin))?;
         }
@@ -152,7 +154,8 @@ pub fn add_value(resources: &mut Resources, config: Fields<'_>, place: &Place) -
     let value = Some(config.text("value")?).filter(|value| !value.is_empty());
     let value = value.unwrap_or_else(|| files::name(&place.real).into());
     for target in config.list("targets")? {
-        let (path, position) = (target.required("fieldPath")?, target.number("filePathPosition")?);
+        let path = target.required("fieldPath")?;
+        let position = target.number("filePathPosition")?;
         let found = match target.get("selector") {
             Some(selector) => Selector::read(selector)?.for_patch(resources),
             None => resources.iter().map(|(index, _)| index).collect(),

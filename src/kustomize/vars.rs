@@ -7,7 +7,8 @@ use smol_str::SmolStr;
 
 use super::field_spec::FieldSpec;
 use super::fields::Fields;
-use super::resource::{Gvk, Resources};
+use super::gvk::Gvk;
+use super::resource::Resources;
 use crate::yaml::{Diagnostic, Identity, Node, Origin, Result, Value};
 
 pub struct Var {
@@ -29,14 +30,16 @@ impl Vars {
             "" => Gvk::read(object)?,
             api_version => Gvk::new(api_version, &object.text("kind")?),
         };
-        let (wanted, namespace) = (object.text("name")?, object.text("namespace")?);
+        let wanted = object.text("name")?;
+        let namespace = object.text("namespace")?;
         let mut found = resources.named(&wanted).map(|(_, resource)| resource).filter(|resource| {
             resource.ids().any(|id| {
                 let is_there = namespace.is_empty() || id.is_cluster_scoped || id.effective_namespace() == namespace;
                 id.name == wanted && id.gvk == gvk && is_there
             })
         });
-        let (first, second) = (found.next(), found.next());
+        let first = found.next();
+        let second = found.next();
         if let (Some(first), Some(second)) = (first, second) {
             let error = object.error(format!("the var `{name}` could mean {} or {}", first.id, second.id));
             return Err(error.help("add a `namespace` to `objref`"));
@@ -76,8 +79,12 @@ impl Vars {
         resources.edit_all(|resource| {
             specs.iter().try_for_each(|spec| {
                 spec.visit(resource, &mut |field| {
-                    field.as_seq_mut().into_iter().flatten().for_each(|item| values.expand(item));
-                    field.as_map_mut().into_iter().flatten().for_each(|(_, value)| values.expand(value));
+                    for item in field.as_seq_mut().into_iter().flatten() {
+                        values.expand(item);
+                    }
+                    for (_, value) in field.as_map_mut().into_iter().flatten() {
+                        values.expand(value);
+                    }
                     values.expand(field);
                     Ok(())
                 })
@@ -115,7 +122,8 @@ impl Values<'_> {
     /// A var that is the whole text keeps its type. `$$` is one `$`, and an unknown name stays as written.
     fn expand(&mut self, node: &mut Node) {
         let Some(text) = node.as_str().filter(|text| text.contains('$')) else { return };
-        let (mut expanded, mut rest) = (String::new(), text);
+        let mut expanded = String::new();
+        let mut rest = text;
         while let Some((before, after)) = rest.split_once('$') {
             expanded.push_str(before);
             let Some((name, after)) = after.strip_prefix('(').and_then(|inside| inside.split_once(')')) else {

@@ -15,10 +15,11 @@ const CLASSES: [(char, &[&str]); 4] =
     [('w', &[LETTERS, DIGITS, "_"]), ('d', &[DIGITS]), ('a', &[LETTERS, DIGITS]), ('A', &[SYMBOLS])];
 
 /// An unguessable number for a parameter's name, its pattern and a position in its value.
-pub type Entropy<'a> = dyn Fn(&str, &str, usize) -> u64 + 'a;
+pub type Entropy<'a> = dyn Fn(&str, &str, usize) -> Result<u64> + 'a;
 
 pub fn expand(name: &str, pattern: &str, entropy: &Entropy<'_>) -> Result<String> {
-    let (mut out, mut rest) = (String::new(), pattern);
+    let mut out = String::new();
+    let mut rest = pattern;
     while let Some((literal, after)) = rest.split_once('[') {
         out.push_str(literal);
         let run = after.split_once("]{").and_then(|(class, after)| Some((class, after.split_once('}')?)));
@@ -35,7 +36,7 @@ pub fn expand(name: &str, pattern: &str, entropy: &Entropy<'_>) -> Result<String
                 .help(r"use ranges such as a-z, or \w, \d, \a and \A")
         })?;
         for _ in 0..length {
-            out.push(alphabet[(entropy(name, pattern, out.len()) % alphabet.len() as u64) as usize]);
+            out.push(alphabet[(entropy(name, pattern, out.len())? % alphabet.len() as u64) as usize]);
         }
         rest = after;
     }
@@ -44,7 +45,8 @@ pub fn expand(name: &str, pattern: &str, entropy: &Entropy<'_>) -> Result<String
 
 fn alphabet(class: &str) -> Option<Vec<char>> {
     let symbols: Vec<char> = class.chars().collect();
-    let (mut alphabet, mut rest) = (Vec::new(), &symbols[..]);
+    let mut alphabet = Vec::new();
+    let mut rest = &symbols[..];
     loop {
         rest = match rest {
             [] => break,

@@ -6,7 +6,7 @@ use crate::yaml::{self, SourceFile};
 fn processed(parameters: &str, object: &str, values: &str) -> Result<String> {
     let node = |text: &str| yaml::read_one(&Arc::new(SourceFile::new("t.yml", text))).unwrap();
     let template = node(&format!("labels: {{}}\nparameters: {parameters}\nobjects: [{object}]"));
-    Ok(process(&template, &node(values), &|_, _, position| position as u64, &mut Vec::new())?[0].to_string())
+    Ok(process(&template, &node(values), &|_, _, position| Ok(position as u64), &mut Vec::new())?[0].to_string())
 }
 
 #[test]

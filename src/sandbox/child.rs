@@ -61,8 +61,8 @@ pub fn this_program() -> io::Result<Command> {
     Ok(command)
 }
 
-/// Lowers a soft limit. It makes only system calls, so it is safe between `fork` and `exec`.
-pub fn lower(resource: Resource, to: u64) -> io::Result<()> {
+/// Lowers a soft limit.
+fn lower(resource: Resource, to: u64) -> io::Result<()> {
     let maximum = process::getrlimit(resource).maximum;
     Ok(process::setrlimit(resource, Rlimit { current: Some(to.min(maximum.unwrap_or(to))), maximum })?)
 }

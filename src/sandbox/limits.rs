@@ -43,6 +43,11 @@ impl Limits {
         if bytes as u64 <= self.output.0 { Ok(()) } else { Err(self.too_much_output()) }
     }
 
+    /// For work that a render causes outside its child, where nothing can stop it.
+    pub fn check_time(&self, elapsed: Duration) -> Result<()> {
+        if elapsed <= self.time { Ok(()) } else { Err(self.out_of_time()) }
+    }
+
     pub(super) fn too_much_output(&self) -> Diagnostic {
         exceeded("output", &self.output)
     }

@@ -11,7 +11,9 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::{Job, Message, receive, send};
 use super::{Limits, child};
-use crate::engine::{Cluster, Explanation, Graph, Input, Policies, Rendered, Subject, Verdict};
+use crate::engine::{
+    CelRule, Cluster, Explanation, Graph, HealthCode, Input, Keyring, Policies, PolicyReport, Rendered, Subject,
+};
 use crate::files::Host;
 use crate::sync::locked;
 use crate::yaml::Result;
@@ -44,7 +46,7 @@ impl Pool {
 
     /// Blocks until a worker is free and has rendered the release. `host` and `cluster` are asked on this thread.
     pub fn render(&self, input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Rendered> {
-        self.serve(&Job::Render(input.clone().into()), host, cluster)
+        self.serve(&Job::Render(input.without_keys().into()), input, host, cluster)
     }
 
     pub fn explain(
@@ -54,14 +56,20 @@ impl Pool {
         host: &dyn Host,
         cluster: &dyn Cluster,
     ) -> Result<Explanation> {
-        self.serve(&Job::Explain(input.clone().into(), subject.clone()), host, cluster)
+        self.serve(&Job::Explain(input.without_keys().into(), subject.clone()), input, host, cluster)
     }
 
     pub fn graph(&self, input: &Input, host: &dyn Host, cluster: &dyn Cluster) -> Result<Graph> {
-        self.serve(&Job::Graph(input.clone().into()), host, cluster)
+        self.serve(&Job::Graph(input.without_keys().into()), input, host, cluster)
     }
 
-    fn serve<T: DeserializeOwned>(&self, job: &Job, host: &dyn Host, cluster: &dyn Cluster) -> Result<T> {
+    fn serve<T: DeserializeOwned>(
+        &self,
+        job: &Job,
+        keys: &dyn Keyring,
+        host: &dyn Host,
+        cluster: &dyn Cluster,
+    ) -> Result<T> {
         self.run(job, &|question, socket| match question {
             Message::Locate(path) => send(socket, &host.locate(&path)),
             Message::Read(path) => send(socket, &host.read(&path)),
@@ -73,17 +81,26 @@ impl Pool {
             Message::Namespace(name) => send(socket, &cluster.namespace(&name)),
             Message::Capabilities => send(socket, &cluster.capabilities()),
             Message::Find { id, read } => send(socket, &cluster.find(&id, read)),
+            Message::Entropy { source, parameter, pattern, position } => {
+                send(socket, &keys.entropy(&source, &parameter, &pattern, position))
+            }
+            Message::DataKey(sealed) => send(socket, &keys.data_key(&sealed)),
             Message::Running(_) | Message::Done { .. } => Ok(()),
         })
     }
 
     /// Blocks until a worker has judged an object by a health rule.
-    pub fn health(&self, rule: String, object: String) -> Result<(String, String)> {
+    pub fn health(&self, rule: HealthCode, object: String) -> Result<(String, String)> {
         self.run(&Job::Health(rule, object), &|_, _| Ok(()))
     }
 
+    /// Fails if an expression of the rule does not parse.
+    pub fn parse_cel(&self, rule: CelRule) -> Result<()> {
+        self.run(&Job::ParseCel(rule), &|_, _| Ok(()))
+    }
+
     /// Runs policies on objects that are given as JSON.
-    pub fn check(&self, policies: &Policies, objects: Vec<String>) -> Result<Verdict> {
+    pub fn check(&self, policies: &Policies, objects: Vec<String>) -> Result<PolicyReport> {
         self.run(&Job::Check(policies.clone(), objects), &|_, _| Ok(()))
     }
 
@@ -164,7 +181,8 @@ impl Worker {
                 Message::Done { is_fat } => return Ok((receive(&self.socket, limits.output.0)?, is_fat)),
                 Message::Running(file) => (*running, left) = (file, left.saturating_sub(asked.elapsed())),
                 question => {
-                    let (is_fetch, received) = (matches!(question, Message::Checkout { .. }), Instant::now());
+                    let is_fetch = matches!(question, Message::Checkout { .. });
+                    let received = Instant::now();
                     answer(question, &self.socket)?;
                     left = left.saturating_sub(if is_fetch { received - asked } else { asked.elapsed() });
                 }

@@ -7,7 +7,7 @@ use std::io::{self, Read, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Input, Policies, Subject};
+use crate::engine::{CelRule, HealthCode, Input, Policies, Subject};
 use crate::files::Chart;
 use crate::k8s::ObjectId;
 
@@ -19,7 +19,9 @@ pub enum Job {
     /// Policies, and the JSON of the objects to check.
     Check(Policies, Vec<String>),
     /// A health rule's source, and the JSON of the object to judge.
-    Health(String, String),
+    Health(HealthCode, String),
+    /// A health rule that is only to be parsed.
+    ParseCel(CelRule),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +45,13 @@ pub enum Message {
         id: ObjectId,
         read: bool,
     },
+    Entropy {
+        source: String,
+        parameter: String,
+        pattern: String,
+        position: usize,
+    },
+    DataKey(String),
     /// The file whose code runs now. It is no question.
     Running(String),
     /// The job's result comes next.

@@ -1,16 +1,19 @@
 //! The child's side of a pool: it takes jobs from the socket that is its standard input, until that closes.
 
+use std::fs::File;
+use std::io::{self, Seek};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::{fs, io, thread};
+use std::thread;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::family::status_bytes;
 use super::protocol::{Job, Message, receive, send};
 use super::{Size, child};
-use crate::engine::{self, Capabilities, Cluster, Found, Namespace};
+use crate::engine::{self, Capabilities, Cluster, Found, Keyring, Namespace};
 use crate::files::{Chart, Entry, Files, Host};
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Result};
@@ -19,18 +22,21 @@ use crate::yaml::{Diagnostic, Result};
 const FAT: [(&str, Size); 2] = [("RssAnon:", Size::mebibytes(24)), ("VmHWM:", Size::mebibytes(96))];
 
 pub fn serve(memory: Size) -> Result<()> {
-    let parent = Parent(io::stdin().as_fd().try_clone_to_owned().map_err(child::cannot_start)?.into());
-    exit_with(parent.0.try_clone().map_err(child::cannot_start)?).map_err(child::cannot_start)?;
+    let socket = io::stdin().as_fd().try_clone_to_owned().map_err(child::cannot_start)?;
+    let parent = Parent { socket: socket.into(), status: File::open("/proc/self/status").ok() };
+    exit_with(parent.socket.try_clone().map_err(child::cannot_start)?).map_err(child::cannot_start)?;
     child::limit_memory(memory).map_err(child::cannot_start)?;
-    while let Ok(job) = receive(&parent.0, u64::MAX) {
+    #[cfg(target_os = "linux")]
+    super::linux::Filter::worker().and_then(|filter| filter.apply()).map_err(child::cannot_start)?;
+    let parent = &parent;
+    while let Ok(job) = receive(&parent.socket, u64::MAX) {
         match job {
-            Job::Check(policies, objects) => parent.finish(child::on_big_stack(|| policies.check_json(&objects)))?,
-            Job::Render(input) => parent.finish(child::on_big_stack(|| engine::render(&input, &parent, &parent)))?,
-            Job::Explain(input, subject) => {
-                parent.finish(child::on_big_stack(|| engine::explain(&input, &subject, &parent, &parent)))?
-            }
-            Job::Graph(input) => parent.finish(child::on_big_stack(|| engine::graph(&input, &parent, &parent)))?,
-            Job::Health(rule, object) => parent.finish(child::on_big_stack(|| engine::health(&rule, &object)))?,
+            Job::Check(policies, objects) => parent.run(|| policies.check_json(&objects))?,
+            Job::Render(input) => parent.run(|| engine::render(&input, parent, parent, parent))?,
+            Job::Explain(input, subject) => parent.run(|| engine::explain(&input, &subject, parent, parent, parent))?,
+            Job::Graph(input) => parent.run(|| engine::graph(&input, parent, parent, parent))?,
+            Job::Health(rule, object) => parent.run(|| engine::health(&rule, &object))?,
+            Job::ParseCel(rule) => parent.run(|| rule.check_syntax())?,
         }
     }
     Ok(())
@@ -46,28 +52,30 @@ fn exit_with(parent: UnixStream) -> io::Result<()> {
     thread::Builder::new().stack_size(64 << 10).spawn(watch).map(drop)
 }
 
-/// Where the system does not say, every worker counts as fat.
-fn is_fat() -> bool {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    FAT.iter().any(|(name, limit)| {
-        let field = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
-        field
-            .and_then(|kibibytes| kibibytes.trim().parse::<u64>().ok())
-            .is_none_or(|kibibytes| kibibytes << 10 > limit.0)
-    })
+struct Parent {
+    socket: UnixStream,
+    /// This process's own, opened before the filter forbids that.
+    status: Option<File>,
 }
-
-struct Parent(UnixStream);
 
 impl Parent {
     fn ask<T: DeserializeOwned>(&self, question: Message) -> Result<T> {
-        send(&self.0, &question).and_then(|()| receive(&self.0, u64::MAX)).map_err(lost)?
+        send(&self.socket, &question).and_then(|()| receive(&self.socket, u64::MAX)).map_err(lost)?
     }
 
-    /// After a panic, which is the outer error, nothing in this process can be relied on.
-    fn finish<T: Serialize>(&self, result: Result<Result<T>>) -> Result<()> {
-        let done = Message::Done { is_fat: result.is_err() || is_fat() };
-        send(&self.0, &done).and_then(|()| send(&self.0, &result.flatten())).map_err(lost)
+    /// Does a job, and sends its result.
+    fn run<T: Serialize + Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<()> {
+        let result = child::on_big_stack(job);
+        // After a panic, which is the outer error, nothing in this process can be relied on.
+        let done = Message::Done { is_fat: result.is_err() || self.is_fat() };
+        send(&self.socket, &done).and_then(|()| send(&self.socket, &result.flatten())).map_err(lost)
+    }
+
+    /// Where the system does not say, every worker counts as fat.
+    fn is_fat(&self) -> bool {
+        let read = |mut file: &File| file.rewind().and_then(|()| io::read_to_string(file)).ok();
+        let status = self.status.as_ref().and_then(read).unwrap_or_default();
+        FAT.iter().any(|(field, limit)| status_bytes(&status, field).is_none_or(|bytes| bytes > limit.0))
     }
 }
 
@@ -104,7 +112,7 @@ impl Host for Parent {
 
     fn running(&self, file: &str) {
         // Without a parent this process is about to exit.
-        let _ = send(&self.0, &Message::Running(file.into()));
+        let _ = send(&self.socket, &Message::Running(file.into()));
     }
 }
 
@@ -123,5 +131,20 @@ impl Cluster for Parent {
 
     fn find(&self, id: &ObjectId, read: bool) -> Result<Found> {
         self.ask(Message::Find { id: id.clone(), read })
+    }
+}
+
+impl Keyring for Parent {
+    fn entropy(&self, source: &str, parameter: &str, pattern: &str, position: usize) -> Result<u64> {
+        self.ask(Message::Entropy {
+            source: source.into(),
+            parameter: parameter.into(),
+            pattern: pattern.into(),
+            position,
+        })
+    }
+
+    fn data_key(&self, sealed: &str) -> Result<Option<Vec<u8>>> {
+        self.ask(Message::DataKey(sealed.into()))
     }
 }

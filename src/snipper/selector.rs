@@ -50,7 +50,8 @@ impl FromStr for Selector {
         }
         let appends = symbols.pop_if(|last| *last == ('+', false)).is_some();
         // A colon in brackets is part of the value, as in [image=alpine:3].
-        let (mut in_brackets, mut at_start) = (false, true);
+        let mut in_brackets = false;
+        let mut at_start = true;
         let is_separator = |symbol: &Symbol| {
             in_brackets = (in_brackets || (at_start && *symbol == ('[', false))) && *symbol != (']', false);
             at_start = !in_brackets && *symbol == (':', false);

@@ -1,12 +1,14 @@
 //! Small tools for code that runs concurrently.
 
 #[cfg(feature = "operator")]
+mod backoff;
+#[cfg(feature = "operator")]
 mod tasks;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[cfg(feature = "operator")]
-pub use tasks::*;
+pub use {backoff::Backoff, tasks::*};
 
 /// Locks without spreading one task's panic to the others.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

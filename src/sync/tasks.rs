@@ -1,6 +1,7 @@
 //! Tasks that end with their owner, and fair queues for them.
 
 use std::collections::HashMap;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -21,6 +22,11 @@ impl Drop for Task {
     fn drop(&mut self) {
         self.0.abort();
     }
+}
+
+/// Runs work that computes for long between its waits, while other threads take over the runtime's other tasks.
+pub async fn apart<T>(mut work: Pin<Box<impl Future<Output = T>>>) -> T {
+    std::future::poll_fn(|context| tokio::task::block_in_place(|| work.as_mut().poll(context))).await
 }
 
 /// Places that all namespaces queue for, of which none can hold or wait for more than its share.
@@ -52,16 +58,32 @@ impl Shares {
     }
 
     pub async fn take(&self, namespace: &str) -> Share {
-        let own = {
-            let mut by_namespace = locked(&self.by_namespace);
-            by_namespace.retain(|_, own| own.strong_count() > 0);
-            let own = by_namespace.get(namespace).and_then(Weak::upgrade);
-            let own = own.unwrap_or_else(|| Arc::new(Semaphore::new(self.each)));
-            by_namespace.insert(namespace.to_owned(), Arc::downgrade(&own));
-            own
-        };
+        let own = self.of(namespace);
         let _waiting = self.queue.clone();
         Share { _permits: [own.acquire_owned().await.ok(), self.all.clone().acquire_owned().await.ok()] }
+    }
+
+    /// Whether the namespace would have to wait, behind others.
+    pub fn has_backlog(&self, namespace: &str) -> bool {
+        if self.waiting() == 0 {
+            return false;
+        }
+        let own = locked(&self.by_namespace).get(namespace).and_then(Weak::upgrade);
+        self.all.available_permits() == 0 || own.is_some_and(|own| own.available_permits() == 0)
+    }
+
+    fn of(&self, namespace: &str) -> Arc<Semaphore> {
+        let mut by_namespace = locked(&self.by_namespace);
+        if let Some(own) = by_namespace.get(namespace).and_then(Weak::upgrade) {
+            return own;
+        }
+        // Only before the table grows, so that a turn costs the same however many namespaces wait.
+        if by_namespace.len() == by_namespace.capacity() {
+            by_namespace.retain(|_, own| own.strong_count() > 0);
+        }
+        let own = Arc::new(Semaphore::new(self.each));
+        by_namespace.insert(namespace.to_owned(), Arc::downgrade(&own));
+        own
     }
 
     /// Runs blocking work in a place. The work keeps it to its end, even if nobody waits for the result any more.

@@ -6,6 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
 
 use super::Origin;
+use super::text::printable;
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
@@ -132,11 +133,25 @@ impl Diagnostic {
         others.iter_mut().for_each(|other| other.scrub(mask));
     }
 
-    /// The long form, with the user's lines quoted.
+    /// The long form, with the user's lines quoted. Its only control sequences are its own colours.
     pub fn render(&self, colour: bool) -> String {
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         let problems = std::iter::once(self).chain(&self.0.others);
-        problems.map(|problem| renderer.render(&[problem.group()])).collect::<Vec<_>>().join("\n\n")
+        problems.map(|problem| renderer.render(&[problem.printable().group()])).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// This problem alone, with its control characters escaped.
+    fn printable(&self) -> Self {
+        let Details { is_warning, message, primary, related, notes, help, others: _ } = &*self.0;
+        Self(Box::new(Details {
+            is_warning: *is_warning,
+            message: printable(message),
+            primary: primary.as_ref().map(Label::printable),
+            related: related.iter().map(Label::printable).collect(),
+            notes: notes.iter().map(|note| printable(note)).collect(),
+            help: help.as_deref().map(printable),
+            others: Vec::new(),
+        }))
     }
 
     fn group(&self) -> Group<'_> {
@@ -172,6 +187,20 @@ impl Label {
             quote: quote.map(|(line, column)| (line.to_owned(), column)),
             text,
         })
+    }
+
+    fn printable(&self) -> Self {
+        let quote = |(line, column): &(String, usize)| {
+            let (before, after) = line.split_at_checked(*column)?;
+            let before = printable(before);
+            Some((format!("{before}{}", printable(after)), before.len()))
+        };
+        Self {
+            file: printable(&self.file).replace('\n', "\\n"),
+            line: self.line,
+            quote: self.quote.as_ref().and_then(quote),
+            text: printable(&self.text),
+        }
     }
 
     fn place(&self) -> String {

@@ -5,6 +5,8 @@
 
 mod diagnostic;
 mod document;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod json;
 mod node;
 mod origin;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use super::{Diagnostic, Result, text};
 
+const QUOTE_REACH: usize = 2 << 10;
+
 /// One input, kept whole so that diagnostics can quote it.
 #[derive(Debug)]
 pub struct SourceFile {
@@ -107,10 +109,10 @@ impl Origin {
         Some(Self::new(&Arc::new(copy), 1, column as u32))
     }
 
-    /// The whole line, and the byte in it at which the node starts.
+    /// The whole line, and the byte in it at which the node starts. A very long line is not quoted.
     pub fn quote(&self) -> Option<(&str, usize)> {
         let file = self.file.as_ref().filter(|file| !file.secret && self.line > 0)?;
-        let line = text::line_around(&file.text, self.offset());
+        let line = text::line_around(&file.text, self.offset(), QUOTE_REACH)?;
         Some((file.text.get(line.clone())?, self.offset().checked_sub(line.start)?))
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! This is the only module that knows the parser crate. Most code wants [`super::read`] instead.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -16,6 +17,8 @@ use super::{Diagnostic, Flavor, Node, Origin, Result, SourceFile, Value, resolve
 pub const MAX_DEPTH: usize = 200;
 /// How many nodes the aliases of one file may stand for.
 pub const MAX_ALIASED_NODES: usize = 1_000_000;
+/// And how much text, with the indentation that it would be written with.
+const MAX_ALIASED_BYTES: usize = 64 << 20;
 
 /// A document, a list item or a map entry.
 pub struct Item {
@@ -48,9 +51,40 @@ pub struct Parsed {
     pub explicit: bool,
 }
 
+/// How large a part of a file is with its aliases expanded.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    nodes: usize,
+    /// Of its scalars.
+    bytes: usize,
+    /// Inside its scalars.
+    line_breaks: usize,
+}
+
+impl Extent {
+    fn add(&mut self, other: Self) {
+        self.nodes += other.nodes;
+        self.bytes += other.bytes;
+        self.line_breaks += other.line_breaks;
+    }
+
+    fn since(self, earlier: Self) -> Self {
+        Self {
+            nodes: self.nodes - earlier.nodes,
+            bytes: self.bytes - earlier.bytes,
+            line_breaks: self.line_breaks - earlier.line_breaks,
+        }
+    }
+
+    /// About how long it is as text, with every line at this depth.
+    fn written_bytes(self, depth: usize) -> usize {
+        self.bytes + (self.nodes + self.line_breaks) * depth
+    }
+}
+
 struct Anchored {
     value: Value,
-    nodes: usize,
+    extent: Extent,
     depth: usize,
 }
 
@@ -60,9 +94,13 @@ pub struct Documents<'a> {
     parser: Parser<'a, StrInput<'a>>,
     flavor: Flavor,
     anchors: HashMap<usize, Anchored>,
-    /// Nodes so far, with aliases expanded, and the share of them that came from aliases.
-    nodes: usize,
+    /// All that was read so far.
+    extent: Extent,
+    /// The share of it that came from aliases.
     aliased_nodes: usize,
+    aliased_bytes: usize,
+    /// How many nodes were copied for anchors.
+    anchored_nodes: usize,
     /// The greatest depth reached inside the node being read.
     deepest: usize,
     /// The comments so far, if asked for. They are not always in order.
@@ -83,8 +121,10 @@ impl<'a> Documents<'a> {
             parser: Parser::new_from_str_with_options(&file.text, options),
             flavor,
             anchors: HashMap::new(),
-            nodes: 0,
+            extent: Extent::default(),
             aliased_nodes: 0,
+            aliased_bytes: 0,
+            anchored_nodes: 0,
             deepest: 0,
             comments: Vec::new(),
         }
@@ -123,33 +163,41 @@ impl<'a> Documents<'a> {
     }
 
     fn form(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Form> {
-        let (anchor, nodes_before) = (event.anchor_id(), self.nodes);
+        let anchor = event.anchor_id();
+        let extent_before = self.extent;
+        let anchored_before = self.anchored_nodes;
         let deepest_outside = std::mem::take(&mut self.deepest);
-        self.count(1, depth, span)?;
+        let text = event.scalar().map_or("", |(text, _)| text);
+        let line_breaks = memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        self.count(Extent { nodes: 1, bytes: text.len(), line_breaks }, depth, span)?;
         let form = match event {
             // The parser spells a value that is left out as `~`, which strict YAML would refuse.
             Event::Scalar { value, tag: None, .. } if value == "~" && self.is_left_out(span) => {
                 Form::Value(Value::Null)
             }
-            Event::Scalar { value, style, tag, .. } => Form::Value(
-                self.scalar(&value, style, tag.as_deref()).map_err(|error| error.at(&self.origin(span.start)))?,
-            ),
+            Event::Scalar { value, style, tag, .. } => {
+                let value = self.scalar(&unindented(&value, style, span), style, tag.as_deref());
+                Form::Value(value.map_err(|error| error.at(&self.origin(span.start)))?)
+            }
             Event::SequenceStart { style, .. } => Form::Seq(self.items(style, depth + 1)?),
             Event::MappingStart { .. } => Form::Map(self.entries(depth + 1)?),
             Event::Alias { anchor_id, .. } => Form::Value(self.alias(anchor_id, span, depth)?),
             _ => return Err(Diagnostic::error("invalid YAML: expected a value").at(&self.origin(span.start))),
         };
         if let Some(anchor) = anchor {
-            let value = build(&form, self.flavor)?;
-            let anchored = Anchored { value, nodes: self.nodes - nodes_before, depth: self.deepest - depth };
+            let extent = self.extent.since(extent_before);
+            // An anchor around others copies their nodes again.
+            self.count_aliased(extent.nodes.min(self.anchored_nodes - anchored_before), 0, span)?;
+            self.anchored_nodes += extent.nodes;
+            let anchored = Anchored { value: build(&form, self.flavor)?, extent, depth: self.deepest - depth };
             self.anchors.insert(anchor, anchored);
         }
         self.deepest = self.deepest.max(deepest_outside);
         Ok(form)
     }
 
-    fn count(&mut self, nodes: usize, depth: usize, span: Span) -> Result<()> {
-        self.nodes += nodes;
+    fn count(&mut self, extent: Extent, depth: usize, span: Span) -> Result<()> {
+        self.extent.add(extent);
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH { Err(too_deep().at(&self.origin(span.start))) } else { Ok(()) }
     }
@@ -159,13 +207,25 @@ impl<'a> Documents<'a> {
             return Err(Diagnostic::error("an alias cannot be inside its own anchor").at(&self.origin(span.start)));
         };
         let value = anchored.value.clone();
-        self.aliased_nodes += anchored.nodes;
-        self.count(anchored.nodes, depth + anchored.depth, span)?;
-        if self.aliased_nodes > MAX_ALIASED_NODES {
-            let message = format!("the aliases in this file expand past the limit of {MAX_ALIASED_NODES} nodes");
-            return Err(Diagnostic::error(message).at(&self.origin(span.start)));
-        }
+        let extent = anchored.extent;
+        let deepest = depth + anchored.depth;
+        self.count(extent, deepest, span)?;
+        self.count_aliased(extent.nodes, extent.written_bytes(deepest), span)?;
         Ok(value)
+    }
+
+    fn count_aliased(&mut self, nodes: usize, bytes: usize, span: Span) -> Result<()> {
+        self.aliased_nodes += nodes;
+        self.aliased_bytes += bytes;
+        let limit = if self.aliased_nodes > MAX_ALIASED_NODES {
+            format!("{MAX_ALIASED_NODES} nodes")
+        } else if self.aliased_bytes > MAX_ALIASED_BYTES {
+            format!("{} MiB", MAX_ALIASED_BYTES >> 20)
+        } else {
+            return Ok(());
+        };
+        let message = format!("the aliases in this file expand past the limit of {limit}");
+        Err(Diagnostic::error(message).at(&self.origin(span.start)))
     }
 
     fn items(&mut self, style: StructureStyle, depth: usize) -> Result<Vec<Item>> {
@@ -183,7 +243,8 @@ impl<'a> Documents<'a> {
 
     /// The parser reports where an item's value starts, which can be lines below its `-`.
     fn dash_before(&self, value: Marker) -> Origin {
-        let (mut line, mut end) = (value.line(), value.byte_offset().unwrap_or_default());
+        let mut line = value.line();
+        let mut end = value.byte_offset().unwrap_or_default();
         loop {
             let before = self.file.text.get(..end).unwrap_or_default();
             let content = before.trim_end_matches([' ', '\t']);
@@ -195,7 +256,8 @@ impl<'a> Documents<'a> {
             if start == 0 || !(content.is_empty() || content.starts_with('#')) {
                 return Origin::new(self.file, line as u32, (end - content.len()) as u32);
             }
-            (line, end) = (line - 1, start - 1);
+            line -= 1;
+            end = start - 1;
         }
     }
 
@@ -298,4 +360,22 @@ fn merged_entries(value: &Value) -> Option<Vec<(Value, Node)>> {
         merged.entry(key.clone()).or_insert_with(|| node.clone());
     }
     Some(merged.into_iter().collect())
+}
+
+/// To Go's YAML, U+2028 and U+2029 end a line, so it indents what follows them. To the parser they are text.
+fn unindented(text: &str, style: ScalarStyle, span: Span) -> Cow<'_, str> {
+    const SEPARATORS: [char; 2] = ['\u{2028}', '\u{2029}'];
+    if text.is_ascii() || !text.contains(SEPARATORS) {
+        return text.into();
+    }
+    let indent = match style {
+        // Go escapes them there.
+        ScalarStyle::DoubleQuoted { .. } => 0,
+        ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. } => span.start.col(),
+        _ => usize::MAX,
+    };
+    let mut lines = text.split_inclusive(SEPARATORS);
+    let first = lines.next();
+    let others = lines.map(|line| &line[line.bytes().take(indent).take_while(|byte| *byte == b' ').count()..]);
+    first.into_iter().chain(others).collect()
 }

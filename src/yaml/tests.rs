@@ -74,6 +74,23 @@ fn bad_input_names_its_line_and_cause() {
 }
 
 #[test]
+fn aliases_are_limited_by_their_text_its_indentation_and_the_copies_for_anchors() {
+    let long = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 16), "*a,".repeat(1 << 10));
+    assert!(error(&long).contains("limit of 64 MiB"));
+    let nested = |open: &str, inner: String| format!("{}{inner}{}", open.repeat(150), "]".repeat(150));
+    let lines = format!("a: &a \"{}\"\nb: {}", "x\\n".repeat(5000), nested("[", "*a,".repeat(100)));
+    assert!(error(&lines).contains("limit of 64 MiB"));
+    assert!(error(&nested("&a [", "x,".repeat(10_000))).contains("limit of 1000000 nodes"));
+}
+
+#[test]
+fn a_line_is_sought_only_nearby() {
+    let line = |offset, reach| super::text::line_around("ab\ncdefg\r\nh", offset, reach);
+    assert_eq!([line(1, 3), line(5, 4), line(11, 2)], [Some(0..2), Some(3..8), Some(10..11)]);
+    assert_eq!([line(3, 4), line(7, 4)], [None, None]);
+}
+
+#[test]
 fn a_secret_file_is_never_quoted() {
     let secret = Arc::new(SourceFile::new("db", "password: [hunter2").with_secret(true));
     let shown = read(&secret).unwrap_err().render(false);
@@ -95,6 +112,15 @@ fn strings_get_the_least_quoting_that_keeps_them_strings() {
     ];
     for (text, written) in cases {
         assert_eq!(write_documents([&text.into()]), written);
+    }
+}
+
+#[test]
+fn the_indentation_after_a_unicode_line_separator_is_no_part_of_the_text() {
+    for text in ["one\u{2028}two", "one\u{2029}two\n  three\u{2028}  four\n", "one \u{2028} two"] {
+        let document = Node::from_json(&serde_json::json!({"outer": {"inner": text}}), &Origin::default());
+        let written = write_documents([&document.value]);
+        assert_eq!(node(&written).value, document.value, "{written}");
     }
 }
 

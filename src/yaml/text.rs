@@ -1,4 +1,4 @@
-//! Helpers for text: finding lines, and carrying arbitrary bytes in a string.
+//! Helpers for text: finding lines, showing it safely, and carrying arbitrary bytes in a string.
 //!
 //! ytt's strings are bytes, and templates do pass binary files through them to `base64.encode`.
 //! A byte that is not UTF-8 is held as one of the last 128 private-use characters.
@@ -8,13 +8,16 @@ use std::ops::Range;
 
 const BYTE_BASE: u32 = 0x10_FF00;
 
-/// The line that holds `offset`, without its line break.
-pub fn line_around(text: &str, offset: usize) -> Range<usize> {
+/// The line that holds `offset`, without its line break. `None` if that is more than `reach` bytes away on either
+/// side: a file can be one line, and each of many warnings would search all of it.
+pub fn line_around(text: &str, offset: usize, reach: usize) -> Option<Range<usize>> {
     let bytes = text.as_bytes();
-    let (before, after) = bytes.split_at(offset.min(bytes.len()));
-    let start = before.iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1);
-    let end = before.len() + after.iter().position(|&byte| matches!(byte, b'\n' | b'\r')).unwrap_or(after.len());
-    start..end
+    let offset = offset.min(bytes.len());
+    let first = offset.saturating_sub(reach);
+    let last = bytes.len().min(offset + reach);
+    let start = memchr::memrchr(b'\n', &bytes[first..offset]).map(|newline| first + newline + 1);
+    let end = memchr::memchr2(b'\n', b'\r', &bytes[offset..last]).map(|newline| offset + newline);
+    Some(start.or((first == 0).then_some(0))?..end.or((last == bytes.len()).then_some(last))?)
 }
 
 /// Text that [`to_bytes`] turns back into exactly these bytes.
@@ -47,4 +50,21 @@ pub fn to_bytes(text: &str) -> Cow<'_, [u8]> {
         }
     }
     Cow::Owned(bytes)
+}
+
+/// The text with every control character escaped, apart from tabs and line ends, so that it cannot steer a terminal.
+///
+/// The escapes are those of JSON, so JSON keeps its meaning.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        match character {
+            '\r' if characters.peek() == Some(&'\n') => {}
+            '\n' | '\t' => shown.push(character),
+            _ if character.is_control() => shown += &format!("\\u{:04x}", u32::from(character)),
+            _ => shown.push(character),
+        }
+    }
+    shown
 }

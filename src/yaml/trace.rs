@@ -86,14 +86,16 @@ fn report<T>(note: impl FnOnce(&mut Trace) -> T) -> Option<T> {
 pub fn enter(stage: impl ToString) {
     report(|trace| {
         trace.stage = stage.to_string();
-        (trace.stage_start, trace.window_start) = (trace.reads.len(), trace.reads.len());
+        trace.stage_start = trace.reads.len();
+        trace.window_start = trace.reads.len();
     });
 }
 
 /// The documents as a step, written at `origin`, has left them.
 pub fn step(action: &str, origin: &Origin, documents: impl Iterator<Item = Document>) {
     report(|trace| {
-        let (stage, reads) = (trace.stage.clone(), trace.stage_start..trace.reads.len());
+        let stage = trace.stage.clone();
+        let reads = trace.stage_start..trace.reads.len();
         let step = Rc::new(Step { stage, action: action.to_owned(), origin: origin.clone(), reads });
         for Document { identity, root } in documents {
             let versions = trace.versions.entry(identity).or_default();

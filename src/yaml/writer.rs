@@ -246,7 +246,10 @@ fn needs_escape(character: char) -> bool {
 
 /// The least quoting with which the text reads back as the same string.
 fn style_for(text: &str) -> Style {
-    let (mut multiline, mut has_newline, mut space_after_break, mut has_indicator) = (false, false, false, false);
+    let mut multiline = false;
+    let mut has_newline = false;
+    let mut space_after_break = false;
+    let mut has_indicator = false;
     let mut previous = '\0';
     for character in text.chars() {
         if !is_printable(character) || (previous == ' ' && is_break(character)) {

@@ -7,7 +7,7 @@ use super::runtime::Runtime;
 use crate::yaml::{Diagnostic, Origin};
 
 /// A deeper stack, as from endless recursion, is cut short.
-const MOST_FRAMES: usize = 12;
+const MAX_FRAMES: usize = 12;
 
 /// Names that people bring from other languages.
 const FOREIGN_NAMES: [(&str, &str); 6] =
@@ -24,7 +24,7 @@ pub fn plain(error: starlark::Error) -> Diagnostic {
     {
         return diagnostic.clone();
     }
-    let message = unrename(&error.without_diagnostic().to_string());
+    let message = without_cut_value(unrename(&error.without_diagnostic().to_string()));
     match error.kind() {
         starlark::ErrorKind::StackOverflow(_) => {
             Diagnostic::error(format!("calls nest deeper than the limit of {} levels", super::runtime::MAX_CALL_DEPTH))
@@ -34,6 +34,16 @@ pub fn plain(error: starlark::Error) -> Diagnostic {
             Some((name, suggestion)) => undefined(name, suggestion),
             None => Diagnostic::error(message),
         },
+    }
+}
+
+/// The interpreter quotes a long value by its two ends, and the ends of a secret would not be masked.
+fn without_cut_value(message: String) -> String {
+    match message.split_once(" (repr: ") {
+        Some((before, rest)) if rest.contains("<<...>>") => {
+            format!("{before}{}", rest.rsplit_once(')').map_or("", |(_, after)| after))
+        }
+        _ => message,
     }
 }
 
@@ -62,7 +72,7 @@ pub fn traced(error: starlark::Error, runtime: &Runtime<'_>) -> Diagnostic {
     let frames = error.call_stack().frames.iter().rev();
     let calls: Vec<_> = frames.filter_map(|frame| Some((frame.name.clone(), frame.location.clone()?))).collect();
     let mut diagnostic = plain(error).at(&place.unwrap_or_default());
-    for (name, location) in calls.iter().take(MOST_FRAMES) {
+    for (name, location) in calls.iter().take(MAX_FRAMES) {
         let label = match name.as_str() {
             "__ytt_load" | FILE_FUNCTION => "loaded here".to_owned(),
             generated if generated.starts_with("__ytt") => "used here".to_owned(),

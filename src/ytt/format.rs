@@ -18,7 +18,9 @@ pub fn percent<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<
 
 fn interpolate<'v>(pattern: &str, operand: Value<'v>, heap: Heap<'v>) -> Result<String> {
     let operands = TupleRef::from_value(operand).map_or(std::slice::from_ref(&operand), |tuple| tuple.content());
-    let (mut out, mut rest, mut used) = (String::new(), pattern, 0);
+    let mut out = String::new();
+    let mut rest = pattern;
+    let mut used = 0;
     while let Some((literal, after)) = rest.split_once('%') {
         out.push_str(literal);
         if let Some(after) = after.strip_prefix('%') {
@@ -52,7 +54,8 @@ fn convert(verb: char, value: Value<'_>) -> Result<String> {
         'd' | 'i' => format!("{:.0}", number(value)?.trunc() + 0.0),
         'o' | 'x' | 'X' => {
             let integer = expect::<i64>(value).or_else(|_| number(value).map(|number| number as i64))?;
-            let (sign, magnitude) = (if integer < 0 { "-" } else { "" }, integer.unsigned_abs());
+            let sign = if integer < 0 { "-" } else { "" };
+            let magnitude = integer.unsigned_abs();
             if verb == 'o' { format!("{sign}{magnitude:o}") } else { format!("{sign}{magnitude:x}") }
         }
         'f' | 'F' => format!("{:.6}", number(value)?),

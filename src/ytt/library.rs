@@ -114,7 +114,8 @@ impl Library {
         mail: Vec<Routed>,
     ) -> Result<(Vec<Node>, Vec<Routed>)> {
         let instance = Instance::new(yaml::Value::empty_map().into(), self.settings, mail);
-        let (mut own, mut routed) = (Vec::new(), Vec::new());
+        let mut own = Vec::new();
+        let mut routed = Vec::new();
         for file in self.files(eval) {
             let (has_values, has_schema) = self.role(eval, &file)?;
             if !if annotation == VALUES { has_values } else { has_schema } {
@@ -203,7 +204,8 @@ impl Library {
             annotations::strip(&mut document.root);
             Placed { path: SmolStr::default(), document }
         };
-        let (mut placed, mut overlays) = (given.into_iter().map(unmarked).collect::<Vec<_>>(), Vec::new());
+        let mut placed = given.into_iter().map(unmarked).collect::<Vec<_>>();
+        let mut overlays = Vec::new();
         let runtime = Runtime::of(eval);
         for (file, documents) in by_file {
             for root in documents.map_or_else(|| runtime.loader.files.unread_json_objects(&file), Ok)? {
@@ -247,7 +249,8 @@ impl Library {
     pub fn export<'v>(&self, eval: &mut Eval<'v, '_, '_>, name: &str, path: Option<&str>) -> Result<Value<'v>> {
         loader::refuse_private(name)?;
         let instance = self.instantiate(eval)?;
-        let (mut found, mut known) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut known = Vec::new();
         for file in self.files(eval).iter().filter(|file| file.1.is_module()) {
             let own_path = &file.1.path[self.root.len()..];
             if path.is_none_or(|path| path == own_path) {

@@ -12,7 +12,8 @@ const FIRST_WRITTEN: &str = " first written";
 
 /// Takes the roots of documents that were overlaid together, noting on each what it was before, unless it has a note.
 pub fn record(eval: &Eval<'_, '_, '_>, before: Vec<Document>, after: Vec<Document>) -> Vec<Node> {
-    let (runtime, heap) = (Runtime::of(eval), eval.heap());
+    let runtime = Runtime::of(eval);
+    let heap = eval.heap();
     let batch = heap.alloc(runtime.batches.borrow().len());
     runtime.batches.borrow_mut().push(Identity::fresh());
     let mut before: std::collections::HashMap<_, _> =

@@ -239,7 +239,8 @@ fn load_name<'v>(eval: &mut Eval<'v, '_, '_>, handle: Value<'v>, module: &str, n
 impl Scope {
     /// The file that `path` or `@library:path` means here, and the root of its library.
     pub fn find(&self, eval: &Eval<'_, '_, '_>, path: &str) -> Result<(SmolStr, Numbered)> {
-        let (files, host) = (&Runtime::of(eval).loader.files, runtime::host(eval));
+        let files = &Runtime::of(eval).loader.files;
+        let host = runtime::host(eval);
         match path.strip_prefix('@').and_then(|reference| reference.split_once(':')) {
             Some((library, path)) => {
                 let root = files.find_library(&self.root, self.file.folder(), library)?;

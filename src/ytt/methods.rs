@@ -56,7 +56,8 @@ pub fn replacement(owner: Value<'_>, name: &str) -> Option<Builtin> {
 
 fn search<'v>(eval: &Eval<'v, '_, '_>, args: &Args<'v>, backwards: bool, absent: Option<i64>) -> Result<Value<'v>> {
     let [haystack, needle, bounds @ ..] = &args.positional[..] else { return Err(args.miscounted("1 to 3")) };
-    let (haystack, needle) = (text::to_bytes(expect(*haystack)?), text::to_bytes(expect(*needle)?));
+    let haystack = text::to_bytes(expect(*haystack)?);
+    let needle = text::to_bytes(expect(*needle)?);
     let length = haystack.len() as i64;
     let bound = |index: usize, default: i64| -> Result<usize> {
         let given = bounds.get(index).filter(|bound| !bound.is_none()).map_or(Ok(default), |bound| expect(*bound))?;

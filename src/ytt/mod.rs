@@ -12,6 +12,8 @@ mod data_values;
 mod errors;
 mod files;
 mod format;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod library;
 mod lineage;
 mod loader;
@@ -119,7 +121,8 @@ impl Output {
 }
 
 pub fn render(mut input: Input, host: &dyn Host) -> Result<Output> {
-    let (documents, overlays_are_optional) = (std::mem::take(&mut input.documents), input.overlays_are_optional);
+    let documents = std::mem::take(&mut input.documents);
+    let overlays_are_optional = input.overlays_are_optional;
     with_root(input, host, |eval, root| {
         let mut output = root.evaluate(eval, documents, overlays_are_optional)?;
         for document in &mut output.before_overlays {

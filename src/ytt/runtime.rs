@@ -113,7 +113,8 @@ pub fn within<'v, 'a, 'e, T>(
     file: &str,
     work: impl FnOnce(&mut Eval<'v, 'a, 'e>) -> T,
 ) -> T {
-    let (running, host) = (&Runtime::of(eval).running, host(eval));
+    let running = &Runtime::of(eval).running;
+    let host = host(eval);
     let outer = running.replace(file.to_owned());
     host.running(file);
     let result = work(eval);

@@ -39,7 +39,8 @@ pub fn with<T>(
         let main = files.first().ok_or_else(|| Diagnostic::error("there is no script"))?;
         let instance = Instance::new(values.clone(), Settings::default(), Vec::new());
         let exports = Exports::of(eval, &instance, &"".into(), main)?;
-        let (source, values) = (files.decode(&main.1)?, values.clone());
+        let source = files.decode(&main.1)?;
+        let values = values.clone();
         runtime::within(eval, &main.1.name, |eval| work(&mut Script { source, eval, exports, values }))
     })
 }

@@ -1,4 +1,4 @@
-//! What a kustomization has other programs do: git, curl, helm, and its own plugins.
+//! What a kustomization gets from elsewhere: git, a web server, helm, and its own plugins.
 
 use crate::support::{Project, Run, assert_contains, config_map};
 

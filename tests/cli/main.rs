@@ -1,5 +1,7 @@
 //! The commands that need no cluster, run as a user runs them.
 
+#[cfg(all(feature = "operator", target_os = "linux"))]
+mod children;
 #[cfg(feature = "operator")]
 mod git;
 #[cfg(feature = "operator")]
@@ -17,3 +19,5 @@ mod sandbox;
 #[cfg(feature = "operator")]
 mod saved;
 mod support;
+#[cfg(feature = "operator")]
+mod terminal;

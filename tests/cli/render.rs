@@ -246,3 +246,24 @@ fn a_bad_spec_is_refused_with_its_line() {
         Project::new(&[("r.yaml", &format!("{head}{rest}\n"))]).trel("render r.yaml").fails(texts);
     }
 }
+
+#[test]
+fn no_message_shows_a_part_of_a_long_secret() {
+    let password = "tulip".repeat(40);
+    let secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"key": password}});
+    let template = "#@ load('@ytt:data', 'data')\n---\na: #@ range(data.values.password)";
+    let mut sources = vec![(json!({"a.yaml": template}), "string")];
+    // helm's complaint is cut, wherever that is.
+    for padding in [4 << 10, 16 << 10] {
+        let failing = format!("{{{{ fail (print (repeat {} `-`) .Values.password) }}}}", padding - 150);
+        let chart = json!({"Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}", "templates/a.yaml": failing});
+        sources.push((chart, "helm failed"));
+    }
+    for (files, cause) in sources {
+        let from = json!([{"secret": {"name": "db", "key": "key"}, "toPath": "password"}]);
+        let spec = json!({"sources": [{"name": "app", "inline": files}], "valuesFrom": from});
+        let error = render(spec, &secret.to_string()).fails(&[cause]);
+        assert!(!error.contains("tulip"), "{error}");
+    }
+}

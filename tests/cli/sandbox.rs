@@ -2,9 +2,8 @@
 
 use std::fs;
 use std::process::Stdio;
-use std::time::Duration;
 
-use crate::support::{Project, config_map};
+use crate::support::{Project, assert_contains, config_map, wait_for};
 
 const ENDLESS: &str = "#@ x = max(range(2000000000)) + max(range(2000000000)) + max(range(2000000000))\n";
 
@@ -67,9 +66,27 @@ fn an_alias_bomb_is_refused() {
     fails_everywhere(&format!("a0: &a0 [x]\n{levels}"), "", &["aliases", "limit"]);
 }
 
-fn wait_for<T>(mut probe: impl FnMut() -> Option<T>) -> T {
-    let attempts = std::iter::repeat_with(|| std::thread::sleep(Duration::from_millis(10))).take(6000);
-    attempts.into_iter().find_map(|()| probe()).expect("the condition never came true")
+#[test]
+fn aliases_of_long_text_are_refused_in_any_file_that_a_command_reads() {
+    let values = format!("{{a: &a {}, b: [{}]}}", "x".repeat(1 << 16), "*a,".repeat(1100));
+    let project = Project::new(&[("large.yaml", &config_map("a", &values)), ("app/a.yaml", &config_map("a", "{}"))]);
+    for command in [
+        "render large.yaml",
+        "render app --with large.yaml",
+        "diff app --against large.yaml",
+        "snipper large.yaml app/a.yaml",
+        "snipper app/a.yaml large.yaml",
+        "import large.yaml",
+    ] {
+        assert_contains(&project.trel(command).stderr, &["aliases in this file expand past the limit of 64 MiB"]);
+    }
+}
+
+#[test]
+fn snipper_cannot_multiply_a_value_past_the_limits() {
+    let rule = format!("'a': {}", "x".repeat(1 << 16));
+    let project = Project::new(&[("many.yaml", &"---\na: 1\n".repeat(4000)), ("rule.yaml", &rule)]);
+    project.trel("snipper many.yaml rule.yaml --memory-limit 16Mi").fails(&["memory limit of 16 MiB"]);
 }
 
 #[cfg(target_os = "linux")]
@@ -79,8 +96,12 @@ fn a_child_dies_with_its_parent_and_a_worker_inherits_no_environment() {
     for (command, inherits) in [("render app", false), ("ytt -f app", true)] {
         let mut command = project.command(&format!("{command} --time-limit 1h"));
         let mut parent = command.env("TOKEN", "marker").stderr(Stdio::null()).spawn().unwrap();
-        let children = format!("/proc/{0}/task/{0}/children", parent.id());
-        let child = wait_for(|| fs::read_to_string(&children).unwrap().trim().parse::<u32>().ok());
+        // A child is listed under the thread that started it.
+        let child = wait_for(|| {
+            let mut threads = fs::read_dir(format!("/proc/{}/task", parent.id())).unwrap().flatten();
+            threads
+                .find_map(|thread| fs::read_to_string(thread.path().join("children")).ok()?.trim().parse::<u32>().ok())
+        });
         let read = |file: &str| fs::read_to_string(format!("/proc/{child}/{file}")).unwrap_or_default();
         // The child is set up once it has started the thread that renders.
         let threads = || fs::read_dir(format!("/proc/{child}/task")).unwrap().flatten();

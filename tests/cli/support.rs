@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -137,6 +138,11 @@ pub fn assert_contains(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "`{part}` is not in:\n{text}");
     }
+}
+
+pub fn wait_for<T>(mut probe: impl FnMut() -> Option<T>) -> T {
+    let attempts = std::iter::repeat_with(|| std::thread::sleep(Duration::from_millis(10))).take(6000);
+    attempts.into_iter().find_map(|()| probe()).expect("the condition never came true")
 }
 
 /// A release named `shop` in the namespace `team`, with this spec.

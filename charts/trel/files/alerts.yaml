@@ -37,6 +37,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $value }} objects of {{ $labels.release_namespace }}/{{ $labels.release }} differ from its render."
+  - alert: TrelWatchFailing
+    expr: max by (shard) (trel_failing_watches) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "The shard {{ $labels.shard }} cannot watch {{ $value }} kinds, so changes to them go unseen."
   - alert: TrelApiErrors
     expr: sum by (shard) (rate(trel_api_requests_total{result=~"5..|429|none"}[5m])) / sum by (shard) (rate(trel_api_requests_total[5m])) > 0.1
     for: 15m

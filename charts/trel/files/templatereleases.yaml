@@ -181,6 +181,25 @@ spec:
                     description: How to judge kinds that have no conditions. A rule replaces what trel would make of that kind.
                     items:
                       properties:
+                        cel:
+                          description: CEL expressions, as in Flux's healthCheckExprs. The object's top-level fields are their variables. The first that is true of inProgress, failed and current decides. If none is, the object is Progressing.
+                          properties:
+                            current:
+                              description: True when the object is Healthy.
+                              maxLength: 16384
+                              minLength: 1
+                              type: string
+                            failed:
+                              description: True when the object has Failed.
+                              maxLength: 16384
+                              type: string
+                            inProgress:
+                              description: True when the object is Progressing, whatever the other two say.
+                              maxLength: 16384
+                              type: string
+                          required:
+                          - current
+                          type: object
                         group:
                           description: The API group. Without it, the core group.
                           type: string
@@ -194,8 +213,10 @@ spec:
                           type: string
                       required:
                       - kind
-                      - starlark
                       type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of starlark and cel
+                        rule: has(self.starlark) != has(self.cel)
                     maxItems: 64
                     type: array
                   timeout:
@@ -219,7 +240,7 @@ spec:
                 - message: must be at least 1s
                   rule: duration(self) >= duration('1s')
               onFailure:
-                description: Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not try the failed one again until its inputs change.
+                description: Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not try the failed one again until what the release reads gives another render.
                 enum:
                 - Halt
                 - Rollback
@@ -906,7 +927,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               digest:
-                description: A keyed digest of that revision's objects.
+                description: A keyed digest of that revision's render.
                 type: string
               drifted:
                 description: The first few objects whose drift has not been repaired.
@@ -950,10 +971,10 @@ spec:
                       format: date-time
                       type: string
                     digest:
-                      description: A keyed digest of its objects. A rollback has the digest of the revision that it returned to.
+                      description: A keyed digest of its render. A rollback or a restart has the digest of the revision that it repeats.
                       type: string
                     occasion:
-                      description: 'Why it was made: Install, Upgrade, Rollback or Recovery.'
+                      description: 'Why it was made: Install, Upgrade, Rollback, Recovery, or Restart if only config outside the render changed.'
                       type: string
                     outcome:
                       description: Pending, Healthy, Failed, or Superseded if another came before that was decided.
@@ -963,7 +984,7 @@ spec:
                       format: int64
                       type: integer
                     sources:
-                      description: The version of each source that it was rendered from.
+                      description: The version of each source that made it.
                       items:
                         properties:
                           name:
@@ -1059,7 +1080,7 @@ spec:
                 format: int64
                 type: integer
               sources:
-                description: The version of each source that it was rendered from.
+                description: The newest version of each source that was checked. `history` has the version that made each revision.
                 items:
                   properties:
                     name:

@@ -64,6 +64,20 @@ fn it_foretells_changes_prunes_and_restarts_and_writes_nothing() {
 }
 
 #[test]
+fn adoption_restarts_only_if_it_changes_what_the_pods_read() {
+    let world = World::new();
+    let web = reading(&deployment("web", "shop:1"), "configMapKeyRef", "web");
+    world.apply(&config("web", "1"));
+    world.apply(&web);
+    let tenant = User::tenant(&world);
+    let diff = |value| tenant.given(&release(&world, &[&config("web", value), &web], json!({})), "diff -", 1);
+    let same = diff("1");
+    assert_has(&same, &["~ Deployment $NS/web (adopted)"]);
+    assert_lacks(&same, &["checksum", "restart"]);
+    assert_has(&diff("2"), &["(checksum)", "Deployment $NS/web restarts, because of ConfigMap web, key key\n"]);
+}
+
+#[test]
 fn it_shows_no_secret_and_no_false_restart() {
     let world = World::new();
     let secret = |name: &str, value: &str| {
@@ -97,6 +111,33 @@ fn it_shows_no_secret_and_no_false_restart() {
 }
 
 #[test]
+fn it_shows_no_secret_that_the_release_no_longer_reads() {
+    let mut world = World::new();
+    let url = "#@ load(\"@ytt:data\", \"data\")\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: url}\ndata:\n  key: #@ \"db://\" + data.values.password";
+    let from = json!([{"secret": {"name": "db", "key": "key"}, "toPath": "password"}]);
+    let documents = [url, &config("plain", "public")];
+    world.apply(&secret("db", json!({"key": "rose-petal"})));
+    world.deploy_with(&documents, json!({"valuesFrom": from}));
+    let assert_hidden = |world: &World| {
+        let new = release(world, &[&config("url", "none"), &config("plain", "other")], json!({}));
+        let diff = User::tenant(world).given(&new, "diff -", 1);
+        assert_has(&diff, &["-  key: (old secret)", "-  key: public"]);
+        assert_lacks(&diff, &["rose-petal"]);
+    };
+
+    // The status still says Ready.
+    world.kill_operator();
+    world.apply(&secret("db", json!({"key": "moss-bank"})));
+    assert_hidden(&world);
+
+    // The spec that waits for an approval names no Secret at all.
+    world.release_with("app", &documents, json!({"approval": "Manual", "values": {"password": "none"}}));
+    world.start_operator();
+    world.until_condition("app", "Ready", "AwaitingApproval", &[]);
+    assert_hidden(&world);
+}
+
+#[test]
 fn generated_parameters_and_ignored_fields_are_no_change() {
     let world = World::new();
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "own"}, "stringData": {"key": "${PASSWORD}"}});
@@ -125,6 +166,8 @@ fn a_set_is_grouped_by_wave_and_its_status_shows_them() {
     let admin = User::with(&world, "admin", "ClusterRole", EVERYTHING);
     world.apply_set(spec("1"));
     assert_has(&admin.trel("status set/base --watch", 0), &["wave 1 (canary)", "wave 2"]);
+    assert_lacks(&admin.trel("status set/base", 0), &["(checked", "not deployed"]);
+    assert_has(&admin.trel("explain set/base --for $NS-c cm/base data.key", 0), &["ConfigMap $NS-c/base"]);
     assert_has(&admin.given(&world.set_object(spec("1")), "diff -", 0), &["no changes"]);
     assert_has(
         &admin.trel("explain release/base.$NS-b cm/base data.key", 0),

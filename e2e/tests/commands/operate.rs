@@ -48,6 +48,21 @@ fn a_rollback_holds_until_the_inputs_change() {
 }
 
 #[test]
+fn history_names_a_restart_and_a_rollback_passes_over_it() {
+    let world = World::new();
+    let tenant = User::tenant(&world);
+    world.apply(&secret("outside", json!({"key": "1"})));
+    for image in ["web:1", "web:2"] {
+        world.deploy(&[&crate::support::reading(&deployment("web", image), &["outside"])]);
+    }
+    world.apply(&secret("outside", json!({"key": "2"})));
+    world.until_revision("app", 3);
+    assert_has(&tenant.trel("history app", 0), &["Restart"]);
+    assert_has(&tenant.trel("rollback app", 0), &["back at revision 1"]);
+    assert_eq!(world.field("Deployment/web", IMAGE), "web:1");
+}
+
+#[test]
 fn approve_fails_if_the_change_cannot_begin() {
     let world = World::new();
     world.deploy(&[&config("a", "1")]);

@@ -171,3 +171,26 @@ fn the_baseline_example_rolls_out() {
     assert_eq!(["sandbox", "search", "shop"].map(pods), ["30", "100", "30"]);
     assert_eq!(world.field("ConfigMap/$NS-search/ca-bundle", "/data/ca.crt"), "renewed");
 }
+
+#[test]
+fn a_commit_that_changes_nothing_read_starts_no_rollout_and_disturbs_no_gate() {
+    let (mut world, git) = (World::with_tenants(), GitServer::start());
+    git.commit(&[("app/all.yaml", TEMPLATE)]);
+    world.gated_set(json!({"template": {"spec": {"sources": [git.source("app")], "interval": "1s"}}}));
+    let commit_readme = |world: &World, text| {
+        let head = git.commit(&[("README.md", text)]);
+        world.until_field(SET, "/status/sources/0/revision", format!("main@{head}"));
+    };
+    commit_readme(&world, "one");
+    world.until_rolled_out(1, 2);
+
+    world.share("word: two");
+    let gate = world.until_set("AwaitingApproval", &["revision 2"])["plan"].clone();
+    world.restart_operator();
+    commit_readme(&world, "two");
+    assert_eq!(world.approve_set(), gate);
+    world.until_rolled_out(2, 2);
+
+    git.commit(&[("app/more.json", &config("more", "1"))]);
+    world.until_set("AwaitingApproval", &["revision 3"]);
+}

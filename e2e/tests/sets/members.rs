@@ -105,3 +105,20 @@ fn deleting_a_set_deletes_its_releases_and_state_unless_they_are_orphaned() {
     assert!(world.list("TemplateRelease").is_empty() && !world.exists("ConfigMap/$NS-a/out"));
     assert_eq!(world.kubectl("get secrets --namespace=$NS-operator --output=name").trim(), "secret/trel-key");
 }
+
+#[test]
+fn orphan_in_the_template_or_in_a_release_counts_ahead_of_any_wave() {
+    let world = World::with_tenants();
+    world.gated_set(json!({}));
+    world.edit(&child("a"), json!({"spec": {"deletionPolicy": "Orphan"}}));
+    world.share("word: two");
+    world.until_set("AwaitingApproval", &["revision 2"]);
+    world.edit("Namespace/$NS-a", json!({"metadata": {"labels": {"tenant-of": null}}}));
+    world.until_gone(&child("a"));
+    assert_eq!(world.word("a"), "two");
+
+    world.edit(SET, json!({"spec": {"template": {"spec": {"deletionPolicy": "Orphan"}}}}));
+    world.delete(SET);
+    world.until_gone(SET);
+    assert_eq!(world.word("b"), "one");
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kube::core::{Expression, SelectorExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -47,14 +48,23 @@ pub enum Operator {
 
 impl Selector {
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        let holds = |Requirement { key, operator, values }: &Requirement| match (operator, labels.get(key)) {
-            (Operator::In, found) => found.is_some_and(|value| values.contains(value)),
-            (Operator::NotIn, found) => found.is_none_or(|value| !values.contains(value)),
-            (Operator::Exists, found) => found.is_some(),
-            (Operator::DoesNotExist, found) => found.is_none(),
-        };
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(holds)
+        let equalities = self.match_labels.iter().map(|(key, value)| Expression::Equal(key.clone(), value.clone()));
+        let selector: kube::core::Selector =
+            equalities.chain(self.match_expressions.iter().map(Requirement::expression)).collect();
+        selector.matches(labels)
+    }
+}
+
+impl Requirement {
+    fn expression(&self) -> Expression {
+        let key = self.key.clone();
+        let values = self.values.iter().cloned().collect();
+        match self.operator {
+            Operator::In => Expression::In(key, values),
+            Operator::NotIn => Expression::NotIn(key, values),
+            Operator::Exists => Expression::Exists(key),
+            Operator::DoesNotExist => Expression::DoesNotExist(key),
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! What the operator reports about a set. Its size does not depend on the number of namespaces.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Plan, SourceStatus};
+use crate::api::conditions::Conditions;
+use crate::api::masked::Masked;
+use crate::api::status::{Plan, SourceStatus};
 
 /// What the operator last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,9 +17,9 @@ pub struct TemplateReleaseSetStatus {
     pub observed_generation: Option<i64>,
 
     /// Ready, Reconciling and Stalled, as kstatus defines them, and Drifted.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Conditions::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
+    pub conditions: Conditions,
 
     /// The number of the latest revision.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,7 +29,7 @@ pub struct TemplateReleaseSetStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
 
-    /// The version of each source in it.
+    /// The newest version of each source that was checked. One that changes nothing read makes no revision.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourceStatus>,
 
@@ -118,5 +120,5 @@ pub struct Failure {
     pub reason: String,
 
     /// The start of its message.
-    pub message: String,
+    pub message: Masked,
 }

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::connection::Connection;
-use super::output;
-use super::status::{self, report};
-use super::target::{self, Target, Wait};
+use super::request::{self, Wait, report};
+use super::{output, status, target};
 use crate::api::annotation;
+use crate::view::target::Target;
 use crate::yaml::{Diagnostic, Result};
 
 /// Show the plan that a release or a set is waiting with, and approve it
@@ -36,18 +36,19 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (on, mut target) = args.target.find()?;
-    target.refuse_if_suspended()?;
+    request::refuse_if_suspended(&target)?;
     let plan = target.plan().cloned();
     let plan =
         plan.ok_or_else(|| Diagnostic::error(format!("the {} is not waiting for an approval", target.title())))?;
-    output::print(status::plan(&plan).draw())?;
+    output::print_painted(status::plan(&plan).draw())?;
     match &args.plan {
         Some(id) if *id != plan.id => {
             return Err(Diagnostic::error(format!("the plan that waits is {}, not {id}", plan.id)));
         }
-        None if !args.yes && !is_confirmed()? => return Err(Diagnostic::error("nothing was approved")),
-        _ => target.annotate(&on, annotation::APPROVE, &plan.id)?,
+        None if !args.yes => confirm()?,
+        _ => {}
     }
+    request::annotate(&on, &target, annotation::APPROVE, &plan.id)?;
     if args.wait.wait {
         until_taken(&mut target, &on, &plan.id, args.wait.timeout)?;
     }
@@ -58,10 +59,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 fn until_taken(target: &mut Target, on: &Connection, id: &str, timeout: Duration) -> Result<()> {
     let reason = |target: &Target| target.condition("Ready").map(|ready| ready.reason.clone()).unwrap_or_default();
     let place = |target: &Target| (target.revision(), target.wave().map(str::to_owned), reason(target));
-    let (before, revision) = (place(target), target.revision());
+    let before = place(target);
+    let revision = target.revision();
     let makes_revision = matches!(target, Target::Release(_)) && reason(target) == "AwaitingApproval";
     let has_not_begun = |now: &Target| makes_revision && now.revision() == revision;
-    target.until(on, timeout, |now| {
+    request::until(on, target, timeout, |now| {
         let is_on_its_way = has_not_begun(now) && ["Queued", "Progressing"].contains(&&*reason(now));
         now.plan().is_none_or(|waiting| waiting.id != id) && !is_on_its_way
     })?;
@@ -71,18 +73,18 @@ fn until_taken(target: &mut Target, on: &Connection, id: &str, timeout: Duration
             Err(Diagnostic::error(message).help("run `trel approve` again to review it"))
         }
         _ if has_not_begun(target) => {
-            let error = Diagnostic::error(format!("plan {id} is approved, but has not begun"));
-            Err(target.condition("Ready").into_iter().fold(error, |error, ready| error.note(&ready.message)))
+            Err(request::failure(target, format!("plan {id} is approved, but has not begun")))
         }
         _ => Ok(()),
     }
 }
 
-fn is_confirmed() -> Result<bool> {
+fn confirm() -> Result<()> {
     if !stdin().is_terminal() {
         return Err(Diagnostic::error("there is no terminal to ask on").help("give the plan's id, or --yes"));
     }
     eprint!("Approve it? [y/N] ");
     let answer = stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    let is_yes = ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
+    if is_yes { Ok(()) } else { Err(Diagnostic::error("nothing was approved")) }
 }

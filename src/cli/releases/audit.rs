@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::connection;
 use super::output::{self, Shape};
-use super::style::{self, PLAIN, counted, paint};
+use super::style::{PLAIN, counted, paint};
+use super::{connection, progress};
 use crate::api;
-use crate::cluster::{Client, Served};
+use crate::connection::{Scoped, Served};
 use crate::engine::spec::Policy;
 use crate::engine::{Policies, Violation, builtin_names};
 use crate::k8s::{ObjectId, Workload, split_api_version};
@@ -18,7 +18,7 @@ use crate::sandbox::{Limits, Pool};
 use crate::yaml::{Diagnostic, Result};
 
 /// Owner references can form a loop.
-const MOST_OWNERS: usize = 8;
+const MAX_OWNERS: usize = 8;
 
 /// Check live objects against policies
 ///
@@ -109,11 +109,12 @@ struct Audit {
 
 impl Audit {
     /// Returns what could not be read.
-    async fn cluster(&mut self, client: &Client, args: &Args, only_workloads: bool) -> Result<Vec<Diagnostic>> {
-        let _spinner = style::progress("reading the cluster", None);
+    async fn cluster(&mut self, client: &Scoped, args: &Args, only_workloads: bool) -> Result<Vec<Diagnostic>> {
+        let _spinner = progress::bar("reading the cluster", None);
         let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
-        let (mut done, mut unread) = (HashSet::new(), Vec::new());
-        for served in client.served().await? {
+        let mut done = HashSet::new();
+        let mut unread = Vec::new();
+        for served in client.discovery().served().await? {
             let group = split_api_version(&served.resource.api_version).0;
             let is_relevant =
                 if only_workloads { Workload::of(group, &served.kind).is_some() } else { served.kind != "Event" };
@@ -178,7 +179,7 @@ impl Audit {
         let all: HashSet<_> = self.violations.iter().map(|found| (&found.object, gist(found))).collect();
         let is_inherited = |found: &Violation| {
             let owners = std::iter::successors(self.owners.get(&found.object), |owner| self.owners.get(owner));
-            owners.take(MOST_OWNERS).any(|owner| *owner != found.object && all.contains(&(owner, gist(found))))
+            owners.take(MAX_OWNERS).any(|owner| *owner != found.object && all.contains(&(owner, gist(found))))
         };
         let mut kept: Vec<_> = self.violations.iter().filter(|found| !is_inherited(found)).collect();
         kept.sort_by_key(|found| (&found.object.namespace, &found.object.kind, &found.object.name));

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
-use crate::cluster::Client;
+use crate::connection::{Cluster, Scoped};
 use crate::yaml::{Diagnostic, Result};
 
 #[derive(Clone, Default, clap::Args)]
@@ -41,19 +41,30 @@ impl Optional {
 }
 
 pub struct Connection {
-    pub client: Client,
+    pub client: Scoped,
     runtime: Runtime,
 }
 
 pub fn runtime() -> Result<Runtime> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    runtime.map_err(|error| Diagnostic::error(format!("cannot start: {error}")))
+    start(Builder::new_multi_thread().worker_threads(2).enable_all())
+}
+
+fn start(builder: &mut Builder) -> Result<Runtime> {
+    builder.build().map_err(|error| Diagnostic::error(format!("cannot start: {error}")))
+}
+
+/// Runs work that can do with or without a cluster.
+pub fn wait<T>(on: Option<&Connection>, work: impl AsyncFnOnce(Option<&Scoped>) -> Result<T>) -> Result<T> {
+    match on {
+        Some(on) => on.wait(work(Some(&on.client))),
+        None => start(&mut Builder::new_current_thread())?.block_on(work(None)),
+    }
 }
 
 impl Args {
     pub fn connect(&self) -> Result<Connection> {
         let runtime = runtime()?;
-        let client = runtime.block_on(async { Client::new(self.config().await?).map_err(Diagnostic::from) })?;
+        let client = runtime.block_on(async { Ok::<_, Diagnostic>(Cluster::new(self.config().await?)?.as_self()) })?;
         Ok(Connection { client, runtime })
     }
 

@@ -1,4 +1,4 @@
-//! The commands about releases and sets, and what they share. They need the resource types, and most a cluster.
+//! The commands about releases and sets, and what they share. What they show comes from `view`.
 
 mod approve;
 mod audit;
@@ -12,9 +12,11 @@ mod import;
 mod init;
 mod load;
 mod operator;
+mod progress;
 mod rbac;
 mod reconcile;
 mod render;
+mod request;
 mod rollback;
 mod schema;
 mod status;

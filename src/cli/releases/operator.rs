@@ -3,9 +3,11 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 
 use crate::operator::{self, Options};
+use crate::sandbox::{Size, temp};
 use crate::yaml::{Diagnostic, Result};
 
 /// Run the operator, in a pod or against KUBECONFIG
@@ -23,6 +25,10 @@ pub struct Args {
     /// How to write the log
     #[arg(long, value_name = "FORMAT", default_value = "text", env = "TREL_LOG_FORMAT")]
     log_format: LogFormat,
+
+    /// The most that fetched sources and charts may take in the temporary folder. Up to 1Gi of it is the cache
+    #[arg(long, value_name = "SIZE", default_value = "3Gi")]
+    temp_limit: Size,
 
     #[command(flatten)]
     options: Options,
@@ -42,6 +48,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => logger.json().flatten_event(true).with_span_list(false).init(),
     }
+
+    // Each request in flight and each cached source holds a descriptor, and the usual soft limit is 1,024.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
+
+    temp::set_limit(args.temp_limit);
+    temp::remove_leftovers();
 
     let runtime =
         tokio::runtime::Runtime::new().map_err(|error| Diagnostic::error(format!("cannot start: {error}")))?;

@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::status::{follow, report};
-use super::target::{self, Wait};
+use super::request::{self, Wait, report};
+use super::status::follow;
+use super::target;
 use crate::api::annotation;
 use crate::yaml::Result;
 
@@ -23,13 +24,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let ((on, mut target), token) = (args.target.find()?, Timestamp::now().to_string());
-    target.refuse_if_suspended()?;
-    target.annotate(&on, annotation::RECONCILE, &token)?;
+    let (on, mut target) = args.target.find()?;
+    let token = Timestamp::now().to_string();
+    request::refuse_if_suspended(&target)?;
+    request::annotate(&on, &target, annotation::RECONCILE, &token)?;
     if !args.wait.wait {
         return report(format_args!("asked for a reconcile of the {}", target.title()));
     }
-    target.until(&on, args.wait.timeout, |target| target.handled_reconcile() == Some(&token))?;
+    request::until(&on, &mut target, args.wait.timeout, |target| target.handled_reconcile() == Some(&token))?;
     follow(&on, &mut target, args.wait.timeout, |target| target.is("Ready"))?;
     report(format_args!("the {} is Ready at revision {}", target.title(), target.revision().unwrap_or_default()))
 }

@@ -2,8 +2,9 @@
 
 use std::process::ExitCode;
 
-use super::load::{self, Loader};
 use super::output::{self, Format};
+use super::{connection, load};
+use crate::view::load::Loader;
 use crate::yaml::Result;
 
 /// Print the objects that a release or a set would apply
@@ -27,7 +28,10 @@ pub struct Args {
 
 pub fn run(Args { output, given }: &Args) -> Result<ExitCode> {
     let on = given.cluster.connect()?;
-    let (objects, warnings) = Loader::open(&given.path, &given.options, on.as_ref())?.objects()?;
+    let location = load::location(&given.path)?;
+    let options = given.options.read()?;
+    let (objects, warnings) =
+        connection::wait(on.as_ref(), async |client| Loader::open(client, &location, &options).await?.objects().await)?;
     warnings.iter().for_each(output::report);
     output.print_objects(objects).map(|()| ExitCode::SUCCESS)
 }

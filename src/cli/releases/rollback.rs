@@ -2,9 +2,11 @@
 
 use std::process::ExitCode;
 
-use super::status::{follow, report};
-use super::target::{self, Target, Wait};
+use super::request::{self, Wait, report};
+use super::status::follow;
+use super::target;
 use crate::api::{RevisionStatus, TemplateRelease, TemplateReleaseSet, annotation};
+use crate::view::target::Target;
 use crate::yaml::{Diagnostic, Result};
 
 /// Return a release or a set to an earlier revision
@@ -29,13 +31,14 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (on, mut target) = args.target.find()?;
-    target.refuse_if_suspended()?;
+    request::refuse_if_suspended(&target)?;
     let to = match &target {
         Target::Release(release) => of_release(release, args.revision),
         Target::Set(set) => of_set(set, args.revision),
     };
-    let (to, from) = (to.map_err(|error| error.context(target.title()))?, target.revision().unwrap_or_default());
-    target.annotate(&on, annotation::ROLLBACK, &format!("{to}/{from}"))?;
+    let to = to.map_err(|error| error.context(target.title()))?;
+    let from = target.revision().unwrap_or_default();
+    request::annotate(&on, &target, annotation::ROLLBACK, &format!("{to}/{from}"))?;
     if !args.wait.wait {
         return report(format_args!("asked the {} to return to revision {to}", target.title()));
     }
@@ -44,7 +47,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         Target::Release(_) => target.revision() > Some(from) || has_reason(target, "RollbackFailed"),
         Target::Set(_) => has_reason(target, "RolledBack"),
     };
-    target.until(&on, args.wait.timeout, has_begun)?;
+    request::until(&on, &mut target, args.wait.timeout, has_begun)?;
     follow(&on, &mut target, args.wait.timeout, |target| target.is("Ready") || has_reason(target, "RolledBack"))?;
     report(format_args!("the {} is back at revision {to}", target.title()))
 }
@@ -80,5 +83,24 @@ fn of_set(set: &TemplateReleaseSet, wanted: Option<i64>) -> Result<i64> {
         Some(_) => Err(Diagnostic::error("its latest revision has passed all waves, and no earlier one is kept")
             .help("revert the change, which then goes through the waves")),
         None => Err(Diagnostic::error("no revision has passed all its waves yet")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_default_passes_over_the_revision_that_a_restart_repeats() {
+        let history = [(3, "b", "Restart"), (2, "b", "Upgrade"), (1, "a", "Install")].map(|(revision, digest, occasion)| {
+            json!({"revision": revision, "digest": digest, "occasion": occasion, "outcome": "Healthy", "created": "2025-01-01T00:00:00Z"})
+        });
+        let release =
+            serde_json::from_value(json!({"metadata": {}, "spec": {"sources": []}, "status": {"history": history}}))
+                .unwrap();
+        assert_eq!(of_release(&release, None), Ok(1));
+        assert_eq!(of_release(&release, Some(2)), Ok(2));
     }
 }

@@ -1,12 +1,12 @@
-//! Colour, tables and progress, for a person at a terminal.
+//! Colour, tables and trees, for a person at a terminal.
 
 use std::fmt::Display;
 use std::io::{IsTerminal, stdout};
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use clap::builder::styling::{AnsiColor, Style};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 
 use super::output;
 
@@ -30,6 +30,14 @@ pub fn paint(style: Style, text: impl Display) -> String {
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(0);
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The largest unit of the time since then, such as `5m`.
+pub fn age(time: &Time) -> String {
+    let seconds = Timestamp::now().as_second() - time.0.as_second();
+    let units = [(86_400, 'd'), (3_600, 'h'), (60, 'm')];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, 's'));
+    format!("{}{unit}", seconds.max(0) / size)
 }
 
 /// Aligned columns under a header, as kubectl prints them.
@@ -68,16 +76,4 @@ impl Branch {
             child.draw_children(&format!("{indent}{below}"), text);
         }
     }
-}
-
-/// A bar on standard error, if that is a terminal, which is cleared when dropped. Without a total it only spins.
-pub fn progress(doing: &str, total: Option<usize>) -> ProgressBar {
-    let layout = if total.is_some() { "{spinner} [{bar:24}] {pos}/{len} {wide_msg}" } else { "{spinner} {wide_msg}" };
-    let style = ProgressStyle::with_template(layout).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(total.unwrap_or(0) as u64).with_style(style.progress_chars("=> "));
-    let bar = bar.with_message(doing.to_owned()).with_finish(ProgressFinish::AndClear);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(100));
-    }
-    bar
 }

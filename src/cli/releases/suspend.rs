@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::status::report;
+use super::request::{self, report};
 use super::target;
 use crate::yaml::Result;
 
@@ -33,6 +33,6 @@ pub fn run(args: &target::Args, suspend: bool) -> Result<ExitCode> {
     if target.is_suspended() == suspend {
         return report(format_args!("the {} is {} suspended", target.title(), if suspend { "already" } else { "not" }));
     }
-    target.patch(&on, json!({"spec": {"suspend": suspend.then_some(true)}}))?;
+    request::patch(&on, &target, json!({"spec": {"suspend": suspend.then_some(true)}}))?;
     report(format_args!("{} the {}", if suspend { "suspended" } else { "resumed" }, target.title()))
 }

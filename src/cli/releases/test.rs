@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use similar::TextDiff;
 
-use super::load::{self, Loader};
-use super::{input, output};
+use super::{connection, input, load, output};
 use crate::fetch::Disk;
 use crate::files::{self, Files};
 use crate::sandbox;
+use crate::view::load::{Loader, Options};
 use crate::yaml::{self, Diagnostic, Node, Result, Value};
 use crate::ytt::{self, script};
 
@@ -58,9 +58,14 @@ impl Tally {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     sandbox::confine(&args.options.limits, || {
+        let options = args.options.read()?;
         let mut tally = Tally::default();
         for file in test_files(&args.paths)? {
-            if file.ends_with(".star") { starlark(&file, &mut tally)? } else { snapshot(&file, args, &mut tally)? }
+            if file.ends_with(".star") {
+                starlark(&file, &mut tally)?
+            } else {
+                snapshot(&file, options.clone(), args.update, &mut tally)?
+            }
         }
         if tally.passed + tally.failed == 0 {
             return Err(Diagnostic::error("no tests were found").help("see `trel test --help` for how they are named"));
@@ -109,8 +114,8 @@ impl ytt::Host for Project {
 }
 
 fn starlark(path: &str, tally: &mut Tally) -> Result<()> {
-    let (file, host) =
-        (ytt::File::new(files::name(path), path, Disk.read(path)?), Project { folder: files::join(path, "..") });
+    let file = ytt::File::new(files::name(path), path, Disk.read(path)?);
+    let host = Project { folder: files::join(path, "..") };
     let no_values = Node::from(Value::empty_map());
     let names = match script::with(vec![file.clone()], "", &no_values, &host, |script| Ok(script.names())) {
         Ok(names) => names,
@@ -124,8 +129,7 @@ fn starlark(path: &str, tally: &mut Tally) -> Result<()> {
     Ok(())
 }
 
-fn snapshot(path: &str, args: &Args, tally: &mut Tally) -> Result<()> {
-    let mut options = args.options.clone();
+fn snapshot(path: &str, mut options: Options, update: bool, tally: &mut Tally) -> Result<()> {
     if let Ok(documents) = input::documents(path) {
         // Other tools name their tests in the same way.
         let release = documents.iter().find_map(|document| match document.str_at(&["kind"])? {
@@ -137,7 +141,9 @@ fn snapshot(path: &str, args: &Args, tally: &mut Tally) -> Result<()> {
         let sources = release.at(&["spec", "sources"]).map(|sources| sources.items()).unwrap_or_default();
         options.sources.retain(|(name, _)| sources.iter().any(|source| source.str_at(&["name"]) == Some(name)));
     }
-    let rendered = match Loader::open(path, &options, None).and_then(|loader| loader.objects()) {
+    let location = load::location(path)?;
+    let rendered = connection::wait(None, async |_| Loader::open(None, &location, &options).await?.objects().await);
+    let rendered = match rendered {
         Ok((objects, _)) => yaml::write_documents(objects.iter().map(|object| &object.value)),
         Err(error) => return tally.record(path, Err(error.render(false))),
     };
@@ -150,7 +156,7 @@ fn snapshot(path: &str, args: &Args, tally: &mut Tally) -> Result<()> {
     };
     let outcome = match stored {
         Some(stored) if stored == rendered => Ok("ok"),
-        _ if args.update => Ok(std::fs::write(&snapshot, rendered).map(|()| "updated").map_err(failed)?),
+        _ if update => Ok(std::fs::write(&snapshot, rendered).map(|()| "updated").map_err(failed)?),
         None => Err(format!("there is no snapshot {}; write it with --update", snapshot.display())),
         Some(stored) => {
             let diff = TextDiff::from_lines(&stored, &rendered)

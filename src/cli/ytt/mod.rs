@@ -132,7 +132,7 @@ fn execute(args: &Args) -> Result<()> {
     } else {
         return emit(args, format, ytt::render(input, &Terminal)?);
     };
-    output::print(format.write(Some(&inspected).filter(|node| !node.is_blank()), &args.limits)?)
+    output::print_data(format.write(Some(&inspected).filter(|node| !node.is_blank()), &args.limits)?)
 }
 
 fn emit(args: &Args, format: print::Format, mut rendered: ytt::Output) -> Result<()> {
@@ -149,5 +149,5 @@ fn emit(args: &Args, format: print::Format, mut rendered: ytt::Output) -> Result
     let text = format.write(rendered.documents.iter().map(|document| &document.root), &args.limits)?;
     // The process is about to end, and freeing a large tree takes as long as writing it.
     std::mem::forget(rendered);
-    output::print(text)
+    output::print_data(text)
 }

@@ -35,7 +35,9 @@ impl Format {
     }
 
     pub fn write<'a>(self, documents: impl IntoIterator<Item = &'a Node>, limits: &Limits) -> Result<String> {
-        let (mut yaml, mut other, mut width) = (Writer::default(), String::new(), 0);
+        let mut yaml = Writer::default();
+        let mut other = String::new();
+        let mut width = 0;
         for document in documents {
             match self {
                 Self::Json => other.push_str(&Json::GO.write(document)?),

@@ -9,9 +9,9 @@ use super::position::Position;
 use crate::yaml::trace::{Read, Step, Trace};
 use crate::yaml::{Node, Origin, Path, Segment};
 
-const MOST_GUESSES: usize = 3;
+const MAX_GUESSES: usize = 3;
 /// Shorter text is part of too much else.
-const SHORTEST_DISTINCT: usize = 3;
+const MIN_DISTINCT_BYTES: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 pub struct Use {
@@ -47,7 +47,7 @@ pub fn used(
     };
     let is_likely = |(path, value): &(Path, &Node)| {
         let own = value.to_string();
-        let is_distinct = own.len() >= SHORTEST_DISTINCT && value.as_bool().is_none() && !value.is_blank();
+        let is_distinct = own.len() >= MIN_DISTINCT_BYTES && value.as_bool().is_none() && !value.is_blank();
         let is_namesake = || {
             let keys =
                 last_key(path).zip(position.key()).map(|(one, other)| (one.to_lowercase(), other.to_lowercase()));
@@ -64,7 +64,7 @@ pub fn used(
     let whole = candidates.iter().rev().filter(|read| read.value.as_map().is_none() || read.path.0.is_empty());
     for candidate in whole.flat_map(leaves).filter(is_likely) {
         let is_covered = |(_, known): &(Path, &Node)| known.to_string().contains(&candidate.1.to_string());
-        if likely.len() < MOST_GUESSES && !certain.iter().chain(&likely).any(is_covered) {
+        if likely.len() < MAX_GUESSES && !certain.iter().chain(&likely).any(is_covered) {
             likely.push(candidate);
         }
     }

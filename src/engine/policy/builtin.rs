@@ -1,6 +1,6 @@
 //! trel's own policies. Each looks at one container at a time.
 
-use super::Complaint;
+use super::report::Complaint;
 use crate::engine::object::Draft;
 use crate::engine::workloads::Workloads;
 use crate::k8s::Quantity;
@@ -166,5 +166,13 @@ fn pinned_image_tag(container: &Node, _: &Node) -> Vec<Fault> {
     match image.rsplit('/').next().and_then(|last| last.split_once(':')) {
         Some((_, tag)) if !MOVING_TAGS.contains(&tag) => Vec::new(),
         _ => vec![(vec!["image"], format!("{image} needs a digest, or a tag other than latest"))],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_schema_offers_exactly_the_rules_that_exist() {
+        assert_eq!(super::names(), crate::engine::spec::BUILTIN_POLICIES);
     }
 }

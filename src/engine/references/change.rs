@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use super::Linker;
 use crate::k8s::{self, ObjectId};
 use crate::yaml::{Document, Identity, Node, Result};
 use crate::ytt::Output;
@@ -33,7 +32,8 @@ type ItemIdentities = HashMap<(Identity, usize, usize), Identity>;
 
 impl Change {
     pub fn of_sources(outputs: Vec<Output>) -> Self {
-        let (mut change, mut items) = (Self::default(), HashMap::new());
+        let mut change = Self::default();
+        let mut items = HashMap::new();
         for (source, output) in outputs.into_iter().enumerate() {
             change.remember(flatten(output.before_overlays, &mut items));
             for document in output.documents {
@@ -80,10 +80,10 @@ impl Change {
     }
 
     /// In the order of `after`.
-    pub fn ids(&self, linker: &Linker<'_>) -> Result<Vec<Ids>> {
+    pub fn ids(&self, id_of: impl Fn(&Node) -> Result<Option<ObjectId>>) -> Result<Vec<Ids>> {
         let ids = |document: &Document| {
-            let old = self.before(document).map(|old| linker.id_of(old)).transpose()?.flatten();
-            Ok(Ids { old, new: linker.id_of(&document.root)? })
+            let old = self.before(document).map(&id_of).transpose()?.flatten();
+            Ok(Ids { old, new: id_of(&document.root)? })
         };
         self.after.iter().map(ids).collect()
     }

@@ -1,19 +1,19 @@
 //! Finds references to things that are neither in the release nor in the cluster.
 
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::Linker;
+use super::linker::Linker;
 use super::rules::Site;
 use super::table::Trait;
+use crate::engine::cluster::{Cluster, Found};
 use crate::engine::object::{Draft, fail_with};
 use crate::engine::spec::Dangling;
-use crate::engine::{Cluster, Found};
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Origin, Result};
 
 /// More would not be read, and each costs a search for a likely name.
-const MOST_REPORTED: usize = 50;
+const MAX_REPORTED: usize = 50;
 
 /// By kind and the start of the name: what Kubernetes itself provides, and subjects that are not objects.
 const PROVIDED: [(&str, &[&str]); 6] = [
@@ -39,7 +39,15 @@ pub(super) struct Reference<'a> {
     pub is_held: bool,
     /// Whether something outside the release has to provide it.
     pub is_required: bool,
+    /// Whether deleting the target could break the referrer.
+    is_needed: bool,
     pub origin: Origin,
+}
+
+pub struct Outside {
+    /// Each target, with one object that needs it.
+    pub needed: Vec<(ObjectId, ObjectId)>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Linker<'_> {
@@ -68,6 +76,7 @@ impl Linker<'_> {
                 from,
                 is_held: held.is_some(),
                 is_required,
+                is_needed: site.is_needed(),
                 target: held.unwrap_or_else(|| target.clone()),
                 origin: site.origin.clone(),
             }
@@ -75,11 +84,24 @@ impl Linker<'_> {
         sites.iter().map(reference).collect()
     }
 
-    /// Returns them as warnings, or fails with them.
-    pub fn dangling(&self, objects: &[Draft], policy: Dangling, cluster: &dyn Cluster) -> Result<Vec<Diagnostic>> {
-        let (mut answers, mut reported, mut problems) = (HashMap::new(), HashSet::new(), Vec::new());
-        for Reference { from: referrer, target, is_required, origin, .. } in self.references(objects) {
-            if !is_required || problems.len() == MOST_REPORTED {
+    /// What the objects refer to outside the release. Dangling references are warnings, or fail it.
+    pub fn outside(
+        &self,
+        objects: &[Draft],
+        ignored: &[(ObjectId, String)],
+        policy: Dangling,
+        cluster: &dyn Cluster,
+    ) -> Result<Outside> {
+        let ignored: HashSet<_> = ignored.iter().map(|(id, _)| id).collect();
+        let mut needed = BTreeMap::new();
+        let mut answers = HashMap::new();
+        let mut reported = HashSet::new();
+        let mut problems = Vec::new();
+        for Reference { from: referrer, target, is_required, is_needed, is_held, origin } in self.references(objects) {
+            if is_needed && !is_held {
+                needed.entry(target.clone()).or_insert_with(|| referrer.clone());
+            }
+            if !is_required || problems.len() == MAX_REPORTED {
                 continue;
             }
             let answer = match answers.entry(target.clone()) {
@@ -88,6 +110,8 @@ impl Linker<'_> {
             };
             let whereabouts = match answer {
                 Found::Present(_) => continue,
+                Found::Leaving | Found::Unchecked if ignored.contains(&target) => continue,
+                Found::Leaving => "has left the release, and is to be pruned".to_owned(),
                 Found::Absent => "is neither in the release nor in the cluster".to_owned(),
                 Found::Unchecked => "is not in the release; the cluster was not checked".to_owned(),
                 // Tenants often name what they may not read, such as a shared Gateway.
@@ -104,10 +128,10 @@ impl Linker<'_> {
                 );
             }
         }
-        match policy {
-            Dangling::Warn => Ok(problems),
-            Dangling::Fail => fail_with(problems.into_iter().map(Diagnostic::into_error)).map(|()| Vec::new()),
+        if policy == Dangling::Fail {
+            fail_with(problems.drain(..).map(Diagnostic::into_error))?;
         }
+        Ok(Outside { needed: needed.into_iter().collect(), warnings: problems })
     }
 }
 
@@ -123,5 +147,5 @@ fn target_of(referrer: &ObjectId, site: &Site<'_>) -> ObjectId {
         Scope::of_built_in(group, &site.kind).or(Scope::of_well_known(group, &site.kind)) != Some(Scope::Cluster);
     let namespace =
         if has_namespace { site.namespace.as_ref().unwrap_or(&referrer.namespace).clone() } else { String::new() };
-    ObjectId { group: group.to_owned(), kind: site.kind.clone(), namespace, name: site.name.clone() }
+    ObjectId::new(group, &site.kind, &namespace, &site.name)
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Linker, labels};
+use super::labels;
+use super::linker::Linker;
+use crate::engine::cluster::{Cluster, Found};
 use crate::engine::object::Draft;
-use crate::engine::{Cluster, Found};
 use crate::k8s::ObjectId;
 use crate::yaml::Result;
 
@@ -38,7 +39,8 @@ pub enum Link {
 
 impl Linker<'_> {
     pub fn graph(&self, objects: &[Draft], cluster: &dyn Cluster) -> Result<Graph> {
-        let (mut edges, mut answers) = (BTreeSet::new(), HashMap::new());
+        let mut edges = BTreeSet::new();
+        let mut answers = HashMap::new();
         for reference in self.references(objects) {
             let link = if reference.is_held {
                 Link::Names

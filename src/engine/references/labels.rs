@@ -52,8 +52,10 @@ pub fn selections<'a>(workloads: &Workloads, objects: &'a [Draft]) -> Result<Vec
         let labels = labels_of(workloads.of(id)?.template(root)?.at(&["metadata", "labels"]));
         Some(Pod { id, old_namespace: &id.namespace, old: labels, new: Labels::new(), origin: Origin::default() })
     };
-    let (pods, selectors) = (objects.iter().filter_map(pod).collect::<Vec<_>>(), selectors()?);
-    let (index, mut found) = (Index::new(pods.iter()), Vec::new());
+    let pods = objects.iter().filter_map(pod).collect::<Vec<_>>();
+    let selectors = selectors()?;
+    let index = Index::new(pods.iter());
+    let mut found = Vec::new();
     for Draft { id, root } in objects {
         for (.., path) in selectors.iter().filter(|(group, kind, _)| (*group, *kind) == (&id.group, &id.kind)) {
             for_each_local(path, &mut root.clone(), &mut |selector| {
@@ -67,7 +69,8 @@ pub fn selections<'a>(workloads: &Workloads, objects: &'a [Draft]) -> Result<Vec
 /// Returns a warning for each workload whose own selector changed.
 pub fn follow(workloads: &Workloads, change: &mut Change, ids: &[Ids]) -> Result<Vec<Diagnostic>> {
     let templates = |index: usize| {
-        let (document, Ids { old, new }) = (&change.after[index], &ids[index]);
+        let document = &change.after[index];
+        let Ids { old, new } = &ids[index];
         let holder = workloads.of(new.as_ref()?)?;
         let [before, after] =
             [change.before(document)?, &document.root].map(|root| holder.template(root)?.at(&["metadata", "labels"]));
@@ -86,7 +89,8 @@ pub fn follow(workloads: &Workloads, change: &mut Change, ids: &[Ids]) -> Result
     let selectors = selectors()?;
     let own_selector: Path = "spec.selector".parse()?;
 
-    let (mut warnings, mut errors) = (Vec::new(), Vec::new());
+    let mut warnings = Vec::new();
+    let mut errors = Vec::new();
     for (position, Ids { old, new }) in ids.iter().enumerate() {
         let (Some(old), Some(id)) = (old, new) else { continue };
         let Some(before) = change.before(&change.after[position]).cloned() else { continue };
@@ -165,12 +169,12 @@ impl<'p, 'a> Index<'p, 'a> {
     fn new(pods: impl Iterator<Item = &'p Pod<'a>>) -> Self {
         let mut index = Self::default();
         for pod in pods {
-            pod.old
-                .iter()
-                .for_each(|(key, value)| index.by_old.entry((pod.old_namespace, key, value)).or_default().push(pod));
-            pod.new
-                .iter()
-                .for_each(|(key, value)| index.by_new.entry((&pod.id.namespace, key, value)).or_default().push(pod));
+            for (key, value) in &pod.old {
+                index.by_old.entry((pod.old_namespace, key, value)).or_default().push(pod);
+            }
+            for (key, value) in &pod.new {
+                index.by_new.entry((&pod.id.namespace, key, value)).or_default().push(pod);
+            }
             index.all.push(pod);
         }
         index
@@ -178,7 +182,8 @@ impl<'p, 'a> Index<'p, 'a> {
 
     /// The pods that may have all of the selector's labels: those with its rarest one.
     fn candidates(&self, selector: &Node, namespace: &str, is_new: bool) -> Vec<&'p Pod<'a>> {
-        let (by_label, required) = (if is_new { &self.by_new } else { &self.by_old }, required_labels(selector));
+        let by_label = if is_new { &self.by_new } else { &self.by_old };
+        let required = required_labels(selector);
         let lists =
             required.iter().map(|(key, value)| by_label.get(&(namespace, key, value)).map_or(&[][..], Vec::as_slice));
         match lists.min_by_key(|list| list.len()) {

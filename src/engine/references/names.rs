@@ -24,6 +24,7 @@ fn key(id: &ObjectId) -> Key<'_> {
     (&id.kind, &id.namespace, &id.name)
 }
 
+#[derive(Default)]
 struct Renames<'a> {
     by_old_id: HashMap<Key<'a>, Vec<Successor<'a>>>,
     /// For referrers that have no namespace, and name none.
@@ -92,6 +93,7 @@ enum Was<'s, 'r> {
 }
 
 /// The references that an object held before the step.
+#[derive(Default)]
 struct Earlier<'s, 'r> {
     by_name: HashMap<(*const Rule, &'s str), Vec<&'s Site<'r>>>,
     by_place: HashSet<(*const Rule, &'s str)>,
@@ -100,8 +102,7 @@ struct Earlier<'s, 'r> {
 
 impl<'s, 'r> Earlier<'s, 'r> {
     fn new(sites: &'s [Site<'r>]) -> Self {
-        let (by_name, by_place, by_place_and_name) = Default::default();
-        let mut earlier = Self { by_name, by_place, by_place_and_name };
+        let mut earlier = Self::default();
         for site in sites {
             earlier.by_name.entry((site.rule, &site.name)).or_default().push(site);
             earlier.by_place.insert((site.rule, &site.place));
@@ -128,8 +129,7 @@ impl<'s, 'r> Earlier<'s, 'r> {
 
 impl<'a> Renames<'a> {
     fn new(change: &Change, ids: &'a [Ids]) -> Self {
-        let (by_old_id, by_old_name, current) = Default::default();
-        let mut renames = Self { by_old_id, by_old_name, current };
+        let mut renames = Self::default();
         for (document, Ids { old, new }) in change.after.iter().zip(ids) {
             renames.current.extend(new.as_ref().map(key));
             if let Some((old, new)) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| old.kind == new.kind) {

@@ -61,8 +61,11 @@ impl Rules {
         for (from, path, to, traits) in
             table::ROWS.iter().map(|&(from, path, to, traits)| (from, path.to_owned(), to, traits)).chain(scraping)
         {
-            let ((group, kind), path) = (split_kind(to), path.parse::<Path>()?.0);
-            from.iter().for_each(|from| rules.add(split_kind(from), path.clone(), (Some(group), kind), traits));
+            let (group, kind) = split_kind(to);
+            let path = path.parse::<Path>()?.0;
+            for from in from {
+                rules.add(split_kind(from), path.clone(), (Some(group), kind), traits);
+            }
         }
         for ReferenceRule { from, to } in custom {
             let path: Path = from.path.parse().map_err(|error: Diagnostic| error.context("references.rules"))?;
@@ -120,7 +123,9 @@ impl Rule {
         match path {
             [] => sites.extend(self.site(node, holder, trail)),
             [Segment::Key(key), rest @ ..] => {
-                node.get(key).into_iter().for_each(|child| self.walk(rest, child, node, trail, sites))
+                if let Some(child) = node.get(key) {
+                    self.walk(rest, child, node, trail, sites);
+                }
             }
             [segment, rest @ ..] => {
                 for (index, item) in node.items().iter().enumerate().filter(|(index, item)| segment.picks(*index, item))
@@ -168,6 +173,12 @@ impl Rule {
 }
 
 impl Site<'_> {
+    /// A loose target may come from elsewhere, but is used once it is there. A right to it is no use of it.
+    pub fn is_needed(&self) -> bool {
+        let is_right = self.rule.traits.iter().any(|own| matches!(own, Trait::For(_)));
+        !is_right && (!self.is_optional || self.rule.has(Trait::Loose))
+    }
+
     /// Whether it can lead out of its object's namespace.
     pub fn can_cross(&self) -> bool {
         self.namespace.is_some() || self.rule.has(Trait::Namespaced)

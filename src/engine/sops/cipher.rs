@@ -1,16 +1,13 @@
 //! A SOPS file's data key, which age guards, and the values that are encrypted with it.
 
-use std::io::Read;
-
 use aes_gcm::aead::consts::U32;
 use aes_gcm::aead::{Aead, KeyInit, Payload};
 use aes_gcm::aes::Aes256;
 use aes_gcm::{AesGcm, Nonce};
-use age::armor::ArmoredReader;
-use age::{Decryptor, Identity, IdentityFile};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
+use crate::engine::keyring::Keyring;
 use crate::yaml::{Diagnostic, Node, Result};
 
 pub const PREFIX: &str = "ENC[AES256_GCM,";
@@ -19,8 +16,8 @@ pub const PREFIX: &str = "ENC[AES256_GCM,";
 pub struct Cipher(AesGcm<Aes256, U32>);
 
 impl Cipher {
-    /// `keys` has age identities among its lines, and `metadata` is the file's `sops` field.
-    pub fn unlock(metadata: &Node, keys: &str) -> Result<Self> {
+    /// `metadata` is the file's `sops` field.
+    pub fn unlock(metadata: &Node, keys: &dyn Keyring) -> Result<Self> {
         let group = match metadata.get("key_groups").map(|groups| groups.items()).unwrap_or_default() {
             [] => metadata,
             [only] => only,
@@ -30,19 +27,13 @@ impl Cipher {
         if entries.is_empty() {
             return Err(Diagnostic::error("it has no age recipient").help("add one, and run `sops updatekeys`"));
         }
-        let files = keys.lines().filter_map(|line| IdentityFile::from_buffer(line.trim().as_bytes()).ok());
-        let identities: Vec<_> = files.filter_map(|file| file.into_identities().ok()).flatten().collect();
-        let unlock = |entry: &Node| {
-            let armored = ArmoredReader::new(entry.str_at(&["enc"])?.as_bytes());
-            let identities = identities.iter().map(|identity| &**identity as &dyn Identity);
-            let mut key = Vec::new();
-            Decryptor::new_buffered(armored).ok()?.decrypt(identities).ok()?.read_to_end(&mut key).ok()?;
-            KeyInit::new_from_slice(&key).ok().map(Self)
-        };
-        entries.iter().find_map(unlock).ok_or_else(|| {
-            let recipients: Vec<_> = entries.iter().filter_map(|entry| entry.str_at(&["recipient"])).collect();
-            Diagnostic::error(format!("no age key opens it; it is encrypted for {}", recipients.join(", ")))
-        })
+        for sealed in entries.iter().filter_map(|entry| entry.str_at(&["enc"])) {
+            if let Some(cipher) = keys.data_key(sealed)?.and_then(|key| KeyInit::new_from_slice(&key).ok()) {
+                return Ok(Self(cipher));
+            }
+        }
+        let recipients: Vec<_> = entries.iter().filter_map(|entry| entry.str_at(&["recipient"])).collect();
+        Err(Diagnostic::error(format!("no age key opens it; it is encrypted for {}", recipients.join(", "))))
     }
 
     /// The plain bytes and their type. `None` unless the value was encrypted with this key and for this place.
@@ -50,7 +41,8 @@ impl Cipher {
         let mut fields = value.strip_prefix(PREFIX)?.strip_suffix(']')?.split(',');
         let mut field = |name| fields.next()?.strip_prefix(name);
         let [data, nonce, tag] = ["data:", "iv:", "tag:"].map(|name| BASE64_STANDARD.decode(field(name)?).ok());
-        let (sealed, nonce) = ([data?, tag?].concat(), Nonce::<U32>::try_from(&nonce?[..]).ok()?);
+        let sealed = [data?, tag?].concat();
+        let nonce = Nonce::<U32>::try_from(&nonce?[..]).ok()?;
         let plain = self.0.decrypt(&nonce, Payload { msg: &sealed, aad: place.as_bytes() }).ok()?;
         Some((plain, field("type:")?))
     }

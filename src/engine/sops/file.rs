@@ -8,8 +8,8 @@ use regex::bytes::Regex;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::cipher::{Cipher, PREFIX};
-use crate::engine::Secrets;
-use crate::engine::secrets::IDENTITY;
+use crate::engine::keyring::Keyring;
+use crate::engine::secrets::{IDENTITY, Secrets};
 use crate::yaml::{self, Diagnostic, Flavor, Json, Map, Node, Origin, Result, SourceFile, Value, text};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,8 +40,9 @@ pub fn is_encrypted(bytes: &[u8]) -> bool {
 }
 
 /// The plain file, less its comments. What was encrypted in it is added to `revealed`.
-pub fn decrypt(name: &str, bytes: &[u8], keys: &str, revealed: &mut Secrets) -> Result<Vec<u8>> {
-    let (form, file) = (form(bytes), Arc::new(SourceFile::decode(name, bytes)?));
+pub fn decrypt(name: &str, bytes: &[u8], keys: &dyn Keyring, revealed: &mut Secrets) -> Result<Vec<u8>> {
+    let form = form(bytes);
+    let file = Arc::new(SourceFile::decode(name, bytes)?);
     let fail = |error: Diagnostic| error.context("cannot decrypt the SOPS file").at(&Origin::named(name));
     let mut documents = match form {
         Some(Form::Dotenv) => vec![read_dotenv(&file)],
@@ -70,7 +71,9 @@ pub fn decrypt(name: &str, bytes: &[u8], keys: &str, revealed: &mut Secrets) -> 
 
 /// As a map, with the metadata, which dotenv flattens to keys such as `sops_age__list_0__map_enc`, in `sops`.
 fn read_dotenv(file: &Arc<SourceFile>) -> Node {
-    let (mut entries, mut metadata, mut recipients) = (Map::new(), Node::default(), Node::default());
+    let mut entries = Map::new();
+    let mut metadata = Node::default();
+    let mut recipients = Node::default();
     for (index, line) in file.text.lines().enumerate().filter(|(_, line)| !line.starts_with('#')) {
         let Some((key, value)) = line.split_once('=') else { continue };
         let origin = Origin::new(file, index as u32 + 1, (line.as_ptr().addr() - file.text.as_ptr().addr()) as u32);
@@ -90,7 +93,7 @@ fn read_dotenv(file: &Arc<SourceFile>) -> Node {
 }
 
 /// Decrypts the documents of one file, which share their metadata and one MAC.
-fn open(documents: &mut [Node], keys: &str, revealed: &mut Secrets) -> Result<()> {
+fn open(documents: &mut [Node], keys: &dyn Keyring, revealed: &mut Secrets) -> Result<()> {
     let metadata: Vec<_> = documents.iter_mut().filter_map(|document| document.remove("sops")).collect();
     let metadata = metadata.first().ok_or_else(|| Diagnostic::error("it has no `sops` field at its top level"))?;
     let covers_plain = metadata.get("mac_only_encrypted").is_none_or(|flag| flag.to_string() != "true");

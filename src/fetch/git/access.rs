@@ -1,19 +1,19 @@
 //! How git is told where it may connect and as whom. No secret goes on a command line.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::ffi::OsString;
 use std::net::IpAddr;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 use std::process::Command;
-use std::{env, ffi::OsString};
+use std::{env, io};
 
-use tempfile::TempDir;
-
-use super::super::Fetcher;
 use super::super::address::Address;
 use super::super::credentials::Credentials;
+use super::super::{AGE_VARIABLES, Fetcher, TIME_LIMIT};
+use crate::sandbox::temp::{SecretFile, Workspace};
+use crate::sandbox::{Profile, Size, Tool};
 use crate::yaml::{Diagnostic, Result};
+
+const MEMORY_LIMIT: Size = Size::mebibytes(1024);
 
 pub const SCHEMES: &[&str] = &["https", "http", "ssh", "git"];
 
@@ -35,8 +35,8 @@ const SHARED_VARIABLES: &[&str] = &[
 const REPOSITORY_VARIABLES: &[&str] =
     &["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
 
-/// git gives this to a shell, so whatever varies is in variables.
-const SSH_KEY: &str = r#" -o IdentitiesOnly=yes -o IdentityAgent=none -o "IdentityFile=$TREL_FILES/identity""#;
+/// git gives this to a shell, so whatever varies is in variables, or is quoted.
+const SSH_KEY: &str = " -o IdentitiesOnly=yes -o IdentityAgent=none -o IdentityFile=";
 const SSH_KNOWN_HOSTS: &str = r#" -o StrictHostKeyChecking=yes -o UpdateHostKeys=no -o CheckHostIP=no \
     -o GlobalKnownHostsFile=/dev/null -o "UserKnownHostsFile=$TREL_FILES/known_hosts""#;
 const SSH_GUARDED: &str = r#" -F /dev/null -o BatchMode=yes -o ConnectTimeout=15 -o PreferredAuthentications=publickey \
@@ -46,8 +46,9 @@ const SSH_GUARDED: &str = r#" -F /dev/null -o BatchMode=yes -o ConnectTimeout=15
 pub struct Access {
     /// What git is given.
     pub url: String,
-    /// Only this user can enter it. It holds the keys, and the repository that is fetched into.
-    folder: TempDir,
+    /// It holds whom to trust, and the repository that is fetched into.
+    folder: Workspace,
+    ssh_key: Option<SecretFile>,
     is_personal: bool,
     variables: Vec<(&'static str, OsString)>,
     settings: Vec<(&'static str, String)>,
@@ -59,10 +60,15 @@ fn cannot_write(error: io::Error) -> Diagnostic {
 
 impl Access {
     pub fn new(fetcher: &Fetcher, url: &str, credentials: &Credentials) -> Result<Self> {
-        let folder = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o700)).tempdir();
-        let (is_personal, (variables, settings)) = (fetcher.is_personal(), Default::default());
-        let mut this =
-            Self { url: url.to_owned(), folder: folder.map_err(cannot_write)?, is_personal, variables, settings };
+        let is_personal = fetcher.is_personal();
+        let mut this = Self {
+            url: url.to_owned(),
+            folder: Workspace::new().map_err(cannot_write)?,
+            ssh_key: None,
+            is_personal,
+            variables: Vec::new(),
+            settings: Vec::new(),
+        };
         if is_personal && credentials.is_empty() {
             return Ok(this);
         }
@@ -99,17 +105,27 @@ impl Access {
 
     fn for_ssh(&mut self, address: &Address, admitted: Option<&IpAddr>, credentials: &Credentials) -> Result<()> {
         let mut command = "ssh".to_owned();
-        let files =
-            [("identity", credentials.ssh_key(), SSH_KEY), ("known_hosts", credentials.known_hosts(), SSH_KNOWN_HOSTS)];
-        for (name, content, options) in files {
-            match content {
-                Some(content) => command += self.write(name, content).map(|_| options)?,
-                None if self.is_personal => {}
-                None => return Err(Diagnostic::error(format!("SSH needs a `secretName` whose Secret has `{name}`"))),
+        let missing = |name| Diagnostic::error(format!("SSH needs a `secretName` whose Secret has `{name}`"));
+        match credentials.ssh_key() {
+            Some(key) => {
+                let key = SecretFile::new(&self.folder, "identity", format!("{key}\n").as_bytes());
+                command += SSH_KEY;
+                command += &self.ssh_key.insert(key.map_err(cannot_write)?).shell_word();
             }
+            None if self.is_personal => {}
+            None => return Err(missing("identity")),
+        }
+        match credentials.known_hosts() {
+            Some(hosts) => {
+                self.write("known_hosts", hosts)?;
+                command += SSH_KNOWN_HOSTS;
+            }
+            None if self.is_personal => {}
+            None => return Err(missing("known_hosts")),
         }
         if let Some(admitted) = admitted {
-            let (host, port) = (address.bare_host(), address.port());
+            let host = address.bare_host();
+            let port = address.port();
             let known_as = if port == 22 { host.to_owned() } else { format!("[{host}]:{port}") };
             let target =
                 [("TREL_ADDRESS", admitted.to_string()), ("TREL_PORT", port.to_string()), ("TREL_HOST", known_as)];
@@ -121,9 +137,13 @@ impl Access {
     }
 
     fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
-        let path = self.folder.path().join(name);
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
-        file.and_then(|mut file| writeln!(file, "{content}")).map(|()| path).map_err(cannot_write)
+        self.folder.write(name, format!("{content}\n").as_bytes()).map_err(cannot_write)
+    }
+
+    /// What runs [`Self::command`].
+    pub fn tool(&self, output: Size) -> Tool<'_> {
+        let profile = if self.is_personal { Profile::Personal } else { Profile::Git };
+        Tool { time: TIME_LIMIT, memory: MEMORY_LIMIT, output, profile, workspace: Some(&self.folder) }
     }
 
     pub fn repository(&self) -> PathBuf {
@@ -131,9 +151,12 @@ impl Access {
     }
 
     pub fn command(&self) -> Command {
-        let (mut command, mut count) = (Command::new("git"), 0);
+        let mut command = Command::new("git");
+        let mut count = 0;
         if self.is_personal {
-            REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+            for name in REPOSITORY_VARIABLES.iter().chain(&AGE_VARIABLES) {
+                command.env_remove(name);
+            }
             command.env("GIT_ALLOW_PROTOCOL", format!("{}:file", SCHEMES.join(":")));
             count = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
         } else {
@@ -151,6 +174,9 @@ impl Access {
             count += 1;
         }
         command.env("GIT_CONFIG_COUNT", count.to_string()).env("LC_ALL", "C").envs(self.variables.iter().cloned());
+        if let Some(key) = &self.ssh_key {
+            key.pass_to(&mut command);
+        }
         command.args(["-c", "maintenance.auto=false", "-c", "gc.auto=0"]);
         command
     }

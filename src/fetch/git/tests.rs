@@ -40,7 +40,8 @@ fn a_commit_is_fetched_once() {
 fn the_operator_reaches_no_local_repository_and_runs_no_command() {
     let (folder, url) = repository();
     let hash = commit(&Fetcher::personal(), &url).unwrap();
-    let (path, marker) = (folder.path().display().to_string(), folder.path().join("ran"));
+    let path = folder.path().display().to_string();
+    let marker = folder.path().join("ran");
     let touch = format!("touch {}", marker.display());
     for url in [url, path, format!("ext::{touch}"), format!("--upload-pack={touch}")] {
         let fetcher = Fetcher::guarded(Guard::default());
@@ -62,9 +63,9 @@ fn errors_leave_out_a_password_in_the_address() {
 #[test]
 fn a_commit_past_the_limits_or_with_a_bad_path_is_refused_before_it_is_read() {
     let entry = |size: u64, path: &str| format!("100644 blob {} {size}\t{path}\0", "a".repeat(40));
-    let many: String = (0..=MOST_FILES).map(|number| entry(0, &number.to_string())).collect();
+    let many: String = (0..=MAX_FILES).map(|number| entry(0, &number.to_string())).collect();
     for (listing, cause) in
-        [(entry(LARGEST_SOURCE.0, "a"), "limit"), (many, "limit"), (entry(1, "a/../b"), "invalid path")]
+        [(entry(MAX_SOURCE_SIZE.0, "a"), "limit"), (many, "limit"), (entry(1, "a/../b"), "invalid path")]
     {
         assert!(index(&listing).is_err_and(|error| error.message().contains(cause)));
     }

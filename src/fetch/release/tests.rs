@@ -33,7 +33,7 @@ async fn resolved(spec: &Value) -> Resolved {
 }
 
 async fn stored(spec: &Value) -> String {
-    resolved(spec).await.lasting_digest(Key::new("test").digest([""]), &[]).to_string()
+    resolved(spec).await.first_format_digest(Key::new("test").digest([""]), &[]).to_string()
 }
 
 /// It has every field that counts. A source that names its commit is resolved without a server.
@@ -75,7 +75,7 @@ async fn inputs_have_the_digest_that_the_first_release_gave_them() {
     member.input.values[0].only = Some(vec!["db".to_owned()]);
     let base = serde_json::from_value(json!({"url": "a", "reference": "main", "commit": "2".repeat(40)})).unwrap();
     assert_eq!(
-        member.lasting_digest(Key::new("test").digest(["learned"]), &[base]).to_string(),
+        member.first_format_digest(Key::new("test").digest(["learned"]), &[base]).to_string(),
         "41903d7f6d08b01d9ba93fed9d301e8031a9fbec60e0b469590b3596dddb5b59"
     );
 }
@@ -115,4 +115,58 @@ async fn another_age_key_or_name_of_a_secret_calls_for_a_render_but_is_no_new_in
         assert_ne!(resolved(&spec).await.digest, resolved(&full_spec()).await.digest, "{pointer}");
         assert_eq!(stored(&spec).await, stored(&full_spec()).await, "{pointer}");
     }
+}
+
+/// The digest of what a render read, if it read `a.yaml`, listed `app` and looked for `absent.yaml`.
+async fn read(spec: &Value) -> String {
+    use crate::files::Files;
+
+    let resolved = resolved(spec).await;
+    let files = resolved.files(&Fetcher::personal(), Limits::default(), &BTreeMap::new()).await.unwrap();
+    files.record();
+    let _ = (files.read("app/a.yaml"), files.walk("app/listed"), files.locate("app/absent.yaml"));
+    resolved.inputs_digest(&files.take_footprint(), Key::new("test").digest([""])).to_string()
+}
+
+#[tokio::test]
+async fn only_what_was_read_and_what_shapes_the_render_is_an_input() {
+    let spec = json!({"sources": [{"name": "app", "inline": {"a.yaml": "a", "listed/b.txt": "b"}}]});
+    let before = read(&spec).await;
+    // It is stored, and must never be regenerated.
+    assert_eq!(before, "ddb5e4e39fe42cdbc177db7b80f203a1a83ef5b9783c1d1345858ad7d48634e1");
+    let file = |path: &str, text: &str| {
+        let mut changed = spec.clone();
+        changed["sources"][0]["inline"][path] = text.into();
+        changed
+    };
+    for (change, counts) in [
+        (file("a.yaml", "changed"), true),
+        (file("listed/new.txt", ""), true),
+        (file("absent.yaml", ""), true),
+        (file("listed/b.txt", "listed and not read"), false),
+        (file("README.md", "hello"), false),
+        (json!({"values": {"a": 1}}), true),
+        (json!({"references": {"follow": false}}), true),
+        (json!({"checksums": {"workloads": [{"kind": "A", "path": "a"}]}}), true),
+        (json!({"references": {"dangling": "Fail"}, "checksums": {"enabled": false, "external": false}}), false),
+        (json!({"policies": [{"builtin": "no-latest-tag"}], "interval": "1h"}), false),
+    ] {
+        let mut changed = spec.clone();
+        json_patch::merge(&mut changed, &change);
+        assert_eq!(read(&changed).await != before, counts, "{change}");
+    }
+}
+
+#[tokio::test]
+async fn a_published_version_is_no_digest_of_a_tenant_s_text_under_the_key_itself() {
+    let spec = json!({"sources": [{"name": "app", "inline": {"generated parameter": "victim"}}]});
+    let steered = Key::new("test").digest(["generated parameter", "victim"]).to_string()[..16].to_owned();
+    let mut release = resolved(&spec).await;
+    let own = release.versions(&[]);
+    assert_ne!(own[0].1, steered);
+
+    let published = [SourceStatus { name: "app".to_owned(), revision: steered.clone() }];
+    assert_eq!(release.versions(&published)[0].1, steered, "what the first release published stays");
+    release.input.namespace = "other".to_owned();
+    assert_ne!(release.versions(&[]), own, "a neighbour cannot test a guess at the files");
 }

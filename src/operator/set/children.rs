@@ -1,112 +1,26 @@
-//! A set's releases: how each is doing, and writing them. They are the operator's own, like a Deployment's
-//! ReplicaSets, and are in the set's namespace, where they have no rights that the set does not have.
+//! All of a set's releases, as the watch and the set's own writes have them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::Method;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::{Resource as _, ResourceExt};
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use kube::ResourceExt;
+use serde_json::json;
 use tokio::time::Instant;
 
-use super::pin;
-use super::snapshot::Snapshot;
-use super::step::Health;
-use crate::api::set::{Failure, Member, SET_LABEL, WAVE_LABEL};
-use crate::api::{DeletionPolicy, TemplateRelease, TemplateReleaseSet};
-use crate::cluster::{Error, shortened};
-use crate::engine::Key;
-use crate::operator::controller::name_of;
-use crate::operator::pass::in_parallel;
-use crate::operator::problem::{Alarm, Reason};
-use crate::operator::{Context, annotation, releases, shard};
-
-/// On a set's release, `skip` leaves it out of rollouts.
-const ROLLOUT_ANNOTATION: &str = "trel.dev/rollout";
+use super::child::Child;
+use super::env::Env;
+use super::ledger::Snapshots;
+use crate::api::set::Member;
+use crate::api::{DeletionPolicy, Reason, TemplateRelease};
+use crate::connection::Error;
+use crate::operator::report::NotReady;
+use crate::operator::runtime::{in_parallel, shard};
+use crate::state::set::pin;
+use crate::wording::abridged;
 
 /// How long a write is believed while the watch has not brought it back.
-const LONGEST_LAG: Duration = Duration::from_secs(30);
-/// In bytes.
-const LONGEST_CAUSE: usize = 400;
-
-/// Reasons for not being Ready that say nothing about the revision, or that the release puts a limit on itself.
-const PATIENT: [Reason; 4] = [Reason::Progressing, Reason::Queued, Reason::ApiUnavailable, Reason::StateFailed];
-const HELD: [Reason; 3] = [Reason::AwaitingApproval, Reason::PruneHeld, Reason::Suspended];
-
-pub struct Child {
-    pub release: Arc<TemplateRelease>,
-    /// The revision that it is pinned to, if the pin is the operator's.
-    pub digest: Option<String>,
-    /// Whether its spec has been changed from what that revision says.
-    pub is_edited: bool,
-    pub health: Health,
-    /// Since when it has been failing in a way that may still pass.
-    troubled_since: Option<Instant>,
-    /// When it was written, until the watch has brought that back.
-    written: Option<Instant>,
-    /// The operator has deleted it, or let it go.
-    is_removed: bool,
-}
-
-impl Child {
-    pub fn new(key: &Key, release: Arc<TemplateRelease>) -> Self {
-        let digest = pin::sealed(key, &release).map(|pin| pin.digest.clone());
-        let (health, troubled_since, written) = (Health::Changing, None, None);
-        Self { release, digest, is_edited: false, health, troubled_since, written, is_removed: false }
-    }
-
-    pub fn is_leaving(&self) -> bool {
-        self.is_removed || self.release.metadata.deletion_timestamp.is_some()
-    }
-
-    pub fn is_skipped(&self) -> bool {
-        self.release.annotations().get(ROLLOUT_ANNOTATION).is_some_and(|value| value == "skip")
-    }
-
-    pub fn is_owned_by(&self, set: &TemplateReleaseSet) -> bool {
-        self.release.owner_references().iter().any(|owner| Some(&owner.uid) == set.metadata.uid.as_ref())
-    }
-
-    /// A condition, unless it is left over from an earlier generation.
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        let found = self.release.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == kind);
-        found.filter(|condition| condition.observed_generation == self.release.metadata.generation)
-    }
-
-    pub fn failure(&self, namespace: &str) -> Failure {
-        let (reason, message) =
-            self.condition("Ready").map_or(("Progressing", ""), |ready| (&ready.reason, &ready.message));
-        Failure {
-            namespace: namespace.to_owned(),
-            reason: reason.to_owned(),
-            message: shortened(message, LONGEST_CAUSE),
-        }
-    }
-
-    fn judge(&mut self, alarm: &mut Alarm) {
-        let (release, since) = (self.release.clone(), self.troubled_since.take());
-        let handled = release.status.as_ref().and_then(|status| status.last_handled_reconcile.as_ref());
-        let is_retrying = release.annotations().get(annotation::RECONCILE).is_some_and(|asked| Some(asked) != handled);
-        let is_any = |ready: &Condition, reasons: &[Reason]| reasons.iter().any(|one| one.to_string() == ready.reason);
-        let is_stalled = self.condition("Stalled").is_some_and(|stalled| stalled.status == "True");
-        self.health = match self.condition("Ready").filter(|_| !self.is_edited && !self.is_leaving()) {
-            None => Health::Changing,
-            Some(ready) if ready.status == "True" => Health::Ready,
-            Some(ready) if is_any(ready, &HELD) => Health::Held,
-            Some(_) if is_stalled && !is_retrying => Health::Failed,
-            Some(ready) if ready.reason == Reason::Unhealthy.to_string() && !is_retrying => Health::Failed,
-            Some(ready) if is_any(ready, &PATIENT) => Health::Changing,
-            // A release tries again without end when, say, it lacks a right. A rollout has to end.
-            Some(_) => {
-                let since = *self.troubled_since.insert(since.unwrap_or_else(Instant::now));
-                if alarm.has_come(since + release.spec.health.timeout()) { Health::Failed } else { Health::Changing }
-            }
-        };
-    }
-}
+const MAX_LAG: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Children {
@@ -115,30 +29,33 @@ pub struct Children {
     pub is_gathered: bool,
 }
 
+fn target_of<'a>(env: &Env<'_>, release: &'a TemplateRelease) -> Option<&'a str> {
+    env.set.target_of(release.metadata.namespace.as_deref()?, release.metadata.name.as_deref()?)
+}
+
 impl Children {
+    pub fn of(&self, member: &Member) -> Option<&Child> {
+        self.by_namespace.get(&member.namespace)
+    }
+
     /// Brings the releases into the set's shard, after the set has moved there or one of them was relabelled.
-    pub async fn gather(&mut self, context: &Context, set: &TemplateReleaseSet) -> Result<(), Error> {
+    pub async fn gather(&mut self, env: &Env<'_>) -> Result<(), NotReady> {
         if self.is_gathered {
             return Ok(());
         }
-        let (name, shard) = (name_of(set), &context.options.shard);
-        let selector = format!("{SET_LABEL}={},{}", name.name, shard.others());
-        let strays: Vec<TemplateRelease> =
-            context.client.list_all(&releases(), Some(&name.namespace), &selector).await?;
-        let strays = strays.iter().filter(|stray| pin::sealed(&context.key, stray).is_some());
-        let results = in_parallel(strays.collect(), |stray| async move {
+        let shard = &env.shared.shard;
+        let strays = env.grant.list_children(&shard.others()).await?;
+        let strays = strays.iter().map(|stray| &*stray.object).filter(|stray| pin::sealed(env.keys(), stray).is_some());
+        let strays = strays.filter_map(|stray| Some((target_of(env, stray)?, stray)));
+        let results = in_parallel(strays.collect(), |(namespace, stray)| async move {
             let patch = json!({"metadata": {"uid": stray.uid(), "labels": {shard::LABEL: shard.name()}}});
-            let path = releases().path(&stray.namespace().unwrap_or_default(), &stray.name_any())?;
-            context.client.merge_patch::<TemplateRelease>(&path, &patch).await
+            (namespace, env.grant.merge_patch_child(namespace, &patch).await)
         });
         let mut outcome = Ok(());
-        for result in results.await {
+        for (namespace, result) in results.await {
             match result {
-                Ok(release) => {
-                    let target = set.target_of(&name.namespace, &release.name_any()).map(str::to_owned);
-                    target.into_iter().for_each(|namespace| self.written(context, &namespace, release.clone()));
-                }
-                Err(error) => outcome = Err(error),
+                Ok(release) => self.written(env, namespace, release.object),
+                Err(error) => outcome = Err(error.into()),
             }
         }
         self.is_gathered = outcome.is_ok();
@@ -146,55 +63,83 @@ impl Children {
     }
 
     /// Takes the watch's latest word on each release, except where the operator's own write is newer.
-    pub fn refresh(
-        &mut self,
-        context: &Context,
-        set: &TemplateReleaseSet,
-        snapshots: &HashMap<String, Arc<Snapshot>>,
-        alarm: &mut Alarm,
-    ) {
+    pub fn refresh(&mut self, env: &Env<'_>, snapshots: &Snapshots) {
+        let now = Instant::now();
+        let is_believed = |child: &Child| child.believed_until.is_some_and(|time| now < time);
         let mut known = std::mem::take(&mut self.by_namespace);
-        let target_of = |release: &TemplateRelease| {
-            let (namespace, name) = (release.metadata.namespace.as_deref()?, release.metadata.name.as_deref()?);
-            set.target_of(namespace, name).map(str::to_owned)
-        };
-        for release in context.releases.filter(|release| target_of(release).is_some()) {
-            let namespace = target_of(&release).unwrap_or_default();
+        for release in env.shared.releases.filter(|release| target_of(env, release).is_some()) {
+            let namespace = target_of(env, &release).unwrap_or_default().to_owned();
             let mut child = match known.remove(&namespace) {
-                Some(old)
-                    if old
-                        .written
-                        .is_some_and(|time| lags(&release, &old.release) && !alarm.has_come(time + LONGEST_LAG)) =>
-                {
-                    old
-                }
-                Some(old) if same_spec(&old.release, &release) => Child { release, written: None, ..old },
+                Some(old) if is_believed(&old) && lags(&release, &old.release) => old,
+                Some(old) if same_spec(&old.release, &release) => Child { release, believed_until: None, ..old },
                 _ => {
-                    let mut child = Child::new(&context.key, release);
+                    let mut child = Child::new(env.keys(), release);
                     let snapshot = child.digest.as_ref().and_then(|digest| snapshots.get(digest));
                     child.is_edited = snapshot.is_some_and(|snapshot| !pin::is_intact(&child.release, snapshot));
                     child
                 }
             };
             // One without an owner was left behind by an earlier set of this name.
-            if child.is_owned_by(set) || child.digest.is_some() {
-                child.judge(alarm);
+            if child.is_owned_by(env.set) || child.digest.is_some() {
+                child.judge(now);
                 self.by_namespace.insert(namespace, child);
             }
         }
-        let is_new =
-            |child: &Child, alarm: &mut Alarm| child.written.is_some_and(|time| !alarm.has_come(time + LONGEST_LAG));
-        self.by_namespace.extend(known.into_iter().filter(|(_, child)| !child.is_removed && is_new(child, alarm)));
+        self.by_namespace.extend(known.into_iter().filter(|(_, child)| !child.is_removed && is_believed(child)));
     }
 
-    pub fn written(&mut self, context: &Context, namespace: &str, release: TemplateRelease) {
-        let mut child = Child { written: Some(Instant::now()), ..Child::new(&context.key, Arc::new(release)) };
-        child.judge(&mut Alarm::default());
+    pub fn written(&mut self, env: &Env<'_>, namespace: &str, release: Arc<TemplateRelease>) {
+        let now = Instant::now();
+        let mut child = Child { believed_until: Some(now + MAX_LAG), ..Child::new(env.keys(), release) };
+        child.judge(now);
         self.by_namespace.insert(namespace.to_owned(), child);
     }
 
-    pub fn removed(&mut self, namespace: &str) {
-        self.by_namespace.get_mut(namespace).into_iter().for_each(|child| child.is_removed = true);
+    /// Deletes these namespaces' releases, or takes their owner away.
+    pub async fn remove(
+        &mut self,
+        env: &Env<'_>,
+        namespaces: &[String],
+        policy: DeletionPolicy,
+    ) -> Result<(), NotReady> {
+        let due = namespaces.iter().filter_map(|name| Some((name, self.by_namespace.get(name)?.release.clone())));
+        let results = in_parallel(due.collect(), |(namespace, release)| async move {
+            (namespace, remove_one(env, namespace, &release, policy).await)
+        });
+        let mut failures = Vec::new();
+        for (namespace, result) in results.await {
+            match (result, self.by_namespace.get_mut(namespace)) {
+                (Err(error), _) if !error.is_absent() => {
+                    failures.push(format!("cannot remove the release of {namespace}: {error}"));
+                }
+                (_, Some(child)) => child.is_removed = true,
+                (_, None) => {}
+            }
+        }
+        if failures.is_empty() { Ok(()) } else { Err(NotReady::new(Reason::PruneFailed, abridged(failures, 3, "; "))) }
+    }
+
+    pub fn timers(&self) -> impl Iterator<Item = Instant> {
+        self.by_namespace.values().flat_map(|child| [child.fails_at, child.believed_until]).flatten()
+    }
+}
+
+/// It fails if the release has changed since it was last seen.
+async fn remove_one(
+    env: &Env<'_>,
+    namespace: &str,
+    release: &TemplateRelease,
+    policy: DeletionPolicy,
+) -> Result<(), Error> {
+    let meta = &release.metadata;
+    match policy {
+        DeletionPolicy::Delete => {
+            env.grant.delete_child(namespace, json!({"uid": meta.uid, "resourceVersion": meta.resource_version})).await
+        }
+        DeletionPolicy::Orphan => {
+            let metadata = json!({"resourceVersion": meta.resource_version, "ownerReferences": null});
+            env.grant.merge_patch_child(namespace, &json!({"metadata": metadata})).await.map(drop)
+        }
     }
 }
 
@@ -205,95 +150,4 @@ fn same_spec(a: &TemplateRelease, b: &TemplateRelease) -> bool {
 fn lags(seen: &TemplateRelease, written: &TemplateRelease) -> bool {
     let version = |release: &TemplateRelease| release.resource_version().and_then(|text| text.parse::<u128>().ok());
     version(seen) < version(written)
-}
-
-/// A change to one namespace's release.
-pub struct Write<'a> {
-    pub member: &'a Member,
-    pub old: Option<&'a Child>,
-    /// The revision that it gets, by its digest. Without one, only its metadata is brought up to date.
-    pub digest: Option<&'a str>,
-    /// A new value for its reconcile annotation.
-    pub request: Option<&'a str>,
-}
-
-impl Write<'_> {
-    pub fn has_stale_label(member: &Member, child: &Child) -> bool {
-        child.release.labels().get(WAVE_LABEL) != Some(&(member.wave + 1).to_string())
-    }
-
-    pub async fn send(
-        &self,
-        context: &Context,
-        set: &TemplateReleaseSet,
-        snapshots: &HashMap<String, Arc<Snapshot>>,
-    ) -> Result<TemplateRelease, Error> {
-        let (name, old) = (name_of(set), self.old.map(|old| &*old.release));
-        let mut new = old.cloned().unwrap_or_else(|| TemplateRelease::new("", Default::default()));
-        if let Some((digest, snapshot)) = self.digest.and_then(|digest| snapshots.get_key_value(digest)) {
-            if let Some(before) = self.old.and_then(|old| snapshots.get(old.digest.as_ref()?)) {
-                let before = &before.blueprint.template.metadata;
-                new.labels_mut().retain(|key, _| !before.labels.contains_key(key));
-                new.annotations_mut().retain(|key, _| !before.annotations.contains_key(key));
-            }
-            let wanted = snapshot.blueprint.release(&name.namespace, &name.name, &self.member.namespace);
-            new.labels_mut().extend(wanted.labels().clone());
-            context.options.shard.pass_on(set.labels(), new.labels_mut());
-            new.annotations_mut().extend(wanted.annotations().clone());
-            (new.metadata.name, new.metadata.namespace) = (wanted.metadata.name, wanted.metadata.namespace);
-            let suspend = std::mem::replace(&mut new.spec, wanted.spec).suspend;
-            new.spec.suspend = suspend;
-            new.spec.pin = Some(pin::seal(&context.key, &new, &name.name, digest));
-        }
-        new.labels_mut().insert(WAVE_LABEL.to_owned(), (self.member.wave + 1).to_string());
-        new.annotations_mut().extend(self.request.map(|token| (annotation::RECONCILE.to_owned(), token.to_owned())));
-        new.metadata.owner_references = Some(set.controller_owner_ref(&()).into_iter().collect());
-
-        let Some(old) = old else {
-            // The release would add it with a request of its own.
-            new.finalizers_mut().push(crate::operator::finalizer::NAME.to_owned());
-            return context.client.create(&releases(), &name.namespace, &json!(new)).await;
-        };
-        let mut patch = vec![
-            json!({"op": "test", "path": "/metadata/uid", "value": old.uid()}),
-            json!({"op": "test", "path": "/metadata/generation", "value": old.metadata.generation}),
-        ];
-        patch.extend(json_patch::diff(&editable(old), &editable(&new)).iter().map(|change| json!(change)));
-        patch.extend(self.digest.map(|_| json!({"op": "add", "path": "/spec", "value": new.spec})));
-        context.client.json_patch(&releases().path(&name.namespace, &old.name_any())?, &json!(patch)).await
-    }
-}
-
-/// The metadata that a set writes, without empty maps, which the API server does not keep.
-fn editable(release: &TemplateRelease) -> Value {
-    let mut metadata = json!({});
-    for (field, map) in [("labels", release.labels()), ("annotations", release.annotations())] {
-        if !map.is_empty() {
-            metadata[field] = json!(map);
-        }
-    }
-    if !release.owner_references().is_empty() {
-        metadata["ownerReferences"] = json!(release.owner_references());
-    }
-    json!({"metadata": metadata})
-}
-
-/// Deletes a release or takes its owner away, unless it has changed since it was last seen.
-pub async fn remove(context: &Context, release: &TemplateRelease, policy: DeletionPolicy) -> Result<(), Error> {
-    let (name, meta) = (name_of(release), &release.metadata);
-    let seen = json!({"uid": meta.uid, "resourceVersion": meta.resource_version});
-    let path = releases().path(&name.namespace, &name.name)?;
-    let result: Result<IgnoredAny, _> = match policy {
-        DeletionPolicy::Delete => {
-            context.client.send_json(Method::DELETE, &path, &json!({"preconditions": seen})).await
-        }
-        DeletionPolicy::Orphan => {
-            let metadata = json!({"resourceVersion": meta.resource_version, "ownerReferences": null});
-            context.client.merge_patch(&path, &json!({"metadata": metadata})).await
-        }
-    };
-    match result {
-        Err(error) if !error.is_absent() => Err(error),
-        _ => Ok(()),
-    }
 }

@@ -2,27 +2,19 @@
 //!
 //! A set applies nothing itself. It stores snapshots of its inputs, and pins each of its releases to one of them.
 
+mod child;
 mod children;
-mod confirmed;
+mod controller;
+mod env;
 mod inputs;
+mod ledger;
 mod namespaces;
 mod pass;
-mod pin;
-mod reconcile;
 mod removal;
+mod reporter;
 mod snapshot;
-mod state;
 mod status;
-mod step;
+mod write;
 
-pub use confirmed::Confirmed;
-pub use pin::{Snapshots, resolve};
-pub use reconcile::Reconciler;
-
-use crate::cluster::Resource;
-
-pub const KIND: &str = "TemplateReleaseSet";
-
-fn sets() -> Resource {
-    Resource::new(super::API_VERSION, "templatereleasesets", true)
-}
+pub use controller::Set;
+pub use env::Shared;

@@ -5,18 +5,21 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use tokio::time::Instant;
 
-use super::children::{self, Children};
-use super::pass::Pass;
-use super::state::State;
-use crate::api::{DeletionPolicy, Plan};
-use crate::cluster::{Digest, abridged, shrinks_suspiciously};
-use crate::operator::Context;
-use crate::operator::pass::{MOST_NAMED, in_parallel};
-use crate::operator::problem::{Problem, Reason};
+use super::children::Children;
+use super::env::Env;
+use super::ledger::Ledger;
+use super::namespaces::Namespaces;
+use crate::api::{DeletionPolicy, Masked, Plan, Reason};
+use crate::apply::shrinks_suspiciously;
+use crate::operator::report::{MAX_NAMED, NotReady};
+use crate::operator::runtime::Retry;
+use crate::state::set::State;
+use crate::wording::abridged;
 
 /// Namespaces that are relabelled together arrive one by one, and must be judged together.
-const CALM: Duration = Duration::from_secs(3);
+pub const CALM: Duration = Duration::from_secs(3);
 
 pub enum Removal {
     None,
@@ -25,71 +28,46 @@ pub enum Removal {
     Held(Plan),
 }
 
-impl Pass<'_> {
-    pub async fn remove_leavers(&mut self) -> Result<Removal, Problem> {
-        let members: HashSet<_> = self.namespaces.members.iter().map(|member| &member.namespace).collect();
-        let staying = self.children.by_namespace.iter().filter(|(_, child)| !child.is_leaving());
-        let (kept, leavers): (Vec<_>, Vec<_>) = staying.partition(|(namespace, _)| members.contains(namespace));
-        // A namespace that is deleted takes its objects with it anyway.
-        let (unmatched, mut due): (Vec<_>, Vec<_>) =
-            leavers.into_iter().partition(|(namespace, _)| self.namespaces.living.contains(*namespace));
+pub async fn remove_leavers(
+    env: &Env<'_>,
+    ledger: &mut Ledger,
+    namespaces: &Namespaces,
+    children: &mut Children,
+    retry: &mut Retry,
+) -> Result<Removal, NotReady> {
+    let members: HashSet<_> = namespaces.members.iter().map(|member| &member.namespace).collect();
+    let staying = children.by_namespace.iter().filter(|(_, child)| !child.is_leaving());
+    let (kept, leavers): (Vec<_>, Vec<_>) = staying.partition(|(namespace, _)| members.contains(namespace));
+    // A namespace that is deleted takes its objects with it anyway.
+    let (unmatched, mut due): (Vec<_>, Vec<_>) =
+        leavers.into_iter().partition(|(namespace, _)| namespaces.living.contains(*namespace));
 
-        let is_suspicious = shrinks_suspiciously(kept.len() + unmatched.len(), kept.len());
-        let since =
-            self.stored.state.removal_since.or(Some(Timestamp::now().as_millisecond())).filter(|_| is_suspicious);
-        if since != self.stored.state.removal_since {
-            self.retries.state.wait(self.alarm)?;
-            let result = self.stored.save(State { removal_since: since, ..self.stored.state.clone() }).await;
-            self.retries.state.record(result, self.alarm)?;
-        }
-        let uids = unmatched.iter().map(|(_, child)| child.release.uid().unwrap_or_default());
-        let id = Digest::of(&self.context.key, uids.chain([format!("remove {}", since.unwrap_or(0))])).to_string();
-        let removal = if unmatched.is_empty() {
-            Removal::None
-        } else if is_suspicious && !self.is_approved(&id) {
-            let summary = format!(
-                "the releases of {} of {} namespaces would be deleted, since the selector no longer matches them",
-                unmatched.len(),
-                kept.len() + unmatched.len(),
-            );
-            let named = unmatched.iter().take(MOST_NAMED);
-            let deletes = named.map(|(_, child)| format!("TemplateRelease {}", child.release.name_any())).collect();
-            Removal::Held(Plan { id, summary, deletes, ..Plan::default() })
-        } else if self.set.spec.suspend || !self.alarm.has_come(self.namespaces.shrunk + CALM) {
-            Removal::Waiting
-        } else {
-            due.extend(unmatched);
-            Removal::None
-        };
-        let due: Vec<_> = due.into_iter().map(|(namespace, _)| namespace.clone()).collect();
-        if !due.is_empty() {
-            self.retries.removal.wait(self.alarm)?;
-            let result = self.children.remove(self.context, &due, DeletionPolicy::Delete).await;
-            self.retries.removal.record(result, self.alarm)?;
-            self.events.add(Reason::Pruned, format!("deleted the release of {}", abridged(due, MOST_NAMED, ", ")));
-        }
-        Ok(removal)
+    let before = kept.len() + unmatched.len();
+    let is_suspicious = shrinks_suspiciously(before, kept.len());
+    let since = ledger.state().removal_since.or(Some(Timestamp::now().as_millisecond())).filter(|_| is_suspicious);
+    if since != ledger.state().removal_since {
+        ledger.save(env, State { removal_since: since, ..ledger.state().clone() }).await?;
     }
-}
-
-impl Children {
-    pub async fn remove(
-        &mut self,
-        context: &Context,
-        namespaces: &[String],
-        policy: DeletionPolicy,
-    ) -> Result<(), Problem> {
-        let due = namespaces.iter().filter_map(|name| Some((name, self.by_namespace.get(name)?.release.clone())));
-        let results = in_parallel(due.collect(), |(namespace, release)| async move {
-            (namespace, children::remove(context, &release, policy).await)
-        });
-        let mut failures = Vec::new();
-        for (namespace, result) in results.await {
-            match result {
-                Ok(()) => self.removed(namespace),
-                Err(error) => failures.push(format!("cannot remove the release of {namespace}: {error}")),
-            }
-        }
-        if failures.is_empty() { Ok(()) } else { Err(Problem::new(Reason::PruneFailed, abridged(failures, 3, "; "))) }
+    let uids = unmatched.iter().map(|(_, child)| child.release.uid().unwrap_or_default());
+    let id = env.plan_id(&uids.chain([format!("remove {}", since.unwrap_or(0))]).collect::<Vec<_>>());
+    let removal = if unmatched.is_empty() {
+        Removal::None
+    } else if is_suspicious && !env.is_approved(&id) {
+        let why = " namespaces would be deleted, since the selector no longer matches them";
+        let summary = Masked::of(&[&"the releases of ", &unmatched.len(), &" of ", &before, &why]);
+        let named = unmatched.iter().take(MAX_NAMED).map(|(_, child)| child.release.name_any());
+        let deletes = named.map(|name| env.notices.mask(&format!("TemplateRelease {name}"))).collect();
+        Removal::Held(Plan { id, summary, deletes, ..Plan::default() })
+    } else if env.set.spec.suspend || Instant::now() < namespaces.shrunk + CALM {
+        Removal::Waiting
+    } else {
+        due.extend(unmatched);
+        Removal::None
+    };
+    let due: Vec<_> = due.into_iter().map(|(namespace, _)| namespace.clone()).collect();
+    if !due.is_empty() {
+        retry.run(children.remove(env, &due, DeletionPolicy::Delete)).await?;
+        env.notices.add(Reason::Pruned, format!("deleted the release of {}", abridged(due, MAX_NAMED, ", ")));
     }
+    Ok(removal)
 }

@@ -96,7 +96,8 @@ fn more_jobs_than_workers_each_get_their_own_result() {
 
 #[test]
 fn a_namespace_that_may_not_be_read_fails_only_a_template_that_needs_it() {
-    let (pool, load) = (pool(1), "load('@trel:release', 'release')");
+    let pool = pool(1);
+    let load = "load('@trel:release', 'release')";
     assert_eq!(name(&pool, load, "release.target.name").unwrap(), "team");
     assert!(name(&pool, load, "release.target.labels").unwrap_err().to_string().contains("no rights"));
 }

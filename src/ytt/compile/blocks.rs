@@ -256,7 +256,8 @@ impl<'a> Translator<'a> {
 fn first_marker(lines: &[Line]) -> Option<char> {
     let mut open: Vec<bool> = Vec::new();
     for line in lines {
-        let (first, opens) = (&line.tokens[0], line.tokens.last().is_some_and(|last| last.is(":")));
+        let first = &line.tokens[0];
+        let opens = line.tokens.last().is_some_and(|last| last.is(":"));
         if line.marker.is_some() && !open.contains(&true) {
             return line.marker;
         } else if line.is_end() || ((first.is("else") || first.is("elif")) && !opens) {

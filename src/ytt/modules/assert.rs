@@ -67,7 +67,8 @@ fn data(value: Value<'_>) -> Result<yaml::Value> {
 /// Two values are equal if they are written as the same YAML.
 fn equals<'v>(_: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
     let [expected, found] = args.exactly()?;
-    let (expected, found) = (data(expected)?, data(found)?);
+    let expected = data(expected)?;
+    let found = data(found)?;
     if yaml::write_documents([&expected]) != yaml::write_documents([&found]) {
         return Err(Diagnostic::error(format!("not equal: expected {expected:?}, found {found:?}")));
     }

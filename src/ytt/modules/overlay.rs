@@ -33,7 +33,8 @@ fn at_least_one(args: Args<'_>) -> Result<Vec<Value<'_>>> {
 
 fn apply<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
     let arguments = at_least_one(args)?;
-    let (left, overlays) = (arguments[0], &arguments[1..]);
+    let left = arguments[0];
+    let overlays = &arguments[1..];
     // As in ytt, the annotations stay if there is nothing to apply.
     let annotations = Some(&Runtime::of(eval).annotations).filter(|_| !overlays.is_empty());
     let forget_overlays = |node: &mut Node| annotations.into_iter().for_each(|table| table.forget_overlays(node));

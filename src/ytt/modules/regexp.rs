@@ -35,7 +35,8 @@ fn replace<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>>
     if !is_callable(replacement) {
         return Ok(eval.heap().alloc(pattern.replace_all(text, expect::<&str>(replacement)?).as_ref()));
     }
-    let (mut out, mut done) = (String::new(), 0);
+    let mut out = String::new();
+    let mut done = 0;
     for found in pattern.find_iter(text) {
         out.push_str(&text[done..found.start()]);
         let argument = eval.heap().alloc(found.as_str());

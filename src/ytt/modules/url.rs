@@ -105,7 +105,8 @@ impl Url {
         let mut url = Self::default();
         let mut rest = text;
         if let Some((scheme, after)) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)) {
-            (url.start, rest) = (scheme.to_lowercase() + ":", after);
+            url.start = scheme.to_lowercase() + ":";
+            rest = after;
         }
         if let Some(after) = rest.strip_prefix("//") {
             url.start.push_str("//");

@@ -6,7 +6,7 @@ use crate::yaml::{Diagnostic, Node, Result};
 use crate::ytt::runtime::{self, Eval};
 use crate::ytt::values::{Args, expect, is_callable, repr, sequence};
 
-const MOST_MATCHES_SHOWN: usize = 5;
+const MAX_MATCHES_SHOWN: usize = 5;
 
 #[derive(Clone, Copy)]
 pub enum Count<'v> {
@@ -47,7 +47,7 @@ impl<'v> Count<'v> {
         };
         let error =
             Diagnostic::error(format!("the overlay matched {found} nodes, expected {expected}")).at(&right.origin);
-        let error = matches.take(MOST_MATCHES_SHOWN).fold(error, |error, node| error.related(&node.origin, "matched"));
+        let error = matches.take(MAX_MATCHES_SHOWN).fold(error, |error, node| error.related(&node.origin, "matched"));
         Err(error.help(r#"expects="0+" allows any number, and expects="1+" at least one"#))
     }
 }

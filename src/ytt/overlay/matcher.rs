@@ -82,7 +82,9 @@ impl<'v> Matcher<'v> {
     fn call(&self, args: &Arguments<'v, '_>, eval: &mut Eval<'v, '_, '_>) -> Result<Value<'v>> {
         let [key, left, right] = Args::new(args, eval.heap())?.exactly()?;
         let origin = yaml::Origin::default();
-        let (key, left, right) = (to_value(key, &origin)?, to_node(left, &origin)?, to_node(right, &origin)?);
+        let key = to_value(key, &origin)?;
+        let left = to_node(left, &origin)?;
+        let right = to_node(right, &origin)?;
         self.matches(eval, &Candidate { key: &key, left: &left, right: &right }).map(Value::new_bool)
     }
 }

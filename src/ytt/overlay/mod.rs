@@ -86,7 +86,8 @@ pub fn apply_to_value(eval: &mut Eval<'_, '_, '_>, left: &mut Node, right: &Node
 }
 
 fn apply_children<'v>(eval: &mut Eval<'v, '_, '_>, left: &mut Node, right: &Node, defaults: &Count<'v>) -> Result<()> {
-    let (found, place) = (left.type_name(), &left.origin);
+    let found = left.type_name();
+    let place = &left.origin;
     let clash = || {
         Diagnostic::error(format!("the overlay expected {}, found {found}", right.type_name()))
             .at(&right.origin)

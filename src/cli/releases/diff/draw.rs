@@ -1,59 +1,40 @@
-//! A diff for a terminal, for a pull request, or for a program.
+//! Draws a diff for a terminal or for a pull request.
 
 use clap::builder::styling::Style;
-use serde_json::{Value, json};
 
-use super::report::{Action, Change, Group, Restart};
 use crate::cli::releases::style::{BAD, BUSY, FAINT, GOOD, PLACE, PLAIN, STRONG, counted, paint};
-use crate::cluster::abridged;
+use crate::view::diff::{Diff, Effect, Group, ObjectDiff, Restart};
+use crate::wording::abridged;
 
-const MOST_NAMESPACES: usize = 12;
+const MAX_NAMESPACES: usize = 12;
 /// A comment on GitHub holds 65,536 characters. Beyond this, only the objects are listed.
-const MOST_MARKDOWN: usize = 50_000;
-
-const ACTIONS: [(Action, &str, &str, Style); 7] = [
-    (Action::Create, "+", "to create", GOOD),
-    (Action::Change, "~", "to change", BUSY),
-    (Action::Replace, "±", "to replace", BAD),
-    (Action::Prune, "-", "to prune", BAD),
-    (Action::Leave, "=", "to leave behind", FAINT),
-    (Action::Run, ">", "to run", PLAIN),
-    (Action::Unknown, "?", "not compared", BUSY),
-];
-
-pub fn data(groups: &[Group]) -> Value {
-    json!({"summary": summary(groups), "groups": groups})
-}
-
-fn summary(groups: &[Group]) -> String {
-    let total =
-        |count: &dyn Fn(&Group) -> usize| groups.iter().map(|it| count(it) * it.namespaces.len().max(1)).sum::<usize>();
-    let actions = ACTIONS.iter().map(|(action, _, verb, _)| {
-        (total(&|it| it.changes.iter().filter(|one| one.action == *action).count()), *verb)
-    });
-    let restarts = total(&|it| it.restarts.iter().filter(|restart| restart.certain).count());
-    let counts = actions.chain([(restarts, "to restart")]).filter(|(count, _)| *count > 0);
-    let counts: Vec<_> = counts.map(|(count, verb)| format!("{count} {verb}")).collect();
-    if counts.is_empty() { "no changes".to_owned() } else { counts.join(", ") }
-}
+const MAX_MARKDOWN: usize = 50_000;
 
 fn title(group: &Group) -> Option<String> {
-    let (count, names) =
-        (counted(group.namespaces.len(), "namespace"), abridged(&group.namespaces, MOST_NAMESPACES, ", "));
+    let count = counted(group.namespaces.len(), "namespace");
+    let names = abridged(&group.namespaces, MAX_NAMESPACES, ", ");
     let state = if group.changes.is_empty() { " with no changes" } else { "" };
     Some(format!("{}, {count}{state}: {names}", group.wave.as_ref()?))
 }
 
-fn heading(Change { object, action, note, .. }: &Change) -> (Style, String) {
-    let (_, sign, _, style) = ACTIONS.iter().find(|(own, ..)| own == action).unwrap_or(&ACTIONS[1]);
-    (*style, format!("{sign} {object}{}", note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default()))
+fn heading(ObjectDiff { object, effect, note, .. }: &ObjectDiff) -> (Style, String) {
+    let (style, sign) = match effect {
+        Effect::Create => (GOOD, "+"),
+        Effect::Change => (BUSY, "~"),
+        Effect::Replace => (BAD, "±"),
+        Effect::Prune => (BAD, "-"),
+        Effect::Leave => (FAINT, "="),
+        Effect::Run => (PLAIN, ">"),
+        Effect::Unknown => (BUSY, "?"),
+    };
+    (style, format!("{sign} {object}{}", note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default()))
 }
 
 fn restart(Restart { workload, certain, causes }: &Restart) -> String {
     format!("{workload} {}, because of {}", if *certain { "restarts" } else { "may restart" }, causes.join("; "))
 }
 
-pub fn text(groups: &[Group]) -> String {
+pub fn text(Diff { summary, groups, .. }: &Diff) -> String {
     let mut lines = Vec::new();
     for group in groups {
         lines.extend(title(group).into_iter().flat_map(|title| [paint(STRONG.underline(), title), String::new()]));
@@ -70,10 +51,10 @@ pub fn text(groups: &[Group]) -> String {
         lines.extend(group.restarts.iter().map(|one| paint(BUSY, format!("↻ {}", restart(one)))));
         lines.extend((!group.restarts.is_empty()).then(String::new));
     }
-    lines.into_iter().chain([paint(STRONG, summary(groups))]).map(|line| line + "\n").collect()
+    lines.into_iter().chain([paint(STRONG, summary)]).map(|line| line + "\n").collect()
 }
 
-pub fn markdown(groups: &[Group]) -> String {
+pub fn markdown(Diff { summary, groups, .. }: &Diff) -> String {
     // Inside these tags nothing is read as Markdown, a mention or a link.
     let code = |text: &str| {
         let escaped = |c: char| {
@@ -81,18 +62,18 @@ pub fn markdown(groups: &[Group]) -> String {
         };
         format!("<code>{}</code>", text.chars().map(escaped).collect::<String>())
     };
-    let mut text = format!("### trel diff: {}\n\n", summary(groups));
+    let mut text = format!("### trel diff: {summary}\n\n");
     for group in groups {
         text.extend(title(group).map(|title| format!("#### {}\n\n", code(&title))));
         text.extend(group.restarts.iter().map(|one| format!("- {}\n", code(&restart(one)))));
         text.extend((!group.restarts.is_empty()).then_some("\n"));
-        for change @ Change { diff, .. } in &group.changes {
+        for change @ ObjectDiff { diff, .. } in &group.changes {
             let heading = code(&heading(change).1);
             let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-            let open = if change.action == Action::Create { "" } else { " open" };
+            let open = if change.effect == Effect::Create { "" } else { " open" };
             text += &match diff.len() {
                 0 => format!("{heading}\n\n"),
-                length if text.len() + length > MOST_MARKDOWN => format!("{heading} (too long to show)\n\n"),
+                length if text.len() + length > MAX_MARKDOWN => format!("{heading} (too long to show)\n\n"),
                 _ => format!(
                     "<details{open}><summary>{heading}</summary>\n\n{fence}diff\n{diff}{fence}\n\n</details>\n\n"
                 ),

@@ -1,19 +1,15 @@
 //! `trel diff`: what a change would do, to a cluster or to another render.
 
-mod against;
 mod draw;
-mod hunks;
-mod live;
-mod mask;
-mod report;
-mod restarts;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use self::report::Group;
-use super::load::{self, Loader};
-use super::{connection, output};
+use serde_json::json;
+
+use super::{connection, load, output};
+use crate::view::diff::{self, Diff};
+use crate::view::load::Options;
 use crate::yaml::Result;
 
 /// Show what applying a release or a set would change, prune and restart
@@ -60,24 +56,26 @@ enum Layout {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let on = args.against.is_none().then(|| args.cluster.connect()).transpose()?;
-    let loader = Loader::open(&args.path, &args.options, on.as_ref())?;
-    let mut reports = match &on {
-        Some(on) => live::compare(&loader, on, args.options.target.as_deref())?,
-        None => {
-            let mut options = args.options.clone();
-            options.sources.clone_from(&args.against_source);
-            against::compare(&loader, args.against.as_deref().unwrap_or_default(), &options)?
-        }
+    let diff = compare(args)?;
+    diff.warnings.iter().for_each(output::report);
+    let data = || json!({"summary": diff.summary, "groups": diff.groups});
+    match args.output {
+        Layout::Text => output::print_painted(draw::text(&diff)),
+        Layout::Markdown => output::print(draw::markdown(&diff)),
+        Layout::Json => output::print(format!("{:#}\n", data())),
+        Layout::Yaml => output::print(output::to_yaml(&data())),
+    }?;
+    Ok(ExitCode::from(u8::from(diff.has_changes())))
+}
+
+fn compare(args: &Args) -> Result<Diff> {
+    let Some(against) = &args.against else {
+        let on = args.cluster.connect()?;
+        return on.wait(diff::live(&on.client, &load::location(&args.path)?, &args.options.read()?));
     };
-    let warnings = load::distinct(reports.iter_mut().flat_map(|report| std::mem::take(&mut report.warnings)));
-    warnings.iter().for_each(output::report);
-    let groups = Group::all(reports, &loader.subject);
-    output::print(match args.output {
-        Layout::Text => draw::text(&groups),
-        Layout::Markdown => draw::markdown(&groups),
-        Layout::Json => format!("{:#}\n", draw::data(&groups)),
-        Layout::Yaml => output::to_yaml(&draw::data(&groups)),
-    })?;
-    Ok(ExitCode::from(u8::from(groups.iter().any(|group| !group.changes.is_empty()))))
+    let new = load::location(&args.path)?;
+    let new_options = args.options.read()?;
+    let old = load::location(against).map_err(|error| error.context("--against"))?;
+    let old_options = Options { sources: args.against_source.clone(), ..new_options.clone() };
+    connection::wait(None, async |_| diff::against(&new, &new_options, &old, &old_options).await)
 }

@@ -1,17 +1,17 @@
 //! `trel explain`: why a field has its value.
 
 mod draw;
-mod places;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::connection::Connection;
-use super::load::{self, Loader};
-use super::output::{self, Shape};
-use super::target::Target;
-use crate::api::SourceStatus;
-use crate::engine::{Explanation, Subject};
+use serde_json::json;
+
+use super::output::Shape;
+use super::{connection, load};
+use crate::engine::Subject;
+use crate::view::explain;
+use crate::view::target::Target;
 use crate::yaml::{Diagnostic, Result};
 
 /// Show every step that set a field, with its file and line
@@ -41,15 +41,20 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (subject, load::Given { path, cluster, options }) = (subject(args)?, &args.given);
-    let explanation = if Target::is_named_by(path) && !Path::new(path).exists() {
+    let subject = subject(args)?;
+    let load::Given { path, cluster, options } = &args.given;
+    let provenance = if Target::is_named_by(path) && !Path::new(path).exists() {
         let on = cluster.args.connect()?;
-        live(&on, Target::find(&on, options.namespace.as_deref(), path)?, options, &subject)?
+        let target = on.wait(Target::find(&on.client, options.namespace.as_deref(), path))?;
+        on.wait(explain::live(&on.client, &target, &options.read()?, &subject))?
     } else {
-        explain(&Loader::open(path, options, cluster.connect()?.as_ref())?, &subject, &[])?
+        let on = cluster.connect()?;
+        let location = load::location(path)?;
+        let options = options.read()?;
+        connection::wait(on.as_ref(), async |client| explain::local(client, &location, &options, &subject).await)?
     };
-    let text = || if args.path.is_some() { draw::histories(&explanation) } else { draw::annotated(&explanation) };
-    args.output.print(|| draw::data(&explanation), text).map(|()| ExitCode::SUCCESS)
+    let text = || if args.path.is_some() { draw::histories(&provenance) } else { draw::annotated(&provenance) };
+    args.output.print(|| json!(provenance), text).map(|()| ExitCode::SUCCESS)
 }
 
 fn subject(args: &Args) -> Result<Subject> {
@@ -61,28 +66,4 @@ fn subject(args: &Args) -> Result<Subject> {
         }
     };
     Ok(Subject { kind: kind.to_owned(), namespace, name: name.to_owned(), path: args.path.clone() })
-}
-
-fn live(on: &Connection, mut target: Target, options: &load::Args, subject: &Subject) -> Result<Explanation> {
-    if !target.is("Ready") {
-        let warning = format!("the {} is not Ready, so what is deployed may differ from this", target.title());
-        output::report(&Diagnostic::warning(warning));
-    }
-    let (deployed, mut options) = (target.sources().to_vec(), options.clone());
-    if let (Target::Release(release), Some(Target::Set(set))) = (&target, target.set(on)?) {
-        if release.spec.pin.as_ref().map(|pin| &pin.digest) != set.status.as_ref().and_then(|it| it.digest.as_ref()) {
-            output::report(&Diagnostic::warning("the release is on an earlier revision of its set than this shows"));
-        }
-        (options.target, target) = (release.spec.target_namespace.clone(), Target::Set(set));
-    }
-    explain(&Loader::of_live(target, &deployed, &options, on)?, subject, &deployed)
-}
-
-fn explain(loader: &Loader, subject: &Subject, deployed: &[SourceStatus]) -> Result<Explanation> {
-    let (mut explanation, unit) = loader.one(subject.namespace.as_deref(), |unit| {
-        Ok((loader.pool.explain(&unit.input, subject, &*unit.files, &loader.around)?, unit))
-    })?;
-    unit.doubts(deployed).iter().for_each(output::report);
-    places::Places::new(&unit.input, loader.document.as_ref()).apply(&mut explanation);
-    Ok(explanation)
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::remainder::Remainder;
 use crate::files;
+use crate::k8s::split_api_version;
 use crate::yaml::{Diagnostic, Json, Node, Origin, Path, Result, Segment};
 
 pub fn kustomization(spec: &mut Remainder, documents: &[Node]) -> Result<Value> {
@@ -38,7 +39,6 @@ pub fn kustomization(spec: &mut Remainder, documents: &[Node]) -> Result<Value> 
     spec.take("retryInterval");
     spec.give_up("postBuild", "trel substitutes no text: pass these as values, and read them in a ytt overlay");
     spec.give_up("force", "annotate the objects that may be recreated with trel.dev/recreate: allow");
-    spec.give_up("healthCheckExprs", "write them in Starlark, as health.rules");
     Ok(release)
 }
 
@@ -123,6 +123,7 @@ fn common(spec: &mut Remainder, mut source: Value, mut overlays: Vec<Value>) -> 
     let own_interval = spec.take_duration("interval");
     let interval =
         source.as_object_mut().and_then(|source| source.shift_remove("interval")).filter(|own| !own.is_null());
+    let rules: Vec<_> = spec.items("healthCheckExprs").iter().filter_map(|entry| health_rule(spec, entry)).collect();
     spec.give_up("kubeConfig", "trel applies only to the cluster that it runs in");
     json!({
         "serviceAccountName": account.unwrap_or_else(|| format!("{}-deployer", spec.name)),
@@ -131,9 +132,25 @@ fn common(spec: &mut Remainder, mut source: Value, mut overlays: Vec<Value>) -> 
         "sources": [source],
         "overlays": overlays,
         "dependsOn": dependencies,
-        "health": {"timeout": spec.take_duration("timeout")},
+        "health": {"timeout": spec.take_duration("timeout"), "rules": rules},
         "suspend": spec.take_if("suspend", true).then_some(true),
     })
+}
+
+/// Flux, too, matches by the group and ignores the version.
+fn health_rule(spec: &mut Remainder, entry: &str) -> Option<Value> {
+    if spec.peek(&format!("{entry}.kind")).as_str().is_none_or(str::is_empty) {
+        spec.give_up(entry, "a rule judges one kind: add one to health.rules for each kind of the group");
+        return None;
+    }
+    let mut take = |field: &str| spec.take_text(&format!("{entry}.{field}")).filter(|text| !text.is_empty());
+    let api_version = take("apiVersion").unwrap_or_default();
+    let (group, _) = split_api_version(&api_version);
+    Some(json!({
+        "group": (!group.is_empty()).then_some(group),
+        "kind": take("kind"),
+        "cel": {"current": take("current"), "inProgress": take("inProgress"), "failed": take("failed")},
+    }))
 }
 
 /// The source object that `reference` names, if it is in the input, with its kind and the reference itself.
@@ -239,7 +256,8 @@ fn values_from(spec: &mut Remainder, entry: &str) -> Value {
 
 /// Helm escapes a dot in a key, and trel quotes the key.
 fn from_helm_path(path: &str) -> String {
-    let (path, mut segments) = (path.replace("\\.", "\0"), Vec::new());
+    let path = path.replace("\\.", "\0");
+    let mut segments = Vec::new();
     for part in path.split('.') {
         let mut pieces = part.split('[');
         segments.extend(pieces.next().map(|key| Segment::Key(key.replace('\0', "."))));

@@ -31,7 +31,8 @@ pub fn app(spec: &mut Remainder, _: &[Node]) -> Result<Value> {
     });
     let mut has_rendered = false;
     for step in spec.items("template") {
-        let (ytt, helm) = (format!("{step}.ytt"), format!("{step}.helmTemplate"));
+        let ytt = format!("{step}.ytt");
+        let helm = format!("{step}.helmTemplate");
         if !spec.peek(&helm).is_null() {
             set_path(&mut sources[0], spec.take_text(&format!("{helm}.path")));
             sources[0]["releaseName"] = spec.take(&format!("{helm}.name"));
@@ -85,7 +86,8 @@ fn source(spec: &mut Remainder, step: &str, name: String) -> Option<Value> {
     match kind {
         "git" => {
             source["git"] = json!({"url": take("url"), "secretName": take("secretRef.name")});
-            let (reference, range) = (take("ref"), take("refSelection.semver.constraints"));
+            let reference = take("ref");
+            let range = take("refSelection.semver.constraints");
             let is_commit = |text: &str| text.len() == 40 && text.chars().all(|digit| digit.is_ascii_hexdigit());
             let (field, value) = match reference.as_str() {
                 Some(text) if is_commit(text) => ("commit", reference.clone()),

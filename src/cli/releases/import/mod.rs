@@ -43,7 +43,8 @@ const CONVERTERS: [(&str, &str, Converter); 3] = [
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let documents = args.files.iter().map(|path| input::documents(path)).collect::<Result<Vec<_>>>()?.concat();
-    let (mut releases, mut warnings) = (Vec::new(), Vec::new());
+    let mut releases = Vec::new();
+    let mut warnings = Vec::new();
     for document in &documents {
         let [api_version, kind] = ["apiVersion", "kind"].map(|field| document.str_at(&[field]).unwrap_or_default());
         let converter = CONVERTERS.iter().find(|(group, own, _)| api_version.starts_with(group) && kind == *own);

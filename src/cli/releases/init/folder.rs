@@ -6,15 +6,17 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use super::login::without_login;
 use crate::cli::output;
-use crate::cli::releases::load::{self, Loader, Unit};
+use crate::cli::releases::{connection, load};
 use crate::fetch::{Disk, Fetcher, Fetching};
 use crate::files::{self, Entry, Files};
 use crate::sync::locked;
+use crate::view::load::{Loader, Location};
 use crate::yaml::{Diagnostic, Result, SourceFile};
 
 /// An object can hold 1.5 MiB, and a release has its status and its field managers too.
-const MOST_INLINE: usize = 1 << 20;
+const MAX_INLINE: usize = 1 << 20;
 
 /// What to name the release after, and the source's fields.
 pub fn source(folder: &str, is_inline: bool) -> Result<(String, Value)> {
@@ -43,7 +45,7 @@ fn in_git(folder: &str) -> Option<Value> {
         ));
     }
     let path = git(&["rev-parse", "--show-prefix"]).map(|prefix| prefix.trim_end_matches('/').to_owned());
-    Some(json!({"git": {"url": super::without_login(&url), "branch": branch, "commit": commit}, "path": path}))
+    Some(json!({"git": {"url": without_login(&url), "branch": branch, "commit": commit}, "path": path}))
 }
 
 /// Notes which files are read, since a kustomization's bases lie beside its folder and not in it.
@@ -67,10 +69,17 @@ impl Files for Recording {
 }
 
 fn inline(folder: &str) -> Result<Value> {
-    let (options, recording) = (load::Args::default(), Recording::default());
-    let loader = Loader::open(folder, &options, None)?;
-    let files = Box::new(Fetching::new(recording.clone(), &Fetcher::personal(), options.limits));
-    let rendered = loader.one(None, |unit| loader.render(&Unit { files, ..unit }));
+    let options = load::Args::default().read()?;
+    let recording = Recording::default();
+    let files = Arc::new(Fetching::new(recording.clone(), &Fetcher::personal(), options.limits));
+    let rendered = connection::wait(None, async |_| {
+        let loader = Loader::open(None, &Location::Path(folder.to_owned()), &options).await?;
+        let rendered = loader.one(None, async |mut unit| {
+            unit.files = files;
+            loader.render(&unit).await
+        });
+        Ok(rendered.await)
+    })?;
     let mut read = std::mem::take(&mut *locked(&recording.0));
     if let Err(error) = &rendered {
         read.extend(recording.walk(folder)?.iter().map(|path| files::join(folder, path)));
@@ -97,7 +106,7 @@ fn inline(folder: &str) -> Result<Value> {
             &Diagnostic::warning(warning).help("encrypt it with SOPS, or give its values through valuesFrom"),
         );
     }
-    if texts.values().map(String::len).sum::<usize>() > MOST_INLINE {
+    if texts.values().map(String::len).sum::<usize>() > MAX_INLINE {
         return Err(Diagnostic::error("the files are more than the 1 MiB that fits into a release").help(push_it));
     }
     Ok(json!({"path": Some(relative(folder)).filter(|path| !path.is_empty()), "inline": texts}))

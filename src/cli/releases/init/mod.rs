@@ -1,12 +1,14 @@
 //! `trel init`: writes a release for files that exist.
 
 mod folder;
+mod login;
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
+use self::login::without_login;
 use super::output::{self, Format};
 use crate::api::TemplateRelease;
 use crate::kustomize::Remote;
@@ -14,7 +16,7 @@ use crate::yaml::{Diagnostic, Node, Origin, Result};
 
 const DOWNLOADS: [&str; 7] = [".tar.gz", ".tgz", ".tar", ".zip", ".yaml", ".yml", ".json"];
 /// Helm's limit, which a chart gets the release's name under.
-const LONGEST_NAME: usize = 53;
+const MAX_NAME: usize = 53;
 
 /// Print a release for a folder, a chart, or a URL
 ///
@@ -64,17 +66,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         true => folder::source(&args.place, args.inline)?,
         false => remote(args)?,
     };
-    let (name, mut source) = (args.name.clone().unwrap_or_else(|| as_name(&title)), json!({"name": "app"}));
+    let name = args.name.clone().unwrap_or_else(|| as_name(&title));
+    let mut source = json!({"name": "app"});
     json_patch::merge(&mut source, &fields);
     let mut release = json!({"apiVersion": "trel.dev/v1alpha1", "kind": "TemplateRelease"});
-    let (metadata, account) = (json!({"name": name, "namespace": args.namespace}), format!("{name}-deployer"));
+    let metadata = json!({"name": name, "namespace": args.namespace});
+    let account = format!("{name}-deployer");
     json_patch::merge(
         &mut release,
         &json!({"metadata": metadata, "spec": {"serviceAccountName": account, "sources": [source]}}),
     );
     let document = Node::from_json(&release, &Origin::default());
     TemplateRelease::from_document(&document)?;
-    output::print(match args.output {
+    output::print_data(match args.output {
         Format::Yaml => output::to_yaml(&release),
         Format::Json => format!("{release:#}\n"),
     })?;
@@ -130,21 +134,9 @@ fn remote(Args { place, chart, version, .. }: &Args) -> Result<(String, Value)> 
     ))
 }
 
-/// A token in an address would be there for everyone who can read the release. The user of ssh is no secret.
-fn without_login(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
-    let Some((login, _)) = rest.split('/').next().and_then(|host| host.rsplit_once('@')) else { return url.to_owned() };
-    let user = login.split(':').next().filter(|_| scheme.to_lowercase().ends_with("ssh"));
-    if user != Some(login) {
-        let warning = Diagnostic::warning("the login in the address is left out");
-        output::report(&warning.help("give the source a secretName"));
-    }
-    format!("{scheme}://{}{}", user.map(|user| format!("{user}@")).unwrap_or_default(), &rest[login.len() + 1..])
-}
-
 fn as_name(title: &str) -> String {
     let title = title.to_lowercase();
     let words: Vec<_> = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let name: String = words.join("-").chars().take(LONGEST_NAME).collect();
+    let name: String = words.join("-").chars().take(MAX_NAME).collect();
     if name.is_empty() { "app".to_owned() } else { name.trim_end_matches('-').to_owned() }
 }

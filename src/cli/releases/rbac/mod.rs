@@ -9,13 +9,16 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use self::grants::{Grants, RBAC};
-use super::load::{self, Loader, Subject};
+use super::connection::{self, Connection};
+use super::load;
 use super::output::{self, Format};
 use crate::api::{DeletionPolicy, TemplateRelease};
-use crate::cluster::{self, Live};
+use crate::apply;
+use crate::connection::Live;
 use crate::engine::Object;
 use crate::engine::spec::Dangling;
 use crate::k8s::{self, ObjectId, Scope, Workload, split_api_version};
+use crate::view::load::{Asked, Loaded, Loader};
 use crate::yaml::{Diagnostic, Node, Origin, Result};
 
 /// Print the ServiceAccount, Roles and bindings that a release or a set needs
@@ -42,15 +45,21 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let on = args.given.cluster.connect()?;
-    let loader = Loader::open(&args.given.path, &args.given.options, on.as_ref())?;
-    let renders = loader.each(|unit, _| Ok((loader.render(&unit)?.objects, unit.release)))?;
+    let location = load::location(&args.given.path)?;
+    let options = args.given.options.read()?;
+    let (loader, renders) = connection::wait(on.as_ref(), async |client| {
+        let loader = Loader::open(client, &location, &options).await?;
+        let renders = loader.each(|unit| async { Ok((loader.render(&unit).await?.objects, unit.release)) }).await?;
+        Ok((loader, renders))
+    })?;
     let (_, first) =
         renders.first().ok_or_else(|| Diagnostic::error("the set matches no namespace").help("name one with --for"))?;
-    let (home, account) = (first.metadata.namespace.as_deref().unwrap_or_default(), first.spec.service_account());
+    let home = first.metadata.namespace.as_deref().unwrap_or_default();
+    let account = first.spec.service_account();
     let mut needs =
-        Needs { loader: &loader, grants: Grants::default(), members: BTreeSet::new(), definitions: Vec::new() };
+        Needs { on: on.as_ref(), grants: Grants::default(), members: BTreeSet::new(), definitions: Vec::new() };
     let mut name = format!("trel:{home}:{}", first.name_any());
-    if let Subject::Set(set) = &loader.subject {
+    if let Loaded::Set(set) = loader.loaded() {
         // A release can have the same name.
         name = format!("trel:{home}:set:{}", set.name_any());
         needs.members = renders.iter().filter_map(|(_, release)| release.spec.target_namespace.clone()).collect();
@@ -59,7 +68,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let objects = || renders.iter().flat_map(|(objects, _)| objects);
     let definitions = objects().filter(|object| object.id.kind == "CustomResourceDefinition");
     needs.definitions = definitions.filter_map(|object| object.json.parse().ok()).collect();
-    needs.inputs(first);
+    needs.inputs(first, loader.surroundings().take_asked());
     objects().for_each(|object| needs.object(object, first, args.by_name));
 
     // A Role cannot be made before its namespace is.
@@ -85,7 +94,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 struct Needs<'a> {
-    loader: &'a Loader<'a>,
+    on: Option<&'a Connection>,
     grants: Grants,
     /// The namespaces of a set.
     members: BTreeSet<String>,
@@ -96,9 +105,8 @@ impl Needs<'_> {
     fn plural(&self, id: &ObjectId) -> String {
         let specs = self.definitions.iter().map(|definition| &definition["spec"]);
         let mut defined = specs.filter(|spec| spec["group"] == id.group && spec["names"]["kind"] == id.kind);
-        let served = || {
-            self.loader.around.on.and_then(|on| on.wait(on.client.resource_in_any_version(&id.group, &id.kind)).ok())
-        };
+        let served =
+            || self.on.and_then(|on| on.wait(on.client.discovery().resource_in_any_version(&id.group, &id.kind)).ok());
         let defined = defined.find_map(|spec| spec["names"]["plural"].as_str()).map(str::to_owned);
         defined.or_else(|| served().map(|resource| resource.plural)).unwrap_or_else(|| k8s::likely_plural(&id.kind))
     }
@@ -117,12 +125,13 @@ impl Needs<'_> {
         self.grants.allow(&widened, &plural, verbs);
     }
 
-    fn inputs(&mut self, TemplateRelease { metadata, spec, .. }: &TemplateRelease) {
-        let (home, asked) = (metadata.namespace.as_deref().unwrap_or_default(), self.loader.around.asked());
-        let (mut inputs, mut named) = (&asked.read - &asked.named, asked.named.clone());
+    fn inputs(&mut self, TemplateRelease { metadata, spec, .. }: &TemplateRelease, asked: Asked) {
+        let home = metadata.namespace.as_deref().unwrap_or_default();
+        let mut inputs = &asked.read - &asked.named;
+        let mut named = asked.named;
         // Without the right to look, a reference counts as sound.
         if spec.pipeline.references.as_ref().is_some_and(|references| references.dangling == Some(Dangling::Fail)) {
-            inputs.extend(asked.referred_to.clone());
+            inputs.extend(asked.referred_to);
         }
         named.extend(spec.webhook.iter().map(|webhook| ObjectId::new("", "Secret", home, &webhook.secret_name)));
         for dependency in &spec.depends_on {
@@ -138,7 +147,6 @@ impl Needs<'_> {
                 }
             }
         }
-        drop(asked);
         inputs.iter().for_each(|id| self.allow(id, &["get"]));
         // These are read where they are, even if that is one of a set's namespaces.
         named.iter().for_each(|id| self.grants.allow(id, &self.plural(id), &["get"]));
@@ -146,15 +154,12 @@ impl Needs<'_> {
 
     fn object(&mut self, Object { id, json, .. }: &Object, release: &TemplateRelease, by_name: bool) {
         let Ok(object) = serde_json::from_str::<Live>(json) else { return };
-        let granted = if by_name || id.namespace.is_empty() {
-            id.clone()
-        } else {
-            ObjectId { name: String::new(), ..id.clone() }
-        };
+        let granted = if by_name || id.namespace.is_empty() { id.clone() } else { id.with_name("") };
         let never_deletes =
             !release.spec.prune.is_enabled() && release.spec.deletion_policy == Some(DeletionPolicy::Orphan);
         let is_replaced = object.annotation("helm.sh/hook").or(object.annotation("trel.dev/recreate")).is_some();
-        let is_deleted = is_replaced || (!never_deletes && cluster::reason_to_stay(id, &object).is_none());
+        let is_deleted = is_replaced
+            || (!never_deletes && apply::reason_to_stay(id, &object, &crate::api::ReleaseName::of(release)).is_none());
         self.allow(&granted, &["get", "create", "patch", "delete"][..3 + usize::from(is_deleted)]);
         let all_of = |group, kind| ObjectId::new(group, kind, &id.namespace, "");
         if is_replaced {

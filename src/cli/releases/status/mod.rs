@@ -1,25 +1,19 @@
 //! `trel status`: what the operator says of releases and sets, and how their objects are.
 
-mod objects;
-mod tree;
+mod draw;
 mod watch;
-mod waves;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::builder::styling::Style;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use k8s_openapi::jiff::Timestamp;
-use serde_json::json;
-pub use watch::follow;
+use serde_json::{Value, json};
 
+pub use self::draw::plan;
+pub use self::watch::follow;
 use super::connection::{self, Connection};
 use super::output::{self, Shape};
-use super::style::{self, BAD, BUSY, Branch, FAINT, GOOD, PLAIN, STRONG, paint};
-use super::target::Target;
-use crate::api::set::SET_LABEL;
-use crate::api::{Plan, SourceStatus};
+use crate::view::status::{self, Detail, Overview, Summary};
+use crate::view::target::Target;
 use crate::yaml::Result;
 
 /// Show a release with the health and drift of its objects, or a set with its waves
@@ -64,128 +58,36 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let on = args.cluster.connect()?;
-    let Some(name) = &args.name else { return list(&on, args) };
-    let mut target = Target::find(&on, args.namespace.as_deref(), name)?;
-    let verdict = if args.watch { follow(&on, &mut target, args.timeout, |target| target.is("Ready")) } else { Ok(()) };
-    match &target {
-        Target::Release(release) => {
-            let objects = objects::read(&on, release)?;
-            let data = || json!({"release": summary(&target), "objects": objects});
-            args.output.print(data, || tree::draw(&target, release, &objects, args.all))?;
+    let detail = if args.all { Detail::Full } else { Detail::Brief };
+    let Some(name) = &args.name else { return list(&on, args, detail) };
+    let mut target = on.wait(Target::find(&on.client, args.namespace.as_deref(), name))?;
+    let outcome = if args.watch { follow(&on, &mut target, args.timeout, |target| target.is("Ready")) } else { Ok(()) };
+    match on.wait(status::of(&on.client, &target, detail))? {
+        Overview::Release(overview) => {
+            let data = || json!({"release": published(&overview.release), "objects": overview.objects});
+            args.output.print(data, || draw::release(&overview))?;
         }
-        Target::Set(set) => {
-            let members = waves::members(&on, set)?;
-            let data = || json!({"set": summary(&target), "releases": members.iter().map(summary).collect::<Vec<_>>()});
-            args.output.print(data, || waves::draw(&target, set, &members, args.all))?;
+        Overview::Set(overview) => {
+            let releases = || overview.releases.iter().map(published).collect::<Value>();
+            let data = || json!({"set": published(&overview.set), "releases": releases()});
+            args.output.print(data, || draw::set(&overview))?;
         }
     }
-    verdict.map(|()| ExitCode::SUCCESS)
+    outcome.map(|()| ExitCode::SUCCESS)
 }
 
-/// Without the spec, which can be large.
-fn summary(target: &Target) -> serde_json::Value {
-    let whole = json!(target);
-    json!({"kind": whole["kind"], "namespace": target.namespace(), "name": target.name(), "status": whole["status"]})
+/// The fields that `-o json` promises. A view may grow others.
+fn published(Summary { kind, namespace, name, status, .. }: &Summary) -> Value {
+    json!({"kind": kind, "namespace": namespace, "name": name, "status": status})
 }
 
-fn list(on: &Connection, args: &Args) -> Result<ExitCode> {
+fn list(on: &Connection, args: &Args, detail: Detail) -> Result<ExitCode> {
     let namespace = (!args.all_namespaces).then(|| on.namespace(args.namespace.as_deref()));
-    let mut targets = Target::list(on, namespace.as_deref())?;
-    targets.retain(|target| args.all || !target.meta().labels.as_ref().is_some_and(|own| own.contains_key(SET_LABEL)));
-    targets.sort_by(|one, other| one.namespace().cmp(other.namespace()));
-    let row = |target: &Target| {
-        let (style, state) = state(target);
-        let prefix = if matches!(target, Target::Set(_)) { "set/" } else { "" };
-        let message = target.condition("Ready").map_or("", |ready| &ready.message);
-        let cells = [
-            (PLAIN, target.namespace().to_owned()),
-            (PLAIN, format!("{prefix}{}", target.name())),
-            (style, state),
-            (PLAIN, target.revision().map(|number| number.to_string()).unwrap_or_default()),
-            (PLAIN, target.meta().creation_timestamp.as_ref().map(age).unwrap_or_default()),
-            (PLAIN, crate::cluster::shortened(message, 100)),
-        ];
-        cells.into_iter().skip(usize::from(namespace.is_some())).collect()
-    };
-    if targets.is_empty() && args.output == Shape::Text {
-        output::remark(format_args!(
-            "No releases or sets in {}.",
-            namespace.as_ref().map_or("any namespace", |name| name)
-        ));
+    let summaries = on.wait(status::list(&on.client, namespace.as_deref(), detail))?;
+    if summaries.is_empty() && args.output == Shape::Text {
+        output::remark(format_args!("No releases or sets in {}.", namespace.as_deref().unwrap_or("any namespace")));
         return Ok(ExitCode::SUCCESS);
     }
-    let header = &["NAMESPACE", "NAME", "STATE", "REVISION", "AGE", "MESSAGE"][usize::from(namespace.is_some())..];
-    args.output
-        .print(|| targets.iter().map(summary).collect(), || style::table(header, targets.iter().map(row).collect()))?;
+    args.output.print(|| summaries.iter().map(published).collect(), || draw::list(&summaries, args.all_namespaces))?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// The largest unit of the time since then, such as `5m`.
-pub fn age(time: &Time) -> String {
-    let seconds = Timestamp::now().as_second() - time.0.as_second();
-    let units = [(86_400, 'd'), (3_600, 'h'), (60, 'm')];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, 's'));
-    format!("{}{unit}", seconds.max(0) / size)
-}
-
-/// A word for how it is.
-fn state(target: &Target) -> (Style, String) {
-    match target.condition("Ready") {
-        _ if !target.is_observed() => (BUSY, "Pending".to_owned()),
-        _ if target.is("Ready") && target.is("Drifted") => (BUSY, "Drifted".to_owned()),
-        _ if target.is("Ready") => (GOOD, "Ready".to_owned()),
-        ready => {
-            (if target.is("Stalled") { BAD } else { BUSY }, ready.map(|ready| ready.reason.clone()).unwrap_or_default())
-        }
-    }
-}
-
-fn mark(style: Style) -> String {
-    paint(
-        style,
-        if style == GOOD {
-            "✓"
-        } else if style == BAD {
-            "✗"
-        } else {
-            "●"
-        },
-    )
-}
-
-/// The top of a tree, down to the sources and a plan that waits.
-fn trunk(target: &Target, sources: &[SourceStatus]) -> Branch {
-    let (style, state) = state(target);
-    let message = match target.condition("Ready") {
-        Some(ready) if target.is_observed() => &ready.message,
-        _ => "the operator has not seen this spec yet",
-    };
-    let line = format!(
-        "{} {}  {}  {}",
-        mark(style),
-        paint(STRONG, target.title()),
-        paint(style, state),
-        paint(PLAIN, message)
-    );
-    let source = |SourceStatus { name, revision }: &SourceStatus| {
-        Branch::leaf(format!("source {}  {}", paint(PLAIN, name), paint(FAINT, revision)))
-    };
-    Branch(line, sources.iter().map(source).chain(target.plan().map(plan)).collect())
-}
-
-pub fn plan(plan: &Plan) -> Branch {
-    let lists = [
-        (GOOD, "create", &plan.creates),
-        (BUSY, "change", &plan.changes),
-        (BAD, "delete", &plan.deletes),
-        (BUSY, "restart", &plan.restarts),
-    ];
-    let lines = lists.into_iter().flat_map(|(style, verb, list)| {
-        list.iter().map(move |item| Branch::leaf(format!("{} {}", paint(style, verb), paint(PLAIN, item))))
-    });
-    Branch(format!("plan {}  {}", paint(STRONG, &plan.id), paint(PLAIN, &plan.summary)), lines.collect())
-}
-
-pub fn report(text: impl std::fmt::Display) -> Result<ExitCode> {
-    output::print(paint(PLAIN, text) + "\n").map(|()| ExitCode::SUCCESS)
 }

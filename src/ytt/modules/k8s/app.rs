@@ -81,7 +81,8 @@ fn pod(given: &Given) -> Result<Tree> {
         ("Secret", name) => Ok(json!({"secretRef": {"name": name}})),
         (_, name) => Ok(json!({"configMapRef": {"name": name}})),
     };
-    let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
+    let mut volumes = Vec::new();
+    let mut mounts = Vec::new();
     for (path, config) in given.entries("mounts")? {
         let (kind, name) = config_name(config, None)?;
         // A config's own name can be too long for a volume's, and can change when an overlay renames it.
@@ -168,7 +169,8 @@ pub fn resources(text: &str) -> Result<Tree> {
     let usage =
         |error: Diagnostic| error.help(r#"write CPU/memory, each as request-limit or one figure: "200m-1/256Mi""#);
     let (cpu, memory) = text.split_once('/').ok_or_else(|| usage(Diagnostic::error(format!("`{text}` has no `/`"))))?;
-    let (cpu, memory) = (cpu.split_once('-').unwrap_or((cpu, "*")), memory.split_once('-').unwrap_or((memory, memory)));
+    let cpu = cpu.split_once('-').unwrap_or((cpu, "*"));
+    let memory = memory.split_once('-').unwrap_or((memory, memory));
     let figure = |figure: &str| match figure.trim() {
         "*" => Ok(None),
         figure => figure.parse::<Quantity>().map(|_| Some(figure.to_owned())).map_err(usage),

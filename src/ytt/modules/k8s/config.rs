@@ -30,7 +30,8 @@ pub fn secret(given: &Given) -> Result<Tree> {
 }
 
 pub fn docker_secret(given: &Given) -> Result<Tree> {
-    let (username, password) = (given.text("username")?, given.text("password")?);
+    let username = given.text("username")?;
+    let password = given.text("password")?;
     let mut login = json!({"username": username, "password": password, "auth": BASE64_STANDARD.encode(format!("{username}:{password}"))});
     if let Some(email) = given.optional_text("email")? {
         login["email"] = email.into();

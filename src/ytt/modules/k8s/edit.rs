@@ -15,7 +15,8 @@ pub fn each<'v>(
     parameters: &[&'static str],
     edit: fn(&mut Node, &Given) -> Result<()>,
 ) -> Result<Value<'v>> {
-    let (given, heap) = (Given::new(eval, args, parameters, 1)?, eval.heap());
+    let given = Given::new(eval, args, parameters, 1)?;
+    let heap = eval.heap();
     let objects = args.by_parameter(parameters)?[0].ok_or_else(|| missing("objects"))?;
     if let Some(name) = parameters[1..].iter().find(|name| given.get(name).is_none()) {
         return Err(missing(name));
@@ -157,7 +158,8 @@ fn transfer(object: &mut Node, given: &Given, removes_source: bool) -> Result<()
     // Keys at the end of the path are made, and list items are not.
     let start =
         destination.0.iter().rposition(|segment| !matches!(segment, Segment::Key(_))).map_or(0, |last| last + 1);
-    let (whole, tail) = (destination.to_string(), Path(destination.0.split_off(start)));
+    let whole = destination.to_string();
+    let tail = Path(destination.0.split_off(start));
     let mut is_set = false;
     destination.for_each_mut(object, &mut |holder| {
         *tail.keys().into_iter().flatten().fold(holder, |node, key| node.entry(key, &given.origin)) = value.clone();

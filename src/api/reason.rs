@@ -1,0 +1,122 @@
+//! The reasons of conditions and Events, which are also the values of metric labels.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reason {
+    Healthy,
+    Applied,
+    Suspended,
+
+    Progressing,
+    Queued,
+    Soaking,
+    RollingBack,
+    Pruning,
+    Deleting,
+    AwaitingApproval,
+    DependencyNotReady,
+    Unhealthy,
+
+    ApiUnavailable,
+    WebhookUnavailable,
+    SourceFailed,
+    ValuesFailed,
+    ServiceAccountMissing,
+    Forbidden,
+    ApplyFailed,
+    PruneFailed,
+    StateFailed,
+
+    InvalidSpec,
+    RenderFailed,
+    Invalid,
+    ImmutableField,
+    OwnedElsewhere,
+    Clash,
+    DependencyCycle,
+    HealthCheckFailed,
+    HealthTimeout,
+    Halted,
+    RolledBack,
+    RollbackFailed,
+    PolicyDenied,
+    InputsFlapping,
+    PruneHeld,
+    StateTooNew,
+
+    InSync,
+    NotChecked,
+    DriftDetected,
+    DriftRepaired,
+    DriftContested,
+    RepairFailed,
+    WatchFailed,
+
+    Pruned,
+    Kept,
+    Moved,
+    Replaced,
+    Orphaned,
+    StateLost,
+    RenderWarning,
+    UnstableRender,
+    EmptyWave,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl Reason {
+    pub fn is_ready(self) -> bool {
+        matches!(self, Self::Healthy | Self::Applied)
+    }
+
+    /// Whether it takes a person, and not just time, to get past this.
+    pub fn is_stall(self) -> bool {
+        use Reason::*;
+        matches!(
+            self,
+            InvalidSpec
+                | RenderFailed
+                | Invalid
+                | ImmutableField
+                | OwnedElsewhere
+                | Clash
+                | DependencyCycle
+                | HealthCheckFailed
+                | HealthTimeout
+                | Halted
+                | RolledBack
+                | RollbackFailed
+                | PolicyDenied
+                | InputsFlapping
+                | PruneHeld
+                | StateTooNew
+        )
+    }
+
+    /// Whether it is the ordinary course of things, and no warning.
+    pub fn is_routine(self) -> bool {
+        use Reason::*;
+        matches!(
+            self,
+            Healthy
+                | Applied
+                | Suspended
+                | Progressing
+                | Queued
+                | Soaking
+                | Pruning
+                | Deleting
+                | AwaitingApproval
+                | DependencyNotReady
+                | DriftRepaired
+                | Pruned
+                | Moved
+        )
+    }
+}

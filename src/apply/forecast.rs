@@ -1,0 +1,178 @@
+//! What a release's objects are and would become, for a person who has no access to its stored state.
+
+use serde_json::Value;
+
+use super::applier::{Action, Applier};
+use super::check::Checked;
+use super::fields::{item_segment, picks};
+use super::manifest::Manifest;
+use super::marks::MANAGED_LABEL;
+use super::ownership::Ownership;
+use super::refusal::{Cause, Refusal};
+use crate::api::ReleaseName;
+use crate::connection::{Error, Live, Scoped};
+use crate::k8s::{ObjectId, Quantity, Scope, split_api_version};
+use crate::yaml::Segment;
+
+pub struct Forecast {
+    pub action: Action,
+    pub after: Value,
+    /// Why the API server could not be asked, so that `after` lacks its defaults and its webhooks' changes.
+    pub guessed_because: Option<String>,
+}
+
+/// The objects of a kind that a release has applied, in these namespaces or, without any, in all.
+pub async fn applied_by(
+    client: &Scoped,
+    release: &ReleaseName,
+    api_version: &str,
+    kind: &str,
+    namespaces: &[String],
+) -> Result<Vec<(ObjectId, Live)>, Error> {
+    let resource = client.resource(api_version, kind).await?;
+    let mut found = Vec::new();
+    for namespace in namespaces.iter().map(|name| Some(name.as_str())).chain(namespaces.is_empty().then_some(None)) {
+        found.extend(client.list_all::<Live>(&resource, namespace, MANAGED_LABEL).await?);
+    }
+    found.retain(|live| Ownership::new(live, release).has_applied());
+    let identified = found.into_iter().map(|mut live| {
+        // The items of a list of a built-in kind lack these.
+        (live.value["apiVersion"], live.value["kind"]) = (api_version.into(), kind.into());
+        let [namespace, name] = [&live.meta.namespace, &live.meta.name].map(|text| text.as_deref().unwrap_or_default());
+        (ObjectId::new(split_api_version(api_version).0, kind, namespace, name), live)
+    });
+    Ok(identified.collect())
+}
+
+impl Applier {
+    pub fn has_applied(&self, live: &Live) -> bool {
+        Ownership::new(live, &self.release).has_applied()
+    }
+
+    /// `live` is the object as it is now. It changes nothing.
+    pub async fn forecast(&self, manifest: &Manifest, live: Option<&Live>) -> Result<Forecast, Refusal> {
+        let (action, guessed_because) = match self.check(manifest, live.is_none()).await {
+            Ok(Checked { action, preview: Some(preview), .. }) => {
+                return Ok(Forecast { action, after: preview.value, guessed_because: None });
+            }
+            Ok(checked) => (checked.action, None),
+            // The release may be about to make the namespace or the kind, and the user may be allowed only to read.
+            Err(refusal) if matches!(refusal.cause, Cause::Missing | Cause::UnknownKind | Cause::Forbidden) => {
+                (if live.is_some() { Action::Update } else { Action::Create }, Some(refusal.message))
+            }
+            Err(refusal) => return Err(refusal),
+        };
+        let Some(live) = live else { return Ok(Forecast { action, after: manifest.value(), guessed_because }) };
+        if manifest.is_created_once() {
+            return Ok(Forecast { action, after: live.value.clone(), guessed_because: None });
+        }
+        let mut desired = self.desired(manifest, live).await?;
+        let ownership = Ownership::new(live, &self.release);
+        if Scope::of_built_in(&manifest.id.group, &manifest.id.kind).is_some() {
+            default_protocols(&mut desired.body);
+            respell_quantities(&mut desired.body, &live.value, false);
+        }
+        let mut leaving = ownership.own_fields();
+        leaving.add(&self.in_the_way(&manifest.id, &desired, live));
+        let mut after = live.value.clone();
+        // Backwards, so that removing one item of a list does not move the next.
+        for path in leaving.without_shells(&ownership.all_fields()).differing(&live.value, &desired.body).iter().rev() {
+            remove(&mut after, &desired.body, &path.0);
+        }
+        lay_over(&mut after, &desired.body);
+        Ok(Forecast { action, after, guessed_because })
+    }
+}
+
+/// The protocol is part of what tells one port from another.
+fn default_protocols(value: &mut Value) {
+    let ports = value.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
+    for port in ports.filter_map(Value::as_object_mut) {
+        port.entry("protocol").or_insert("TCP".into());
+    }
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(default_protocols),
+        Value::Array(items) => items.iter_mut().for_each(default_protocols),
+        _ => {}
+    }
+}
+
+/// The server writes `0.5` as `500m`.
+fn respell_quantities(value: &mut Value, live: &Value, is_amount: bool) {
+    let amount =
+        |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned).parse::<Quantity>().ok();
+    match value {
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| {
+            respell_quantities(
+                field,
+                &live[key],
+                is_amount || ["resources", "hard", "limits", "sizeLimit"].contains(&&**key),
+            )
+        }),
+        Value::Array(items) => {
+            items.iter_mut().enumerate().for_each(|(at, item)| respell_quantities(item, &live[at], is_amount))
+        }
+        _ if is_amount && amount(live).is_some() && amount(live) == amount(value) => value.clone_from(live),
+        _ => {}
+    }
+}
+
+/// Removes a field, unless it differs from the desired one only in what look like the server's defaults.
+fn remove(value: &mut Value, desired: &Value, path: &[Segment]) {
+    match (path, value) {
+        // A selector has no defaults, so a label that it lacks is a change.
+        ([Segment::Key(key)], Value::Object(fields)) => {
+            let is_defaulted = fields.get(key).is_some_and(|live| has_all_of(live, &desired[key]));
+            if key.ends_with("elector") || !is_defaulted {
+                fields.shift_remove(key);
+            }
+        }
+        ([Segment::Key(key), rest @ ..], Value::Object(fields)) => {
+            if let Some(field) = fields.get_mut(key) {
+                remove(field, &desired[key], rest);
+            }
+        }
+        ([segment, rest @ ..], Value::Array(items)) => {
+            let find = |items: &[Value]| items.iter().enumerate().position(|(index, item)| picks(segment, index, item));
+            let wanted = desired.as_array().and_then(|items| find(items)).map_or(&Value::Null, |index| &desired[index]);
+            match find(items) {
+                Some(index) if rest.is_empty() => drop(items.remove(index)),
+                Some(index) => remove(&mut items[index], wanted, rest),
+                None => {}
+            }
+        }
+        _ => {}
+    }
+}
+
+fn has_all_of(live: &Value, desired: &Value) -> bool {
+    match (live, desired) {
+        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, field)| has_all_of(&live[key], field)),
+        (Value::Array(live), Value::Array(desired)) => {
+            live.len() == desired.len() && live.iter().zip(desired).all(|(live, desired)| has_all_of(live, desired))
+        }
+        _ => live == desired,
+    }
+}
+
+/// Merges as an apply does, as far as that can be known without the kind's schema.
+fn lay_over(base: &mut Value, over: &Value) {
+    match (base, over) {
+        (_, Value::Null) => {}
+        (Value::Object(base), Value::Object(over)) => {
+            for (key, field) in over.iter().filter(|(_, field)| !field.is_null()) {
+                lay_over(base.entry(key).or_insert(Value::Null), field);
+            }
+        }
+        (Value::Array(base), Value::Array(over)) if over.iter().all(Value::is_object) => {
+            for (index, item) in over.iter().enumerate() {
+                let segment = item_segment(index, item);
+                match base.iter().enumerate().position(|(index, own)| picks(&segment, index, own)) {
+                    Some(found) => lay_over(&mut base[found], item),
+                    None => base.insert(index.min(base.len()), item.clone()),
+                }
+            }
+        }
+        (base, over) => *base = over.clone(),
+    }
+}

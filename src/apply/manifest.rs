@@ -1,0 +1,291 @@
+//! Rendered objects, made ready to apply and to store.
+
+use std::collections::{BTreeMap, HashSet};
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::digest::Digest;
+use super::hook::{self, Hook, Phase};
+use super::marks::{self, MANAGED_LABEL};
+use super::order::{Stage, Step};
+use crate::engine::{CHECKSUM, Key, Policies, Secrets};
+use crate::k8s::{MAX_DEPTH, ObjectId, Wish, depth, find_mark, mark_names, split_api_version};
+
+/// What one release may hold. Its stored state and one pass over it stay cheap up to here.
+const MAX_OBJECTS: usize = 20_000;
+
+/// The API server's limit on a request. An object that has no dry run before its turn would be stored all the same.
+const MAX_OBJECT_BYTES: usize = 3 << 20;
+
+/// In seconds. A hook that expired before its result was read would have to count as failed.
+const MIN_HOOK_TTL: u64 = 60;
+
+/// It has no `Debug`, since it may be a Secret.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    pub id: ObjectId,
+    pub api_version: String,
+    /// The `file:line` that it came from.
+    pub origin: String,
+    pub digest: Digest,
+    wave: i32,
+    /// The annotations that tell trel what to do.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    directives: BTreeMap<String, String>,
+    json: String,
+}
+
+impl Manifest {
+    pub fn new(id: ObjectId, origin: String, json: &str, key: &Key) -> Result<Self, String> {
+        let complain = |problem: String| format!("{origin}: {id}: {problem}");
+        if json.len() > MAX_OBJECT_BYTES {
+            let limit = MAX_OBJECT_BYTES >> 20;
+            return Err(complain(format!("it is larger than the API server takes, which is {limit} MiB")));
+        }
+        let parsed = serde_json::from_str::<Map<String, Value>>(json).ok();
+        let mut object = parsed
+            .filter(|object| object.values().all(|field| depth(field) < MAX_DEPTH))
+            .ok_or_else(|| complain(format!("it nests deeper than an object may, which is {MAX_DEPTH} levels")))?;
+        if id.group.is_empty() && id.kind == "Secret" {
+            fold_string_data(&mut object).map_err(complain)?;
+        }
+        let metadata = map_at(&mut object, "metadata").map_err(complain)?;
+        map_at(metadata, "labels").map_err(complain)?.insert(MANAGED_LABEL.to_owned(), "true".into());
+
+        let annotations = metadata.get("annotations").and_then(Value::as_object).into_iter().flatten();
+        let mut directives: BTreeMap<_, _> = annotations
+            .filter(|(name, _)| name.starts_with("trel.dev/") || name.starts_with("helm.sh/"))
+            .filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned())))
+            .collect();
+        for (map, name) in mark_names() {
+            if let Some(value) = metadata.get(map).and_then(|map| map[name].as_str()) {
+                directives.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+            }
+        }
+        let wave = check_directives(&directives).map_err(complain)?;
+
+        let api_version = object.get("apiVersion").and_then(Value::as_str).unwrap_or_default().to_owned();
+        let json = Value::Object(object).to_string();
+        Ok(Self { digest: Digest::of(key, [&json]), id, api_version, origin, wave, directives, json })
+    }
+
+    pub fn value(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    pub(super) fn directive(&self, name: &str) -> Option<&str> {
+        self.directives.get(name).map(String::as_str)
+    }
+
+    pub fn hook(&self) -> Option<Hook> {
+        Some(Hook::parse(self.directive(hook::HOOK)?, self.directive(hook::DELETE_POLICY)))
+    }
+
+    pub fn step(&self, phase: Phase) -> Step {
+        Step { phase, wave: self.wave, stage: Stage::of(&self.id) }
+    }
+
+    pub fn asks_to_be_kept(&self) -> bool {
+        self.directive(marks::PRUNE).map_or_else(|| self.wishes(Wish::NeverDelete), |value| value == "keep")
+    }
+
+    /// Once it exists, its content is left to others.
+    pub fn is_created_once(&self) -> bool {
+        self.wishes(Wish::CreateOnce) && self.hook().is_none()
+    }
+
+    fn wishes(&self, wish: Wish) -> bool {
+        !self.directives.is_empty() && find_mark(wish, |_, name| self.directive(name)).is_some()
+    }
+
+    /// A Job that Kubernetes deletes once it has finished.
+    pub fn expires(&self) -> bool {
+        self.id.group == "batch" && self.id.kind == "Job" && !self.value()["spec"]["ttlSecondsAfterFinished"].is_null()
+    }
+
+    fn with_checksum(&self, template: &[String], checksum: Option<&str>, key: &Key) -> Self {
+        let mut value = self.value();
+        let Some(pods) = template.iter().try_fold(&mut value, |value, key| value.get_mut(key)) else {
+            return self.clone();
+        };
+        if checksum_in(pods) == checksum {
+            return self.clone();
+        }
+        let annotations =
+            pods.as_object_mut().and_then(|pods| map_at(map_at(pods, "metadata").ok()?, "annotations").ok());
+        // The API server refuses a template of another shape, and says so better.
+        let Some(annotations) = annotations else { return self.clone() };
+        match checksum {
+            Some(checksum) => annotations.insert(CHECKSUM.to_owned(), checksum.into()),
+            None => annotations.shift_remove(CHECKSUM),
+        };
+        if let Some(metadata) = pods["metadata"].as_object_mut() {
+            metadata.retain(|name, field| name != "annotations" || field.as_object().is_none_or(|map| !map.is_empty()));
+        }
+        let json = value.to_string();
+        Self { digest: Digest::of(key, [&json]), json, ..self.clone() }
+    }
+
+    /// A hook, marked as one particular run of it.
+    pub fn for_run(&self, run: Digest) -> Self {
+        let mut value = self.value();
+        value["metadata"]["annotations"][hook::RUN] = run.to_string().into();
+        if let Some(ttl) = value.pointer_mut("/spec/ttlSecondsAfterFinished").filter(|ttl| ttl.is_u64()) {
+            *ttl = ttl.as_u64().max(Some(MIN_HOOK_TTL)).into();
+        }
+        Self { json: value.to_string(), digest: run, ..self.clone() }
+    }
+}
+
+pub fn checksum_in(pod_template: &Value) -> Option<&str> {
+    pod_template["metadata"]["annotations"][CHECKSUM].as_str()
+}
+
+/// Returns the object's wave. A misspelt `keep` must not pass for permission to delete.
+fn check_directives(directives: &BTreeMap<String, String>) -> Result<i32, String> {
+    for (name, allowed) in [(marks::PRUNE, &["keep", "allow"][..]), (marks::RECREATE, &["allow"])] {
+        if directives.get(name).is_some_and(|value| !allowed.contains(&value.as_str())) {
+            return Err(format!("the annotation {name} must be {}", allowed.join(" or ")));
+        }
+    }
+    if directives.contains_key(hook::HOOK) {
+        // Helm reads a weight that is not a number as 0.
+        return Ok(directives.get(hook::WEIGHT).and_then(|weight| weight.parse().ok()).unwrap_or(0));
+    }
+    let wave = directives.get(marks::WAVE).map_or(Ok(0), |wave| wave.parse());
+    wave.map_err(|_| format!("the annotation {} must be a whole number", marks::WAVE))
+}
+
+fn map_at<'a>(parent: &'a mut Map<String, Value>, field: &str) -> Result<&'a mut Map<String, Value>, String> {
+    let value = parent.entry(field).or_insert(Value::Null);
+    if value.is_null() {
+        *value = Value::Object(Map::new());
+    }
+    value.as_object_mut().ok_or_else(|| format!("`{field}` must be a map"))
+}
+
+/// The server moves `stringData` into `data` without recording an owner, so a key that left it would stay for ever.
+fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
+    if !secret.contains_key("stringData") {
+        return Ok(());
+    }
+    let strings = std::mem::take(map_at(secret, "stringData")?);
+    secret.shift_remove("stringData");
+    for (key, value) in strings {
+        let text = if value.is_null() { Some("") } else { value.as_str() };
+        let text = text.ok_or_else(|| format!("`stringData.{key}` must be a string"))?;
+        map_at(secret, "data")?.insert(key, BASE64.encode(text).into());
+    }
+    Ok(())
+}
+
+/// All the objects of one render, in the order of their identities.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Render {
+    pub manifests: Vec<Manifest>,
+    /// For the objects that can be checked only later in a rollout.
+    #[serde(default, skip_serializing_if = "Policies::is_empty")]
+    pub policies: Policies,
+    /// What the API server and controllers may quote of the objects, and no message may pass on.
+    #[serde(default, skip_serializing_if = "Secrets::is_empty")]
+    pub secrets: Secrets,
+    /// The objects that were left out, each with the mark that says to ignore it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<(ObjectId, String)>,
+    /// What the objects need outside the render, each with one that refers to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needed: Vec<(ObjectId, ObjectId)>,
+}
+
+impl Render {
+    pub fn new(mut manifests: Vec<Manifest>) -> Result<Self, String> {
+        if manifests.len() > MAX_OBJECTS {
+            return Err(format!("the render has {} objects, and a release can hold {MAX_OBJECTS}", manifests.len()));
+        }
+        manifests.sort_by(|one, other| one.id.cmp(&other.id));
+        Ok(Self { manifests, ..Self::default() })
+    }
+
+    pub fn digest(&self, key: &Key) -> Digest {
+        Digest::of(key, self.manifests.iter().map(|manifest| manifest.digest))
+    }
+
+    pub fn get(&self, id: &ObjectId) -> Option<&Manifest> {
+        self.manifests.binary_search_by(|manifest| manifest.id.cmp(id)).ok().map(|index| &self.manifests[index])
+    }
+
+    /// Gives the pod template that these keys lead to this checksum, or none.
+    pub fn set_checksum(&mut self, id: &ObjectId, template: &[String], checksum: Option<&str>, key: &Key) {
+        if let Ok(index) = self.manifests.binary_search_by(|manifest| manifest.id.cmp(id)) {
+            self.manifests[index] = self.manifests[index].with_checksum(template, checksum, key);
+        }
+    }
+
+    /// The workloads that an autoscaler in this render targets.
+    pub fn autoscaled(&self) -> HashSet<ObjectId> {
+        let is_autoscaler = |id: &ObjectId| {
+            matches!((&*id.group, &*id.kind), ("autoscaling", "HorizontalPodAutoscaler") | ("keda.sh", "ScaledObject"))
+        };
+        let autoscalers = self.manifests.iter().filter(|manifest| is_autoscaler(&manifest.id));
+        autoscalers.filter_map(|autoscaler| scale_target(&autoscaler.value(), &autoscaler.id.namespace)).collect()
+    }
+
+    /// The group and kind that each of its CustomResourceDefinitions defines.
+    pub fn defined_kinds(&self) -> Vec<(&Manifest, String, String)> {
+        let definitions = self.manifests.iter().filter(|manifest| manifest.id.group == "apiextensions.k8s.io");
+        let defined = definitions.filter_map(|definition| {
+            let spec = &definition.value()["spec"];
+            Some((definition, spec["group"].as_str()?.to_owned(), spec["names"]["kind"].as_str()?.to_owned()))
+        });
+        defined.collect()
+    }
+}
+
+pub(super) fn scale_target(autoscaler: &Value, namespace: &str) -> Option<ObjectId> {
+    let target = &autoscaler["spec"]["scaleTargetRef"];
+    let group = split_api_version(target["apiVersion"].as_str().unwrap_or("apps/v1")).0;
+    Some(ObjectId::new(group, target["kind"].as_str().unwrap_or("Deployment"), namespace, target["name"].as_str()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn secret(object: Value) -> Result<Manifest, String> {
+        Manifest::new(
+            ObjectId::new("", "Secret", "shop", "db"),
+            "app/db.yaml:3".into(),
+            &object.to_string(),
+            &Key::new("test"),
+        )
+    }
+
+    #[test]
+    fn string_data_becomes_data() {
+        let object = json!({"data": {"a": "b2xk"}, "stringData": {"a": "new"}});
+        let expected = json!({"metadata": {"labels": {MANAGED_LABEL: "true"}}, "data": {"a": "bmV3"}});
+        assert_eq!(secret(object).unwrap().value(), expected);
+    }
+
+    #[test]
+    fn malformed_objects_and_directives_are_refused_with_their_place() {
+        for (object, problem) in [
+            (json!({"metadata": {"labels": []}}), "`labels` must be a map"),
+            (json!({"stringData": {"pin": 1234}}), "`stringData.pin` must be a string"),
+            (json!({"metadata": {"annotations": {"trel.dev/prune": "Keep"}}}), "must be keep or allow"),
+            (json!({"metadata": {"annotations": {"trel.dev/wave": "first"}}}), "must be a whole number"),
+            ((0..MAX_DEPTH).fold(json!({}), |inner, _| json!({"a": inner})), "120 levels"),
+            (json!({"data": {"a": "x".repeat(MAX_OBJECT_BYTES)}}), "3 MiB"),
+            ((0..150).fold(json!({}), |inner, _| json!({"a": inner})), "120 levels"),
+        ] {
+            let error = secret(object).err().unwrap();
+            assert!(error.starts_with("app/db.yaml:3: ") && error.ends_with(problem), "{error}");
+        }
+    }
+}

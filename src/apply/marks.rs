@@ -1,0 +1,9 @@
+//! The label that trel puts on managed objects, and the annotations that users put on them.
+
+/// On every managed object, so that watches can leave the rest out. It proves nothing: only the inventory does.
+pub const MANAGED_LABEL: &str = "trel.dev/managed";
+
+pub const PRUNE: &str = "trel.dev/prune";
+pub const RECREATE: &str = "trel.dev/recreate";
+pub const MOVE_TO: &str = "trel.dev/move-to";
+pub const WAVE: &str = "trel.dev/wave";

@@ -1,0 +1,91 @@
+//! The flags that say what to render.
+
+use std::path::{Path, PathBuf};
+
+use super::{connection, input, progress};
+use crate::api::parse_namespace;
+use crate::engine::Capabilities;
+use crate::sandbox::Limits;
+use crate::view::load::{Location, Options};
+use crate::yaml::Result;
+
+#[derive(Default, clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The namespace of a release that names none, and of a folder's objects. Defaults to the kube context's if a
+    /// cluster is read, and otherwise to "default"
+    #[arg(short, long, value_parser = parse_namespace)]
+    pub namespace: Option<String>,
+
+    /// Take this source's files from a local folder instead of fetching them
+    #[arg(long = "source", value_name = "NAME=DIR", value_parser = parse_source)]
+    pub sources: Vec<(String, PathBuf)>,
+
+    /// Take only this namespace of a set
+    #[arg(long = "for", value_name = "NAMESPACE", value_parser = parse_namespace)]
+    pub target: Option<String>,
+
+    /// More objects to stand in for the cluster, such as the Namespaces of a set
+    #[arg(long, value_name = "FILE")]
+    with: Vec<String>,
+
+    /// The Kubernetes version that charts see
+    #[arg(long, value_name = "VERSION")]
+    kube_version: Option<String>,
+
+    /// Further APIs that charts see, each as group/version or group/version/Kind
+    #[arg(long, value_name = "API", value_delimiter = ',')]
+    api_versions: Vec<String>,
+
+    #[command(flatten, next_help_heading = "Limits")]
+    pub limits: Limits,
+}
+
+pub fn parse_source(text: &str) -> Result<(String, PathBuf), String> {
+    match text.split_once('=') {
+        Some((name, folder)) if Path::new(folder).is_dir() => Ok((name.to_owned(), folder.into())),
+        Some((_, folder)) => Err(format!("`{folder}` is not a folder")),
+        None => Err("expected NAME=DIR".to_owned()),
+    }
+}
+
+/// A file or a folder, for the commands that need no cluster but can use one.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Given {
+    /// A file that holds a TemplateRelease or a TemplateReleaseSet (- for standard input), or a folder to render as
+    /// a single source
+    #[arg(value_name = "FILE|DIR")]
+    pub path: String,
+
+    #[command(flatten)]
+    pub cluster: connection::Optional,
+
+    #[command(flatten, next_help_heading = None)]
+    pub options: Args,
+}
+
+impl Args {
+    pub fn read(&self) -> Result<Options> {
+        Ok(Options {
+            namespace: self.namespace.clone(),
+            sources: self.sources.clone(),
+            member: self.target.clone(),
+            with: self.with.iter().map(|path| location(path)).collect::<Result<_>>()?,
+            capabilities: Capabilities {
+                kube_version: self.kube_version.clone(),
+                api_versions: self.api_versions.clone(),
+            },
+            limits: self.limits,
+            on_progress: progress::of_views(),
+        })
+    }
+}
+
+/// `-` is standard input.
+pub fn location(path: &str) -> Result<Location> {
+    if path == "-" {
+        return Ok(Location::Text { name: path.to_owned(), file: input::read(path)? });
+    }
+    Ok(Location::Path(path.to_owned()))
+}

@@ -1,0 +1,82 @@
+//! Asks the operator for something, by a change to a release or a set, and waits for it to act.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::connection::Connection;
+use super::style::{PLAIN, paint};
+use super::{output, progress};
+use crate::view::target::Target;
+use crate::yaml::{Diagnostic, Result};
+
+pub const POLL: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Wait {
+    /// Whether to wait for the result, and exit 1 if that is a failure
+    #[arg(long, value_name = "BOOL", default_value = "true", num_args = 0..=1, default_missing_value = "true")]
+    #[arg(require_equals = true, action = clap::ArgAction::Set)]
+    pub wait: bool,
+
+    /// How long to wait
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = humantime::parse_duration)]
+    pub timeout: Duration,
+}
+
+pub fn patch(on: &Connection, target: &Target, mut patch: Value) -> Result<()> {
+    patch["metadata"]["uid"] = json!(target.meta().uid);
+    let path = format!("{}?fieldManager=kubectl-trel", target.path()?);
+    on.wait(on.client.merge_patch::<IgnoredAny>(&path, &patch))?;
+    Ok(())
+}
+
+pub fn annotate(on: &Connection, target: &Target, name: &str, value: &str) -> Result<()> {
+    patch(on, target, json!({"metadata": {"annotations": {name: value}}}))
+}
+
+/// A suspended one would never answer.
+pub fn refuse_if_suspended(target: &Target) -> Result<()> {
+    if target.is_suspended() {
+        return Err(Diagnostic::error(format!("the {} is suspended", target.title())).help("run `trel resume` first"));
+    }
+    Ok(())
+}
+
+/// Reads it again and again until the operator has acted on a request.
+pub fn until(
+    on: &Connection,
+    target: &mut Target,
+    timeout: Duration,
+    has_acted: impl Fn(&Target) -> bool,
+) -> Result<()> {
+    let start = Instant::now();
+    let _spinner = progress::bar("waiting for the operator", None);
+    loop {
+        on.wait(target.refresh(&on.client))?;
+        if has_acted(target) {
+            return Ok(());
+        }
+        if start.elapsed() > timeout {
+            let waited = humantime::format_duration(timeout);
+            return Err(failure(target, format!("the operator has not acted on it within {waited}")));
+        }
+        std::thread::sleep(POLL);
+    }
+}
+
+/// An error, with what the operator says as a note.
+pub fn failure(target: &Target, message: String) -> Diagnostic {
+    let error = Diagnostic::error(message);
+    match target.condition("Ready") {
+        Some(ready) => error.note(&ready.message),
+        None => error,
+    }
+}
+
+pub fn report(text: impl std::fmt::Display) -> Result<ExitCode> {
+    output::print(paint(PLAIN, text) + "\n").map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,175 @@
+//! The steps of a render in their order, and the two other views of them: `explain` and `graph`.
+
+use serde::{Deserialize, Serialize};
+
+use super::cluster::Cluster;
+use super::context::Context;
+use super::explain::{Explanation, Subject, read_trace};
+use super::input::Input;
+use super::keyring::Keyring;
+use super::object::{self, Draft, Object};
+use super::policy::{Policies, PolicyReport};
+use super::references::{Graph, Linker};
+use super::secrets::Secrets;
+use super::workloads::Workloads;
+use super::{checksum, dialect, foreign, lint, overlay, sops, values};
+use crate::files::Host;
+use crate::k8s::ObjectId;
+use crate::yaml::{Diagnostic, Document, Identity, Origin, Result, Value, trace};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rendered {
+    /// In the order of the sources.
+    pub objects: Vec<Object>,
+    /// The objects that were left out, each with the mark that says to ignore it.
+    pub ignored: Vec<(ObjectId, String)>,
+    /// What the objects cannot do without and the release does not hold, each with one that refers to it.
+    pub needed: Vec<(ObjectId, ObjectId)>,
+    pub warnings: Vec<Diagnostic>,
+    /// The `apiVersion` and `kind` of objects that were taken to be namespaced because nobody knew.
+    pub unknown_kinds: Vec<(String, String)>,
+    /// For checking the objects again, as the API server has them.
+    pub policies: Policies,
+    /// Whether a Secret, an encrypted file or a password that the render made up went into the objects.
+    pub is_sensitive: bool,
+    /// Whether more than their checksums would differ under another key.
+    pub uses_key: bool,
+    /// What no message about the objects may show.
+    pub secrets: Secrets,
+}
+
+/// Renders a release. No error or warning holds a value that came from a Secret or an encrypted file.
+pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn Keyring) -> Result<Rendered> {
+    let (mut rendered, mut secrets) = in_context(input, host, cluster, keys, |context, workloads| {
+        let own = &context.input.pipeline.policies;
+        let policies = context.input.admin_policies.with_release(own, &context.checksums().workloads, context)?;
+        let (linker, mut objects, _) = build(context, workloads)?;
+        let ignored = foreign::take_ignored(&mut objects);
+        context.warn(foreign::warnings(&objects));
+        lint::check(&objects)?;
+        let dangling = context.input.pipeline.references.as_ref().and_then(|references| references.dangling);
+        let outside = linker.outside(&objects, &ignored, dangling.unwrap_or_default(), context.cluster)?;
+        context.warn(outside.warnings);
+        checksum::annotate(context, &mut objects, workloads)?;
+        let PolicyReport { denials, warnings, .. } = policies.check(&objects)?;
+        if !denials.is_empty() {
+            Diagnostic::all(denials.into_iter().chain(warnings.iter().cloned()))?;
+        }
+        context.warn(warnings);
+        Ok(Rendered {
+            objects: objects.into_iter().map(Object::new).collect::<Result<_>>()?,
+            ignored,
+            needed: outside.needed,
+            warnings: context.warnings.take(),
+            unknown_kinds: linker.scopes.into_inner().unknown,
+            policies,
+            is_sensitive: false,
+            uses_key: !context.generated.borrow().is_empty(),
+            secrets: Secrets::default(),
+        })
+    })?;
+    secrets.scrub(&mut rendered.warnings);
+    rendered.is_sensitive = !secrets.is_empty();
+    secrets.add_objects(rendered.objects.iter().map(|object| (&object.id, &*object.json)));
+    secrets.check_size()?;
+    Ok(Rendered { secrets, ..rendered })
+}
+
+/// Every step that set the fields of one object. It does not stop at what a policy would deny.
+pub fn explain(
+    input: &Input,
+    subject: &Subject,
+    host: &dyn Host,
+    cluster: &dyn Cluster,
+    keys: &dyn Keyring,
+) -> Result<Explanation> {
+    let (result, trace) = trace::record(|| {
+        in_context(input, host, cluster, keys, |context, workloads| {
+            let (_, mut objects, identities) = build(context, workloads)?;
+            checksum::annotate(context, &mut objects, workloads)?;
+            report("checksums", &identities, &objects);
+            Ok(identities.into_iter().zip(objects).collect::<Vec<_>>())
+        })
+    });
+    let (objects, mut secrets) = result?;
+    let own = objects.iter().filter(|(_, object)| object.id.kind == "Secret");
+    let own: Vec<_> = own.map(|(_, object)| (&object.id, object.root.to_string())).collect();
+    secrets.add_objects(own.iter().map(|(id, json)| (*id, json.as_str())));
+    read_trace(&trace, &objects, subject, &secrets.masker())
+}
+
+/// The objects and the references between them, dangling or not.
+pub fn graph(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn Keyring) -> Result<Graph> {
+    let found = in_context(input, host, cluster, keys, |context, workloads| {
+        let (linker, objects, _) = build(context, workloads)?;
+        linker.graph(&objects, context.cluster)
+    });
+    found.map(|(graph, _)| graph)
+}
+
+/// Returns the secrets that went into the work too, and keeps them out of its error.
+fn in_context<T>(
+    input: &Input,
+    host: &dyn Host,
+    cluster: &dyn Cluster,
+    keys: &dyn Keyring,
+    work: impl FnOnce(&Context<'_>, &Workloads) -> Result<T>,
+) -> Result<(T, Secrets)> {
+    let host = sops::Decrypting::new(host, input.age_keys.is_some().then_some(keys));
+    let input = input.open(&host)?;
+    let context = Context::new(&input, &host, cluster, keys);
+    let mut result = Workloads::new(&context.checksums().workloads).and_then(|workloads| work(&context, &workloads));
+
+    let mut secrets = host.revealed.take();
+    secrets.extend(context.generated.take());
+    input.collect_secrets(&host, &mut secrets);
+    if let Err(error) = &mut result {
+        secrets.scrub(std::slice::from_mut(error));
+    }
+    result.map(|result| (result, secrets))
+}
+
+/// Renders the sources and runs the overlays. Each object's identity is at its own place in the last list.
+fn build<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<(Linker<'a>, Vec<Draft>, Vec<Identity>)> {
+    let Input { sources, pipeline, target_namespace, .. } = context.input;
+    if sources.is_empty() && pipeline.overlays.is_empty() {
+        return Err(Diagnostic::error("the release has no source, and no overlay that could make objects"));
+    }
+    let values = values::merge(Value::empty_map().into(), &context.input.values)?;
+    let references = pipeline.references.clone().unwrap_or_default();
+    let mut linker = Linker::new(&references, workloads, target_namespace, context.cluster)?;
+    let mut outputs = Vec::new();
+    for source in sources {
+        trace::enter(format_args!("source {}", source.name));
+        let output = dialect::render(context, source, &values)?;
+        trace::step("", &Origin::default(), output.documents.iter().cloned());
+        outputs.push(output);
+    }
+    trace::enter("source, item of a List");
+    linker.start(outputs)?;
+    for (index, overlay) in pipeline.overlays.iter().enumerate() {
+        trace::enter(
+            overlay.name.as_ref().map_or_else(|| format!("overlay {}", index + 1), |name| format!("overlay {name}")),
+        );
+        if let Some(output) = overlay::apply(context, &linker, (index, overlay), &linker.documents, &values)? {
+            linker.advance(output)?;
+        }
+    }
+    linker.finish()?;
+
+    let documents = std::mem::take(&mut linker.documents);
+    let identities: Vec<_> = documents.iter().map(|document| document.identity).collect();
+    let objects = object::identify(documents, target_namespace, linker.scopes.get_mut(), &mut linker.warnings)?;
+    context.warn(std::mem::take(&mut linker.warnings));
+    report("target namespace", &identities, &objects);
+    Ok((linker, objects, identities))
+}
+
+fn report(pass: &str, identities: &[Identity], objects: &[Draft]) {
+    trace::enter(pass);
+    let documents = identities
+        .iter()
+        .zip(objects)
+        .map(|(identity, object)| Document { identity: *identity, root: object.root.clone() });
+    trace::step("", &Origin::default(), documents);
+}

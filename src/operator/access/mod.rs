@@ -1,0 +1,18 @@
+//! The only holder of the operator's own rights.
+//!
+//! A controller gets a [`Grant`], which does a few fixed things for its one object, and otherwise acts as a
+//! ServiceAccount of that object's namespace. No field or method leads from there to the operator's connection.
+
+mod children;
+mod claims;
+mod events;
+mod grant;
+mod namespaces;
+mod reads;
+mod recent;
+mod sweep;
+
+pub use claims::Holder;
+pub use grant::{Access, FINALIZER, Grant, NeighbourReads};
+pub use namespaces::NamespaceWatch;
+pub use reads::Reads;

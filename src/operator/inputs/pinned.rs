@@ -1,0 +1,84 @@
+//! The inputs of a set's release: a snapshot, and what the release's namespace has now.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use serde_json::Value;
+
+use super::attempt::Attempt;
+use super::render::Subject;
+use crate::api::{Reason, ReleaseName, TemplateRelease};
+use crate::fetch::{self, Objects, Tenant};
+use crate::k8s::ObjectId;
+use crate::operator::report::NotReady;
+use crate::state::set::{Snapshot, pin};
+use crate::yaml::Result as Read;
+
+impl Attempt {
+    /// The inputs of a release that has a pin.
+    pub async fn resolve_pinned(&self, release: &TemplateRelease) -> Result<Subject, NotReady> {
+        let refused = |message| NotReady::new(Reason::InvalidSpec, message);
+        let pin = pin::sealed(&self.tools.keys, release)
+            .ok_or(refused("spec.pin was not made for this release; only a set can write it"))?;
+        let set = ReleaseName::new(&self.name.namespace, &pin.set);
+        let snapshot = self.tools.snapshots.get(&set, &pin.digest).await;
+        let snapshot = snapshot.map_err(|message| NotReady::new(Reason::SourceFailed, message))?;
+        if !pin::is_intact(release, &snapshot) {
+            return Err(refused("the spec differs from the revision in spec.pin; change the set instead"));
+        }
+        self.resolve_member(&snapshot, &pin.set, release.spec.target_namespace.as_deref().unwrap_or_default()).await
+    }
+
+    /// What this namespace gets from this snapshot of a set.
+    pub async fn resolve_member(&self, snapshot: &Snapshot, set: &str, namespace: &str) -> Result<Subject, NotReady> {
+        let blueprint = &snapshot.blueprint;
+        let mut labels = Default::default();
+        if !blueprint.namespace_values.is_empty() {
+            let id = ObjectId::new("", "Namespace", "", namespace);
+            let found = self.reads.get(&self.client, "v1", &id).await?;
+            let found = found.ok_or_else(|| NotReady::new(Reason::ValuesFailed, format!("{id} does not exist")))?;
+            labels = found.meta.labels.clone().unwrap_or_default();
+        }
+        let overrides = match &blueprint.overrides {
+            Some(overrides) => {
+                self.config_map(namespace, &overrides.config_map.name).await.map_err(fetch::Error::Values)?
+            }
+            None => None,
+        };
+        let set_namespace = &self.name.namespace;
+        let tenant = Tenant { blueprint, set_namespace, set_name: set, namespace, labels: Some(&labels), overrides };
+        self.replay(snapshot, tenant).await
+    }
+
+    /// Only credentials are read from the cluster, so that they can be rotated.
+    pub async fn replay(&self, snapshot: &Snapshot, tenant: Tenant<'_>) -> Result<Subject, NotReady> {
+        let key = self.tools.keys.root();
+        let objects = Replay { snapshot, live: self };
+        let resolved = fetch::resolve_member(tenant, &objects, &self.fetcher, key, &snapshot.pins).await?;
+        Ok(Subject { resolved, pinned_bases: Some(snapshot.bases.clone()) })
+    }
+}
+
+struct Replay<'a> {
+    snapshot: &'a Snapshot,
+    live: &'a Attempt,
+}
+
+impl Objects for Replay<'_> {
+    async fn config_map(&self, namespace: &str, name: &str) -> Read<Option<ConfigMap>> {
+        let data = self.snapshot.objects.get("ConfigMap", namespace, name);
+        Ok(data.map(|data| ConfigMap { binary_data: Some(data), ..Default::default() }))
+    }
+
+    async fn secret(&self, namespace: &str, name: &str) -> Read<Option<Secret>> {
+        let data = self.snapshot.objects.get("Secret", namespace, name);
+        Ok(data.map(|data| Secret { data: Some(data), ..Default::default() }))
+    }
+
+    async fn credentials(&self, namespace: &str, name: &str) -> Read<Option<Secret>> {
+        self.live.credentials(namespace, name).await
+    }
+
+    /// Its artifact is among the pins.
+    async fn flux(&self, _: &str, _: &str, _: &str) -> Read<Option<Value>> {
+        Ok(None)
+    }
+}

@@ -1,0 +1,259 @@
+//! Fetches and renders, and notes what the render read.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::answers::Answers;
+use super::attempt::Attempt;
+use super::first_format::{self, Earlier};
+use super::held::Held;
+use crate::api::Reason;
+use crate::apply::{Digest, Manifest, Render};
+use crate::engine::{self, Input, Key};
+use crate::fetch::{Fetching, Folder, Footprint, Question, RemoteBase, Resolved, Versions};
+use crate::operator::access::Reads;
+use crate::operator::report::{NotReady, Stage};
+use crate::sandbox::Pool;
+use crate::state::{Basis, Offer, Purpose};
+use crate::sync::Share;
+use crate::yaml::Diagnostic;
+
+/// What is to be rendered.
+pub struct Subject {
+    pub resolved: Resolved,
+    /// For a set's release, the commits on which its remote bases stay.
+    pub pinned_bases: Option<Vec<RemoteBase>>,
+}
+
+/// What a render was made from, and the versions at which that was last found to hold.
+#[derive(Clone)]
+pub struct Verified {
+    pub basis: Arc<Basis>,
+    /// Covers the versions of the remote sources. `None` for a basis that was stored, and has not been checked since.
+    pins: Option<engine::Digest>,
+    /// The repositories that kustomizations named, which only a render finds. Pinned ones are the set's to watch.
+    pub bases: Vec<RemoteBase>,
+}
+
+impl Verified {
+    pub fn stored(basis: Arc<Basis>) -> Self {
+        Self { basis, pins: None, bases: Vec::new() }
+    }
+
+    pub fn is_only_stored(&self) -> bool {
+        self.pins.is_none()
+    }
+}
+
+/// A render that has yet to become a revision. It has no checksums.
+pub struct Candidate {
+    pub render: Held,
+    pub offer: Offer,
+    /// The versions that it was rendered from, which whoever shows them fills in.
+    pub sources: Versions,
+    pub warnings: Vec<String>,
+    /// The apiVersion and kind of objects that were taken to be namespaced because nobody knew.
+    pub unknown_kinds: Vec<(String, String)>,
+    /// `None` if only another render could tell whether it still holds.
+    pub basis: Option<Arc<Basis>>,
+}
+
+pub struct Rendering {
+    pub verified: Verified,
+    /// Covers all that it read, also if it failed.
+    pub inputs: Digest,
+    /// A reason other than `RenderFailed` blames the cluster, and not the inputs.
+    pub result: Result<Candidate, NotReady>,
+    /// What it asked of the cluster by itself.
+    pub questions: Arc<Reads>,
+    /// Held until the first attempt to apply it.
+    pub turn: Share,
+}
+
+impl Subject {
+    async fn files(&self, attempt: &Attempt) -> Result<Arc<Fetching<Folder>>, NotReady> {
+        let _timer = attempt.tools.metrics.time(Stage::Fetch);
+        let files = self.resolved.files(&attempt.fetcher, attempt.tools.workers.limits(), &BTreeMap::new()).await;
+        let mut files = files.map_err(NotReady::source)?;
+        files.pinned_bases.clone_from(&self.pinned_bases);
+        Ok(Arc::new(files))
+    }
+
+    fn verified(&self, files: &Fetching<Folder>, basis: Arc<Basis>) -> Verified {
+        let bases = if self.pinned_bases.is_some() { Vec::new() } else { files.remote_bases() };
+        Verified { basis, pins: Some(self.resolved.pins_digest()), bases }
+    }
+
+    fn settings(&self, Attempt { tools, rolls_back, client, .. }: &Attempt) -> Digest {
+        let own = self.resolved.settings_digest();
+        // Another ServiceAccount may be refused what the render looked at.
+        let user = client.user().unwrap_or_default().as_bytes();
+        // Whether a render that was rolled back is tried again depends on the last of these.
+        Digest::of(tools.keys.root(), [own.as_ref(), tools.environment.as_ref(), user, &[u8::from(*rolls_back)]])
+    }
+
+    /// The `last` basis again, if a render of this subject would read just what that one read.
+    pub async fn same_as(&self, attempt: &Attempt, last: &Verified) -> Result<Option<Verified>, NotReady> {
+        if last.basis.settings != self.settings(attempt) {
+            return Ok(None);
+        }
+        self.has_same_files(attempt, last).await
+    }
+
+    /// The same for a poll, before which nothing in the cluster has changed. The subject need not have what is there:
+    /// if a server has moved on and the render read files from the cluster too, the answer is no.
+    pub async fn unmoved_from(&self, attempt: &Attempt, last: &Verified) -> Result<Option<Verified>, NotReady> {
+        if last.pins == Some(self.resolved.pins_digest()) {
+            let has_moved = self.resolved.has_moved(&attempt.fetcher, last.bases.clone()).await;
+            if !has_moved.map_err(NotReady::source)? {
+                return Ok(Some(last.clone()));
+            }
+        }
+        self.has_same_files(attempt, last).await
+    }
+
+    async fn has_same_files(&self, attempt: &Attempt, last: &Verified) -> Result<Option<Verified>, NotReady> {
+        let files = self.files(attempt).await?;
+        // A base that cannot be fetched may be one that is no longer named, which only a render can tell.
+        let now = files.replay(&attempt.name.namespace, last.basis.questions.to_vec()).await;
+        let is_same = now.is_ok_and(|now| answers_digest(&now, attempt.tools.keys.root()) == last.basis.answers);
+        Ok(is_same.then(|| self.verified(&files, last.basis.clone())))
+    }
+
+    /// What its files say to these questions.
+    pub async fn replay(&self, attempt: &Attempt, questions: Vec<Question>) -> Result<Footprint, NotReady> {
+        self.files(attempt).await?.replay(&attempt.name.namespace, questions).await.map_err(NotReady::source)
+    }
+
+    /// It fails only if the files cannot be had. `earlier` is what the first release stored and may be this render.
+    pub async fn render(
+        self,
+        attempt: &Attempt,
+        questions: Reads,
+        earlier: Option<Earlier>,
+    ) -> Result<Rendering, NotReady> {
+        let files = self.files(attempt).await?;
+        let work =
+            Arc::new(Work { attempt: attempt.clone(), subject: self, files, questions: questions.into(), earlier });
+        let namespace = &attempt.name.namespace;
+        loop {
+            // The turn is taken only now, so that a slow server holds none.
+            let turn = attempt.tools.turns.take(namespace).await;
+            let shared = work.clone();
+            let rendering = attempt.tools.workers.run(namespace, move |pool| Ok(shared.run(pool, turn))).await;
+            if !work.files.wants_base() {
+                return rendering.map_err(NotReady::source);
+            }
+            drop(rendering);
+            work.files.fetch_wanted(namespace).await.map_err(NotReady::source)?;
+        }
+    }
+}
+
+struct Work {
+    attempt: Attempt,
+    subject: Subject,
+    files: Arc<Fetching<Folder>>,
+    questions: Arc<Reads>,
+    earlier: Option<Earlier>,
+}
+
+impl Work {
+    /// It blocks.
+    fn run(&self, pool: &Pool, turn: Share) -> Rendering {
+        let Attempt { tools, client, .. } = &self.attempt;
+        let _timer = tools.metrics.time(Stage::Render);
+        let key = tools.keys.root();
+        let resolved = &self.subject.resolved;
+        let answers = Answers::new(client, key, &self.questions, self.attempt.prunes.then_some(&self.attempt.name));
+        let input = self.input();
+
+        self.files.record();
+        let rendered = pool.render(&input, &*self.files, &answers);
+        let mut footprint = self.files.take_footprint();
+        let rendered = footprint.enforce_limit().and(rendered);
+        let inputs = Digest::of(key, [resolved.inputs_digest(&footprint, answers.digest())]);
+
+        let blame = |error: Diagnostic| NotReady::new(answers.blame(&error).unwrap_or(Reason::RenderFailed), error);
+        let mut result = rendered.map_err(blame).and_then(|rendered| {
+            let mut candidate = self.candidate(rendered, inputs, answers.capabilities_digest())?;
+            if let Some(earlier) = &self.earlier {
+                let render = candidate.render.look();
+                let bases = self.files.remote_bases();
+                let first = first_format::inputs(resolved, &render, &answers, &bases).map_err(blame)?;
+                let again = || manifests(pool.render(&input, &*self.files, &answers).ok()?.objects, key).ok();
+                candidate.offer.formerly = earlier.matching(first, &render, again);
+            }
+            Ok(candidate)
+        });
+        self.questions.forget_content();
+        let basis = Arc::new(Basis {
+            settings: self.subject.settings(&self.attempt),
+            questions: footprint.questions().cloned().collect(),
+            answers: answers_digest(&footprint, key),
+            objects: self.questions.versions(),
+            guesses: result.as_ref().map(|candidate| candidate.unknown_kinds.clone()).unwrap_or_default(),
+        });
+        if let Ok(candidate) = &mut result {
+            candidate.basis = (!answers.was_refused_an_input()).then(|| basis.clone());
+        }
+        let verified = self.subject.verified(&self.files, basis);
+        Rendering { verified, inputs, result, questions: self.questions.clone(), turn }
+    }
+
+    fn input(&self) -> Input {
+        let mut input = self.subject.resolved.input.clone();
+        // They change no object, so they are no part of the inputs. The environment covers them.
+        input.admin_policies = self.attempt.tools.policies.clone();
+        // Checksums are stamped later, so that outside config is no input.
+        input.pipeline.checksums.get_or_insert_default().enabled = Some(false);
+        input
+    }
+
+    fn candidate(
+        &self,
+        rendered: engine::Rendered,
+        inputs: Digest,
+        capabilities: Option<Digest>,
+    ) -> Result<Candidate, NotReady> {
+        let keys = &self.attempt.tools.keys;
+        // No one else learns the secrets of a render that is refused.
+        let refuse = |error: String| NotReady::new(Reason::RenderFailed, rendered.secrets.masker()(&error));
+        let mut render = manifests(rendered.objects, keys.root()).map_err(refuse)?;
+        render.policies = rendered.policies;
+        render.secrets = rendered.secrets;
+        render.ignored = rendered.ignored;
+        render.needed = rendered.needed;
+
+        let mut warnings: Vec<_> = rendered.warnings.iter().map(Diagnostic::to_string).collect();
+        let unsupported =
+            render.manifests.iter().filter(|manifest| manifest.hook().is_some_and(|hook| hook.is_for_deletion()));
+        warnings.extend(unsupported.map(|hook| format!("{}: {}: delete hooks are not run", hook.origin, hook.id)));
+
+        let offer = Offer {
+            render: render.digest(&keys.of(Purpose::Render)),
+            inputs,
+            capabilities,
+            is_sensitive: self.subject.resolved.is_sensitive || rendered.is_sensitive,
+            ..Offer::default()
+        };
+        let held = self.attempt.tools.allowance.admit(&self.attempt.name.namespace, Arc::new(render));
+        Ok(Candidate {
+            render: held.map_err(|why| NotReady::new(Reason::RenderFailed, why))?,
+            offer,
+            sources: Versions::new(),
+            warnings,
+            unknown_kinds: rendered.unknown_kinds,
+            basis: None,
+        })
+    }
+}
+
+fn answers_digest(footprint: &Footprint, key: &Key) -> Digest {
+    Digest::of(key, [footprint.digest(key)])
+}
+
+fn manifests(objects: Vec<engine::Object>, key: &Key) -> Result<Render, String> {
+    let manifests = objects.into_iter().map(|object| Manifest::new(object.id, object.origin, &object.json, key));
+    Render::new(manifests.collect::<Result<_, _>>()?)
+}

@@ -1,0 +1,366 @@
+//! What is remembered about a release, and the decisions that follow from it alone.
+//!
+//! These types are a stored format. A change to them needs a new `FORMAT` in the store, unless old data still reads.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::basis::Basis;
+use super::checksum::RunsOn;
+use super::packed::Blob;
+use crate::apply::{Digest, Fingerprint, Health, Occasion, Phase, Record, Render, Step};
+use crate::engine::Key;
+use crate::k8s::ObjectId;
+
+/// How many revisions are kept, besides the last healthy one and the last healthy one of another render.
+const HISTORY: usize = 5;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub release_uid: String,
+    /// Random, and new whenever the state starts over, so that no plan id or hook run is ever made twice.
+    pub epoch: String,
+    /// The number of the latest revision. It goes on counting after the state was lost.
+    pub serial: u64,
+    /// Oldest first. The last is the one being kept applied.
+    pub revisions: Vec<Revision>,
+    /// Boxed, since the smallest map has room for eleven.
+    #[serde(with = "as_pairs")]
+    pub inventory: BTreeMap<ObjectId, Box<Entry>>,
+    pub rejected: Option<Rejection>,
+    /// The release was deleted with `--cascade=orphan`, which shows on it only for a moment.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_orphaning: bool,
+    /// Of the last render that became a revision, or called for none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Arc<Basis>>,
+}
+
+/// What was rolled back. It is not applied again until something else has been.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rejection {
+    pub inputs: Digest,
+    /// Its `render_digest`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub render: Option<Digest>,
+    pub message: String,
+    /// It then holds whatever `onFailure` says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_by_hand: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    pub number: u64,
+    /// Covers its objects as they are applied, with their checksums.
+    pub digest: Digest,
+    /// Covers its objects as they were rendered. The first release stored none, and its `inputs` are of another kind:
+    /// they cover whole commits and outside config. Both are filled in when a render is found to be the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub render_digest: Option<Digest>,
+    /// What the status calls its render, if that is not `digest`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown_digest: Option<Digest>,
+    /// Covers all that the render read.
+    pub inputs: Digest,
+    /// Covers the version and the APIs of the cluster, if a chart was told of them.
+    pub capabilities: Option<Digest>,
+    /// Each source's name, and the version that made this render.
+    pub sources: Vec<(String, String)>,
+    /// Whether a Secret went into it, so that any of its values may be one.
+    pub is_sensitive: bool,
+    pub render: Blob,
+    pub size: usize,
+    /// Seconds since 1970.
+    pub created: i64,
+    pub occasion: Occasion,
+    /// It carries on the revision before it, whose occasion it has, and changes only checksums.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_restart: bool,
+    pub outcome: Outcome,
+    /// The largest size since a prune last ended or was approved. A suspicious shrink is measured from it.
+    pub peak_size: usize,
+    /// What users should know about it for as long as it is current.
+    pub notes: Vec<String>,
+}
+
+impl Revision {
+    /// It is the same for the revisions that repeat one render.
+    pub fn shown_digest(&self) -> Digest {
+        self.shown_digest.unwrap_or(self.digest)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    #[default]
+    Pending,
+    Healthy,
+    Failed(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    #[default]
+    Managed,
+    /// A hook that the current revision runs.
+    Hook,
+    /// A hook that has nothing more to do in the current revision.
+    Dormant,
+    /// Still rendered, but handed over to another release.
+    Moved,
+    /// No longer rendered. It stays in the inventory until it is known to be gone or kept.
+    Stale,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Entry {
+    pub api_version: String,
+    /// The resource's name, by which the kind's definition is found.
+    pub plural: Option<String>,
+    pub role: Role,
+    pub step: Step,
+    /// The digest of the manifest that it should have; for a hook, of the run.
+    pub wanted: Digest,
+    /// For a hook that runs before the other objects, its second run after them.
+    pub post_run: Option<Digest>,
+    pub applied: Option<Digest>,
+    /// It has yet to be written for the current revision.
+    pub pending: bool,
+    /// A write was intended and its result is not stored, so `uid` may be out of date.
+    pub writing: bool,
+    pub uid: Option<String>,
+    pub fingerprint: Option<Fingerprint>,
+    /// It was rendered with an annotation that keeps it.
+    pub keep: bool,
+    /// The approved plan did not list its deletion, so the current revision neither prunes nor recreates it.
+    #[serde(rename = "spared", skip_serializing_if = "std::ops::Not::not")]
+    pub is_unapproved_to_delete: bool,
+    /// It is a Job that Kubernetes deletes once it has finished.
+    pub expires: bool,
+    /// How a hook or an expiring Job ended, which outlives the object.
+    pub finished: Option<Finished>,
+    /// For a workload that reads config. The first release stored none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<Box<RunsOn>>,
+    /// An object that the release has let go, and that is in this one or refers to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serves: Option<Box<ObjectId>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Finished {
+    Succeeded,
+    Failed(String),
+}
+
+impl Entry {
+    pub fn is_active(&self) -> bool {
+        matches!(self.role, Role::Managed | Role::Hook)
+    }
+
+    fn expect(&mut self, wanted: Digest) {
+        self.wanted = wanted;
+        self.pending = true;
+        self.writing = true;
+        self.finished = None;
+    }
+
+    pub fn record(&self) -> Record<'_> {
+        Record {
+            api_version: &self.api_version,
+            plural: self.plural.as_deref(),
+            uid: self.uid.as_deref(),
+            is_being_written: self.writing,
+            was_rendered_to_keep: self.keep,
+            serves: self.serves.as_deref(),
+        }
+    }
+
+    /// Ends a hook's run, and starts its second if it has one.
+    pub fn end_run(&mut self) {
+        match self.post_run.take() {
+            Some(run) => {
+                self.step.phase = Phase::Post;
+                self.expect(run);
+            }
+            None => self.role = Role::Dormant,
+        }
+    }
+}
+
+/// What a rollout does next.
+#[derive(Debug, PartialEq)]
+pub enum Next {
+    Write(Vec<ObjectId>),
+    /// All the hooks of a phase have succeeded.
+    EndHooks(Vec<ObjectId>),
+    WaitFor(Vec<ObjectId>),
+    Done,
+}
+
+impl State {
+    pub fn current(&self) -> Option<&Revision> {
+        self.revisions.last()
+    }
+
+    pub fn last_healthy(&self) -> Option<&Revision> {
+        self.revisions.iter().rfind(|revision| revision.outcome == Outcome::Healthy)
+    }
+
+    pub fn entry(&self, id: &ObjectId) -> Option<&Entry> {
+        self.inventory.get(id).map(Box::as_ref)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&ObjectId, &Entry)> {
+        self.inventory.iter().map(|(id, entry)| (id, &**entry))
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = (&ObjectId, &Entry)> {
+        self.entries().filter(move |(_, entry)| entry.role == role)
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = (&ObjectId, &Entry)> {
+        self.entries().filter(|(_, entry)| entry.pending)
+    }
+
+    /// The ConfigMaps and Secrets that its workloads read, some of them more than once.
+    pub fn configs(&self) -> impl Iterator<Item = ObjectId> {
+        let consumers = self.with_role(Role::Managed).filter_map(|(id, entry)| Some((id, entry.config.as_ref()?)));
+        consumers.flat_map(|(id, runs_on)| runs_on.uses().map(|used| used.config(id)))
+    }
+
+    /// The state that intends `render` as the next revision. No entry leaves the inventory here.
+    pub fn intending(&self, mut revision: Revision, render: &Render, key: &Key) -> Self {
+        let mut next = self.clone();
+        let number = self.serial + 1;
+        revision.size = render.manifests.len();
+        revision.peak_size = revision.peak_size.max(revision.size);
+        for (id, entry) in &mut next.inventory {
+            entry.is_unapproved_to_delete = false;
+            if render.get(id).is_none() {
+                entry.role = Role::Stale;
+                entry.pending = false;
+            }
+        }
+        for (id, _) in &render.ignored {
+            if let Some(entry) = next.inventory.get_mut(id) {
+                entry.keep = true;
+            }
+        }
+        for manifest in &render.manifests {
+            let phases = manifest.hook().map(|hook| hook.phases(revision.occasion));
+            let known = self.entry(&manifest.id);
+            if known.is_none() && phases.as_ref().is_some_and(Vec::is_empty) {
+                continue;
+            }
+            let entry = next.inventory.entry(manifest.id.clone()).or_default();
+            let run = |phase| Digest::of(key, [format!("{} {number} {phase:?}", self.epoch)]);
+            // A Job that failed and has expired would otherwise fail every later revision too.
+            let is_same = |known: &Entry| {
+                matches!(known.role, Role::Managed | Role::Moved)
+                    && known.wanted == manifest.digest
+                    && !matches!(known.finished, Some(Finished::Failed(_)))
+            };
+            entry.post_run = None;
+            match phases.as_deref() {
+                None if known.is_some_and(is_same) => {}
+                None => {
+                    entry.role = Role::Managed;
+                    entry.step = manifest.step(Phase::Main);
+                    entry.expect(manifest.digest);
+                }
+                Some([]) => (entry.role, entry.pending) = (Role::Dormant, false),
+                Some([first, second @ ..]) => {
+                    entry.role = Role::Hook;
+                    entry.step = manifest.step(*first);
+                    entry.post_run = second.first().copied().map(run);
+                    entry.expect(run(*first));
+                }
+            }
+            entry.api_version.clone_from(&manifest.api_version);
+            entry.keep = manifest.asks_to_be_kept();
+            entry.expires = manifest.expires();
+        }
+        next.push(revision);
+        next
+    }
+
+    /// The state that intends new checksums on the current render. A rollout that is under way goes on where it is: no
+    /// hook runs again, and none is passed over.
+    pub fn restarting(&self, revision: Revision, render: &Render) -> Self {
+        let mut next = self.clone();
+        for (id, entry) in next.inventory.iter_mut().filter(|(_, entry)| entry.role == Role::Managed) {
+            if let Some(manifest) = render.get(id).filter(|manifest| manifest.digest != entry.wanted) {
+                entry.expect(manifest.digest);
+            }
+        }
+        next.push(revision);
+        next
+    }
+
+    fn push(&mut self, revision: Revision) {
+        // Without the second, a few restarts would leave nothing to roll back to.
+        let healthy = || self.revisions.iter().rev().filter(|old| old.outcome == Outcome::Healthy);
+        let of_another_render = healthy().find(|old| old.shown_digest() != revision.shown_digest());
+        let kept = [healthy().next(), of_another_render].map(|old| old.map(|old| old.number));
+        self.serial += 1;
+        self.revisions.push(Revision { number: self.serial, ..revision });
+        let oldest = self.revisions[self.revisions.len().saturating_sub(HISTORY)].number;
+        self.revisions.retain(|revision| revision.number >= oldest || kept.contains(&Some(revision.number)));
+        self.revisions.shrink_to_fit();
+        self.revisions.shrink_to_fit();
+    }
+
+    /// Without `wait`, only explicit waves, definitions and hooks are waited for.
+    pub fn next(&self, wait: bool, health: impl Fn(&ObjectId) -> Option<Health>) -> Next {
+        let active = || self.inventory.iter().filter(|(_, entry)| entry.is_active());
+        let is_done = |id, entry: &Entry| !entry.pending && health(id) == Some(Health::Healthy);
+        let ids = |pick: &dyn Fn(&ObjectId, &Entry) -> bool| -> Vec<ObjectId> {
+            active().filter(|(id, entry)| pick(id, entry)).map(|(id, _)| id.clone()).collect()
+        };
+        for phase in [Phase::Pre, Phase::Post] {
+            let mut hooks = active().filter(|(_, entry)| entry.step.phase == phase).peekable();
+            if hooks.peek().is_some() && hooks.all(|(id, entry)| is_done(id, entry)) {
+                return Next::EndHooks(ids(&|_, entry| entry.step.phase == phase));
+            }
+        }
+        let step = active().filter(|(_, entry)| entry.pending).map(|(_, entry)| entry.step).min();
+        let is_awaited = |entry: &Entry| match step {
+            Some(step) if step.phase != Phase::Post => entry.step.gates(step),
+            Some(step) => entry.step.gates(step) && (wait || entry.role == Role::Hook),
+            None => wait || entry.role == Role::Hook,
+        };
+        let awaited = active().filter(|(id, entry)| is_awaited(entry) && !is_done(id, entry));
+        let awaited: Vec<_> = awaited.map(|(id, _)| id.clone()).collect();
+        match step {
+            _ if !awaited.is_empty() => Next::WaitFor(awaited),
+            Some(step) => Next::Write(ids(&|_, entry| entry.pending && entry.step == step)),
+            None => Next::Done,
+        }
+    }
+}
+
+/// JSON has no keys but strings.
+mod as_pairs {
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    pub fn serialize<S: Serializer>(map: &BTreeMap<ObjectId, Box<Entry>>, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(map)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<ObjectId, Box<Entry>>, D::Error> {
+        Vec::<(ObjectId, Box<Entry>)>::deserialize(deserializer).map(BTreeMap::from_iter)
+    }
+}
+
+#[cfg(test)]
+mod tests;

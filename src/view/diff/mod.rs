@@ -1,0 +1,63 @@
+//! What a change would do, to a cluster or to another render.
+
+mod against;
+mod checksum;
+mod comparison;
+mod configs;
+mod generated;
+mod groups;
+mod hunks;
+mod live;
+mod mask;
+mod observed;
+mod old_secrets;
+mod pair;
+mod report;
+mod restarts;
+#[cfg(test)]
+mod tests;
+
+use serde::Serialize;
+
+pub use self::groups::Group;
+pub use self::pair::Effect;
+pub use self::report::ObjectDiff;
+use self::report::Report;
+pub use self::restarts::Restart;
+use super::load::{self, Loaded, Loader, Location, Options};
+use crate::connection::Scoped;
+use crate::yaml::{Diagnostic, Result};
+
+#[derive(Serialize)]
+pub struct Diff {
+    pub summary: String,
+    pub groups: Vec<Group>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Asks the API server in a dry run. It needs neither the operator's state nor its key.
+pub async fn live(client: &Scoped, location: &Location, options: &Options) -> Result<Diff> {
+    let loader = Loader::open(Some(client), location, options).await?;
+    let reports = live::compare(client, &loader, options.member.is_some()).await?;
+    Ok(Diff::new(reports, loader.loaded()))
+}
+
+/// Reads no cluster. `old` may also be a file of manifests.
+pub async fn against(new: &Location, new_options: &Options, old: &Location, old_options: &Options) -> Result<Diff> {
+    let loader = Loader::open(None, new, new_options).await?;
+    let reports = against::compare(&loader, old, old_options).await?;
+    Ok(Diff::new(reports, loader.loaded()))
+}
+
+impl Diff {
+    fn new(reports: Vec<Report>, loaded: &Loaded) -> Self {
+        let warnings = load::distinct(reports.iter().flat_map(|report| report.warnings.clone()));
+        let waves = if let Loaded::Set(set) = loaded { set.spec.rollout.all_waves() } else { Vec::new() };
+        let groups = groups::group(reports, &waves);
+        Self { summary: groups::summary(&groups), groups, warnings }
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.groups.iter().any(|group| !group.changes.is_empty())
+    }
+}

@@ -1,0 +1,96 @@
+//! The secrets that went into a deployed release, and so may stand on the old side of a diff.
+//!
+//! They are learned by rendering the release again. That gives today's secrets, and the objects can hold earlier ones:
+//! a rotation or an edit may wait for an approval, or have failed.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::pair::Pairs;
+use crate::api::{TemplateRelease, ValuesFrom};
+use crate::connection::Scoped;
+use crate::engine::{Rendered, Secrets};
+use crate::view::load::{Loader, Options};
+use crate::view::target::{self, Target};
+use crate::yaml::Result;
+
+#[derive(Default)]
+pub struct OldSecrets {
+    pub known: Secrets,
+    /// Set if there may be others. Only these lines of an old value are then known to hold none of them.
+    pub safe_lines: Option<HashSet<String>>,
+}
+
+impl OldSecrets {
+    pub fn unknown() -> Self {
+        Self { known: Secrets::default(), safe_lines: Some(HashSet::new()) }
+    }
+
+    pub async fn of(client: &Scoped, deployed: &TemplateRelease, pairs: &Pairs) -> Result<Self> {
+        let release = Target::Release(deployed.clone().into());
+        let set = release.set(client).await?;
+        let targets = || std::iter::once(&release).chain(&set);
+        let is_settled =
+            targets().all(|target| target.is("Ready") && !target.is_suspended() && target.plan().is_none());
+        if is_settled && !targets().any(reads_secrets) {
+            return Ok(Self::default());
+        }
+        let loader = &Loader::of_live(client, &release, &Options::default()).await?;
+        loader.pin_to(target::deployed_sources(deployed));
+        let member = loader.pick_member(None).await?;
+        let rendered = loader.one(member, |unit| async move { loader.render(&unit).await }).await?;
+
+        // The status can lag behind a rotation.
+        let is_current = is_settled && has_arrived(&rendered, pairs);
+        let all_lines = || rendered.objects.iter().flat_map(|object| lines(&parse(&object.json))).collect();
+        Ok(Self { safe_lines: (!is_current).then(all_lines), known: rendered.secrets })
+    }
+}
+
+/// Whether a render of it can hold what came from a Secret or an encrypted file.
+fn reads_secrets(target: &Target) -> bool {
+    let is_secret = |from: &ValuesFrom| from.secret.is_some();
+    match target {
+        Target::Release(release) => {
+            let spec = &release.spec;
+            let mut values = spec.values_from.iter().chain(spec.sources.iter().flat_map(|source| &source.values_from));
+            spec.decryption.is_some()
+                || values.any(is_secret)
+                || spec.sources.iter().any(|source| source.secret.is_some())
+        }
+        Target::Set(set) => set.spec.blueprint.namespace_values.iter().flat_map(|it| &it.values_from).any(is_secret),
+    }
+}
+
+/// Whether the live objects hold every line in which the render has a secret. A Secret's own data is never shown.
+fn has_arrived(rendered: &Rendered, pairs: &Pairs) -> bool {
+    let mask = rendered.secrets.masker();
+    for object in rendered.objects.iter().filter(|object| !object.id.is_secret()) {
+        let Some(live) = pairs.get(&object.id).and_then(|pair| pair.before.as_ref()) else { continue };
+        if lines(&parse(&object.json)).difference(&lines(live)).any(|line| mask(line) != *line) {
+            return false;
+        }
+    }
+    true
+}
+
+fn parse(json: &str) -> Value {
+    json.parse().unwrap_or_default()
+}
+
+/// The lines of all the strings and numbers in it.
+fn lines(object: &Value) -> HashSet<String> {
+    let mut lines = HashSet::new();
+    let mut pending = vec![object];
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Object(fields) => pending.extend(fields.values()),
+            Value::Array(items) => pending.extend(items),
+            Value::String(text) => lines.extend(text.lines().map(str::to_owned)),
+            Value::Number(number) => lines.extend([number.to_string()]),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+    lines
+}

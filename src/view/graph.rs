@@ -1,0 +1,188 @@
+//! A release's objects and the references between them, as nodes with arrows and as trees.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use serde::Serialize;
+
+use super::load::{Loader, Location, Options};
+use crate::connection::Scoped;
+use crate::engine::{Edge, Graph, Link};
+use crate::k8s::ObjectId;
+use crate::yaml::Result;
+
+/// A longer chain of references goes on in a tree of its own.
+const MAX_DEPTH: usize = 24;
+
+#[derive(Serialize)]
+pub struct Diagram {
+    pub graph: Graph,
+    /// The release's objects, and then those outside it.
+    pub nodes: Vec<Vertex>,
+    pub arrows: Vec<Arrow>,
+    /// First what nothing refers to, and then what only a cycle leads to.
+    pub trees: Vec<Subtree>,
+}
+
+#[derive(Serialize)]
+pub struct Vertex {
+    pub object: ObjectId,
+    /// Without the namespace, if that is the release's target.
+    pub label: String,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Presence {
+    Held,
+    Outside,
+    /// It is outside, and some reference to it dangles.
+    Dangling,
+}
+
+/// Its ends are indexes into the nodes.
+#[derive(Serialize)]
+pub struct Arrow {
+    pub from: usize,
+    pub to: usize,
+    pub link: Link,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Subtree {
+    pub label: String,
+    /// How its parent refers to it.
+    pub link: Option<Link>,
+    /// Its own references are shown in another place.
+    pub continues_elsewhere: bool,
+    pub children: Vec<Subtree>,
+}
+
+pub async fn of(client: Option<&Scoped>, location: &Location, options: &Options) -> Result<Diagram> {
+    let loader = &Loader::open(client, location, options).await?;
+    let member = loader.pick_member(None).await?;
+    let diagram = loader.one(member, |unit| async move {
+        let graph = loader.run(&unit, |pool, input, files, cluster| pool.graph(input, files, cluster)).await?;
+        Ok(Diagram::new(graph, &unit.input.target_namespace))
+    });
+    diagram.await
+}
+
+impl Diagram {
+    fn new(graph: Graph, home: &str) -> Self {
+        let nodes = nodes(&graph, home);
+        let index_of: HashMap<_, _> = nodes.iter().enumerate().map(|(index, node)| (&node.object, index)).collect();
+        let arrow = |Edge { from, to, link }: &Edge| {
+            Some(Arrow { from: *index_of.get(from)?, to: *index_of.get(to)?, link: *link })
+        };
+        let arrows = graph.edges.iter().filter_map(arrow).collect();
+        let trees = trees(&graph, home);
+        Self { graph, nodes, arrows, trees }
+    }
+}
+
+fn label(id: &ObjectId, home: &str) -> String {
+    if id.namespace == home { format!("{} {}", id.kind, id.name) } else { id.to_string() }
+}
+
+fn nodes(graph: &Graph, home: &str) -> Vec<Vertex> {
+    let mut outside = BTreeMap::new();
+    for edge in &graph.edges {
+        if edge.link == Link::Dangling {
+            outside.insert(&edge.to, Presence::Dangling);
+        } else if edge.link == Link::Outside {
+            outside.entry(&edge.to).or_insert(Presence::Outside);
+        }
+    }
+    let all = graph.objects.iter().map(|id| (id, Presence::Held)).chain(outside);
+    all.map(|(id, presence)| Vertex { object: id.clone(), label: label(id, home), presence }).collect()
+}
+
+fn trees(graph: &Graph, home: &str) -> Vec<Subtree> {
+    let mut walk = Walk { home, by_source: HashMap::new(), visited: HashSet::new() };
+    for edge in &graph.edges {
+        walk.by_source.entry(&edge.from).or_default().push(edge);
+    }
+    let targets: HashSet<_> = graph.edges.iter().map(|edge| &edge.to).collect();
+    let (inner, roots): (Vec<_>, Vec<_>) = graph.objects.iter().partition(|id| targets.contains(id));
+    let mut trees = Vec::new();
+    for id in roots.into_iter().chain(inner) {
+        if !walk.visited.contains(id) {
+            trees.push(walk.visit(id, None, 0));
+        }
+    }
+    trees
+}
+
+struct Walk<'a> {
+    home: &'a str,
+    by_source: HashMap<&'a ObjectId, Vec<&'a Edge>>,
+    visited: HashSet<&'a ObjectId>,
+}
+
+impl<'a> Walk<'a> {
+    fn visit(&mut self, id: &'a ObjectId, link: Option<Link>, depth: usize) -> Subtree {
+        let mut tree = Subtree { label: label(id, self.home), link, continues_elsewhere: false, children: Vec::new() };
+        if depth >= MAX_DEPTH || self.visited.contains(id) {
+            tree.continues_elsewhere = self.by_source.contains_key(id);
+            return tree;
+        }
+        self.visited.insert(id);
+        for edge in self.by_source.get(id).cloned().unwrap_or_default() {
+            tree.children.push(self.visit(&edge.to, Some(edge.link), depth + 1));
+        }
+        tree
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each letter is an object, and each pair of letters a reference.
+    fn diagram(objects: &str, edges: &[(&str, Link)]) -> Diagram {
+        let id = |name: &str| ObjectId::new("", "K", "shop", name);
+        let edges = edges.iter().map(|(ends, link)| Edge { from: id(&ends[..1]), to: id(&ends[1..]), link: *link });
+        let objects = objects.chars().map(|name| id(&name.to_string())).collect();
+        Diagram::new(Graph { objects, edges: edges.collect() }, "shop")
+    }
+
+    fn outline(trees: &[Subtree]) -> String {
+        let one = |tree: &Subtree| match &tree.children[..] {
+            [] if tree.continues_elsewhere => format!("{}…", &tree.label[2..]),
+            [] => tree.label[2..].to_owned(),
+            children => format!("{}({})", &tree.label[2..], outline(children)),
+        };
+        trees.iter().map(one).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn an_object_s_references_are_shown_once() {
+        for (objects, edges, expected) in [
+            ("ab", "", "a b"),
+            ("ba", "ab", "a(b)"),
+            ("abcd", "ac bc cd", "a(c(d)) b(c…)"),
+            ("abc", "ab ba", "c a(b(a…))"),
+        ] {
+            let edges: Vec<_> = edges.split_whitespace().map(|ends| (ends, Link::Names)).collect();
+            assert_eq!(outline(&diagram(objects, &edges).trees), expected);
+        }
+    }
+
+    #[test]
+    fn a_long_chain_goes_on_in_a_second_tree() {
+        let letters = "abcdefghijklmnopqrstuvwxyz";
+        let edges: Vec<_> = (0..25).map(|at| (&letters[at..at + 2], Link::Names)).collect();
+        assert_eq!(outline(&diagram(letters, &edges).trees[1..]), "y(z)");
+    }
+
+    #[test]
+    fn one_dangling_reference_marks_its_target() {
+        let diagram = diagram("ab", &[("ax", Link::Dangling), ("bx", Link::Outside), ("by", Link::Outside)]);
+        let presences: Vec<_> = diagram.nodes.iter().map(|node| node.presence).collect();
+        assert!(presences == [Presence::Held, Presence::Held, Presence::Dangling, Presence::Outside]);
+        let ends: Vec<_> = diagram.arrows.iter().map(|arrow| (arrow.from, arrow.to)).collect();
+        assert_eq!(ends, [(0, 2), (1, 2), (1, 3)]);
+    }
+}

@@ -1,0 +1,314 @@
+//! A release, a set or a folder with all that it reads, from which each of its releases can be rendered.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use kube::ResourceExt;
+
+use super::document::only_release;
+use super::location::Location;
+use super::options::Options;
+use super::surroundings::Surroundings;
+use super::unit::Unit;
+use super::{members, renderer};
+use crate::api::set::Member;
+use crate::api::{Source, SourceStatus, TemplateRelease, TemplateReleaseSet};
+use crate::connection::Scoped;
+use crate::engine::{self, Cluster, HealthCode, Input, Key, Rendered};
+use crate::fetch::{self, Disk, Fetcher, Fetching, Pin, Pins};
+use crate::files::{self, Files, Host};
+use crate::sandbox::Pool;
+use crate::sync::locked;
+use crate::view::blocking::blocking;
+use crate::view::progress::Progress;
+use crate::view::target::Target;
+use crate::yaml::{Diagnostic, Node, Origin, Result};
+
+pub enum Loaded {
+    /// Its path, and a release that has only its name.
+    Folder(String, Box<TemplateRelease>),
+    Release(Box<TemplateRelease>),
+    Set(Box<TemplateReleaseSet>),
+}
+
+pub struct Loader {
+    loaded: Loaded,
+    /// The release or set as it was written, if it is from a file.
+    document: Option<Node>,
+    surroundings: Arc<Surroundings>,
+    pool: Arc<Pool>,
+    options: Options,
+    fetcher: Fetcher,
+    local: BTreeMap<String, PathBuf>,
+    /// Every namespace of a set gets the versions that the first one got.
+    pins: Mutex<Pins>,
+}
+
+impl Loader {
+    pub async fn open(client: Option<&Scoped>, location: &Location, options: &Options) -> Result<Self> {
+        let path = location.name();
+        if !location.is_folder().await {
+            return Self::of_documents(client, location.documents().await?, path, options).await;
+        }
+        let real = Disk.locate(path)?.map(|entry| entry.path).unwrap_or_default();
+        let release = TemplateRelease::new(files::name(&real), Default::default());
+        Self::new(client, Loaded::Folder(files::join(".", path), release.into()), Vec::new(), options).await
+    }
+
+    pub(in crate::view) async fn of_documents(
+        client: Option<&Scoped>,
+        documents: Vec<Node>,
+        path: &str,
+        options: &Options,
+    ) -> Result<Self> {
+        let document = only_release(&documents, path)?.clone();
+        let loaded = match document.str_at(&["kind"]) {
+            Some("TemplateReleaseSet") => Loaded::Set(TemplateReleaseSet::from_document(&document)?.into()),
+            _ => Loaded::Release(TemplateRelease::from_document(&document)?.into()),
+        };
+        Ok(Self { document: Some(document), ..Self::new(client, loaded, documents, options).await? })
+    }
+
+    /// A release of a set is loaded as that set, for its one namespace. `pin_to` chooses the versions.
+    pub(in crate::view) async fn of_live(client: &Scoped, target: &Target, options: &Options) -> Result<Self> {
+        let set = target.set(client).await?;
+        let mut options = options.clone();
+        if let Target::Release(release) = target
+            && set.is_some()
+        {
+            options.member.clone_from(&release.spec.target_namespace);
+        }
+        let loaded = match set.unwrap_or_else(|| target.clone()) {
+            Target::Release(release) => Loaded::Release(release),
+            Target::Set(set) => Loaded::Set(set),
+        };
+        Self::new(Some(client), loaded, Vec::new(), &options).await
+    }
+
+    async fn new(
+        client: Option<&Scoped>,
+        mut loaded: Loaded,
+        mut beside: Vec<Node>,
+        options: &Options,
+    ) -> Result<Self> {
+        for location in &options.with {
+            beside.extend(location.documents().await?);
+        }
+        let (metadata, spec) = match &mut loaded {
+            Loaded::Set(set) => (&mut set.metadata, &mut set.spec.blueprint.template.spec),
+            _ if options.member.is_some() => return Err(Diagnostic::error("--for needs a TemplateReleaseSet")),
+            Loaded::Folder(..) if !options.sources.is_empty() => {
+                return Err(Diagnostic::error("--source needs a release file, not a folder"));
+            }
+            Loaded::Folder(_, release) | Loaded::Release(release) => (&mut release.metadata, &mut release.spec),
+        };
+        let written = metadata.namespace.as_deref().filter(|namespace| !namespace.is_empty());
+        let given = options.namespace.as_deref().or(client.map(Scoped::default_namespace));
+        let namespace = written.or(given).unwrap_or("default").to_owned();
+        metadata.namespace = Some(namespace.clone());
+        let local = take_local_sources(options, &mut spec.sources)?;
+        let surroundings = Surroundings::new(beside, namespace, options.capabilities.clone(), client.cloned());
+        Ok(Self {
+            loaded,
+            document: None,
+            surroundings: Arc::new(surroundings),
+            pool: Arc::new(Pool::new(options.limits, 1)),
+            options: options.clone(),
+            fetcher: Fetcher::personal(),
+            local,
+            pins: Mutex::default(),
+        })
+    }
+
+    pub fn loaded(&self) -> &Loaded {
+        &self.loaded
+    }
+
+    pub fn surroundings(&self) -> &Surroundings {
+        &self.surroundings
+    }
+
+    pub(in crate::view) fn document(&self) -> Option<&Node> {
+        self.document.as_ref()
+    }
+
+    /// Gives a folder the name and namespace of another's release, since a chart names its objects after those.
+    pub(in crate::view) fn name_folder_after(&mut self, other: &Self) {
+        if let Loaded::Folder(_, own) = &mut self.loaded
+            && let Loaded::Folder(_, other) | Loaded::Release(other) = &other.loaded
+        {
+            own.metadata = other.metadata.clone();
+        }
+    }
+
+    /// Takes these versions of the git and OCI sources. No others can be fetched by a digest alone.
+    pub(in crate::view) fn pin_to(&self, versions: &[SourceStatus]) {
+        let sources = match &self.loaded {
+            Loaded::Folder(_, release) | Loaded::Release(release) => &release.spec.sources,
+            Loaded::Set(set) => &set.spec.blueprint.template.spec.sources,
+        };
+        let mut pins = Pins::new();
+        for SourceStatus { name, revision } in versions {
+            let can_pin = sources.iter().any(|it| it.name == *name && (it.git.is_some() || it.oci.is_some()));
+            if can_pin && !self.local.contains_key(name) {
+                pins.insert(name.clone(), Pin::of_revision(revision));
+            }
+        }
+        *locked(&self.pins) = pins;
+    }
+
+    /// A set's namespaces, in the order of its waves. A release is its own only member, `None`.
+    async fn members(&self) -> Result<Vec<Option<Member>>> {
+        let Loaded::Set(set) = &self.loaded else { return Ok(vec![None]) };
+        Ok(members::find(set, &self.surroundings, &self.options).await?.into_iter().map(Some).collect())
+    }
+
+    /// One namespace of a set: `preferred` if that is a member, or else the first.
+    pub(in crate::view) async fn pick_member(&self, preferred: Option<&str>) -> Result<Option<Member>> {
+        let mut members: Vec<_> = self.members().await?.into_iter().flatten().collect();
+        if let Some(index) = members.iter().position(|member| Some(&*member.namespace) == preferred) {
+            return Ok(Some(members.swap_remove(index)));
+        }
+        if members.len() > 1 {
+            self.options.on_progress.send(Progress::PickedNamespace(members[0].namespace.clone()));
+        }
+        Ok(members.into_iter().next())
+    }
+
+    /// Works on the release, or on one member of a set.
+    pub async fn one<T, F>(&self, member: Option<Member>, work: impl FnOnce(Unit) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let _progress = self.options.on_progress.start(1);
+        work(self.unit(member).await?).await
+    }
+
+    /// Works on each release in turn.
+    pub async fn each<T, F>(&self, mut work: impl FnMut(Unit) -> F) -> Result<Vec<T>>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let members = self.members().await?;
+        let _progress = self.options.on_progress.start(members.len());
+        let mut results = Vec::new();
+        for member in members {
+            let namespace = member.as_ref().map(|member| member.namespace.clone());
+            let in_namespace = |error: Diagnostic| match &namespace {
+                Some(namespace) => error.context(format!("namespace {namespace}")),
+                None => error,
+            };
+            let unit = self.unit(member).await.map_err(in_namespace)?;
+            results.push(work(unit).await.map_err(in_namespace)?);
+            self.options.on_progress.send(Progress::RenderedOne);
+        }
+        Ok(results)
+    }
+
+    pub(in crate::view) async fn run<T: Send + 'static>(
+        &self,
+        unit: &Unit,
+        job: impl FnOnce(&Pool, &Input, &dyn Host, &dyn Cluster) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        renderer::run(self.pool.clone(), self.surroundings.clone(), unit, job).await
+    }
+
+    pub async fn render(&self, unit: &Unit) -> Result<Rendered> {
+        self.run(unit, |pool, input, files, cluster| pool.render(input, files, cluster)).await
+    }
+
+    /// The objects of every release, with their secrets, and the warnings, each once.
+    pub async fn objects(&self) -> Result<(Vec<Node>, Vec<Diagnostic>)> {
+        self.check_health_rules().await?;
+        let all = self.each(|unit| async move { self.render(&unit).await }).await?;
+        let mut objects = Vec::new();
+        for object in all.iter().flat_map(|rendered| &rendered.objects) {
+            objects.push(Node::parse_json(&object.json, &Origin::default())?);
+        }
+        Ok((objects, distinct(all.into_iter().flat_map(|rendered| rendered.warnings))))
+    }
+
+    /// A rule runs only once its object is applied, which is late to learn of a syntax error.
+    async fn check_health_rules(&self) -> Result<()> {
+        let rules = match &self.loaded {
+            Loaded::Folder(_, release) | Loaded::Release(release) => &release.spec.health.rules,
+            Loaded::Set(set) => &set.spec.blueprint.template.spec.health.rules,
+        };
+        for rule in rules {
+            if let HealthCode::Cel(rule) = rule.code() {
+                let pool = self.pool.clone();
+                blocking(move || pool.parse_cel(rule)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn unit(&self, member: Option<Member>) -> Result<Unit> {
+        let pins = locked(&self.pins).clone();
+        let surroundings = &*self.surroundings;
+        let (release, resolved) = match (&self.loaded, &member) {
+            (Loaded::Folder(path, release), _) => {
+                let files = Arc::new(Fetching::new(Disk, &self.fetcher, self.options.limits));
+                return Ok(Unit { input: folder_input(path, release), release: *release.clone(), member, files, pins });
+            }
+            (Loaded::Release(release), _) => {
+                let resolved =
+                    fetch::resolve_pinned(release, surroundings, &self.fetcher, &Key::offline(), &pins).await;
+                (*release.clone(), resolved)
+            }
+            (Loaded::Set(set), Some(member)) => {
+                let resolved = members::resolve(set, member, surroundings, &self.fetcher, &pins).await;
+                (set.release(&member.namespace), resolved)
+            }
+            (Loaded::Set(_), None) => return Err(Diagnostic::error("the set matches no namespace")),
+        };
+        let resolved = resolved.map_err(|(fetch::Error::Source(error) | fetch::Error::Values(error))| error)?;
+        locked(&self.pins).clone_from(&resolved.pins);
+        let files = Arc::new(resolved.files(&self.fetcher, self.options.limits, &self.local).await?);
+        Ok(Unit { release, member, files, input: resolved.input, pins: resolved.pins })
+    }
+}
+
+pub fn distinct(warnings: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnostic> {
+    let mut seen = HashSet::new();
+    let mut kept = Vec::new();
+    for warning in warnings {
+        let is_new = seen.insert(warning.to_string());
+        if is_new {
+            kept.push(warning);
+        }
+    }
+    kept
+}
+
+/// The folders that take the place of sources. Those sources then fetch nothing.
+fn take_local_sources(options: &Options, sources: &mut [Source]) -> Result<BTreeMap<String, PathBuf>> {
+    let names: Vec<_> = sources.iter().map(|source| source.name.clone()).collect();
+    for (name, _) in &options.sources {
+        let Some(source) = sources.iter_mut().find(|source| source.name == *name) else {
+            return Err(
+                Diagnostic::error(format!("--source: the release has no source `{name}`")).suggest(name, &names)
+            );
+        };
+        source.clear_files();
+    }
+    Ok(options.sources.iter().cloned().collect())
+}
+
+fn folder_input(path: &str, release: &TemplateRelease) -> Input {
+    let name = release.metadata.name.clone().unwrap_or_default();
+    let namespace = release.namespace().unwrap_or_default();
+    let source = engine::Source { name: name.clone(), root: path.to_owned(), path: ".".into(), ..Default::default() };
+    Input {
+        sources: vec![source],
+        name,
+        target_namespace: namespace.clone(),
+        namespace,
+        values: Vec::new(),
+        pipeline: Default::default(),
+        admin_policies: Default::default(),
+        key: Key::offline(),
+        age_keys: fetch::age_keys(),
+    }
+}

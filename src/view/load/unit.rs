@@ -1,0 +1,34 @@
+//! One release, ready for the engine.
+
+use std::sync::Arc;
+
+use crate::api::set::Member;
+use crate::api::{SourceStatus, TemplateRelease};
+use crate::engine::Input;
+use crate::fetch::Pins;
+use crate::files::Host;
+use crate::yaml::Diagnostic;
+
+pub struct Unit {
+    pub release: TemplateRelease,
+    /// Its place in its set.
+    pub member: Option<Member>,
+    pub input: Input,
+    pub files: Arc<dyn Host + Send + Sync>,
+    pub(super) pins: Pins,
+}
+
+impl Unit {
+    /// A warning for each source that could not be had at its deployed version.
+    pub(in crate::view) fn moved_sources(&self, deployed: &[SourceStatus]) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for SourceStatus { name, revision } in deployed {
+            let Some(pin) = self.pins.get(name) else { continue };
+            if pin.revision() != *revision && pin.label.as_ref() != Some(revision) {
+                let message = format!("the source `{name}` has moved on from {revision}, which is deployed");
+                warnings.push(Diagnostic::warning(message));
+            }
+        }
+        warnings
+    }
+}

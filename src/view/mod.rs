@@ -1,0 +1,19 @@
+//! What a person is shown, as data that serializes: status, history, diff, graph and explain.
+//!
+//! A view reads with the rights of the `Scoped` that it is given, and masks secrets before it returns. It knows no
+//! terminal. `load` and `target` find what a view is about: what they return is not masked, and does not serialize.
+
+mod blocking;
+pub mod diff;
+pub mod explain;
+#[cfg(test)]
+mod fixtures;
+pub mod graph;
+pub mod history;
+pub mod load;
+pub mod progress;
+pub mod status;
+pub mod target;
+
+#[cfg(test)]
+mod tests;

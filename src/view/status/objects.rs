@@ -1,0 +1,109 @@
+//! A release's objects as they are now, found with the caller's own rights and without its stored inventory.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::api::{DriftStatus, ReleaseName, TemplateRelease};
+use crate::apply::{self, Health, Judge};
+use crate::connection::{self, Live, Scoped};
+use crate::k8s::{ObjectId, Workload, split_api_version};
+use crate::sandbox::{Limits, Pool};
+use crate::view::blocking::blocking;
+use crate::yaml::Result;
+
+/// Each costs a request for its pods.
+const MAX_DIAGNOSED: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub enum ObjectHealth {
+    Healthy,
+    Progressing,
+    Failed,
+    Missing,
+    /// The caller may not list its kind. An entry without a name stands for all objects of that kind.
+    Unknown,
+}
+
+#[derive(Clone, Serialize)]
+pub struct ObjectStatus {
+    #[serde(flatten)]
+    pub id: ObjectId,
+    pub health: ObjectHealth,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift: Option<String>,
+}
+
+pub async fn read(client: &Scoped, release: &TemplateRelease) -> Result<Vec<ObjectStatus>> {
+    let Some(status) = &release.status else { return Ok(Vec::new()) };
+    let name = ReleaseName::of(release);
+    let pool = Arc::new(Pool::new(Limits::default(), 1));
+    let mut inspector = Inspector { client, name: &name, judge: Judge(&release.spec.health.rules), pool, diagnosed: 0 };
+    let mut objects = Vec::new();
+    for kind in &status.inventory {
+        match apply::applied_by(client, &name, &kind.api_version, &kind.kind, &kind.namespaces).await {
+            Ok(applied) => {
+                for (id, live) in applied {
+                    objects.push(inspector.describe(id, &live).await);
+                }
+            }
+            Err(error) if error.is_forbidden() => objects.push(ObjectStatus {
+                id: ObjectId::new(split_api_version(&kind.api_version).0, &kind.kind, "", ""),
+                health: ObjectHealth::Unknown,
+                message: Some(format!("the release has {}, which you may not list", kind.count)),
+                drift: None,
+            }),
+            Err(connection::Error::UnknownKind { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    for drifted in &status.drifted {
+        add_drift(&mut objects, drifted);
+    }
+    objects.sort_by(|ObjectStatus { id: a, .. }, ObjectStatus { id: b, .. }| {
+        (&a.namespace, &a.kind, &a.name).cmp(&(&b.namespace, &b.kind, &b.name))
+    });
+    Ok(objects)
+}
+
+fn add_drift(objects: &mut Vec<ObjectStatus>, DriftStatus { object: id, message }: &DriftStatus) {
+    let drift = Some(message.to_string());
+    if let Some(object) = objects.iter_mut().find(|object| object.id == *id) {
+        object.drift = drift;
+        return;
+    }
+    let is_unlisted = objects.iter().any(|object| object.health == ObjectHealth::Unknown && object.id.kind == id.kind);
+    let health = if is_unlisted { ObjectHealth::Unknown } else { ObjectHealth::Missing };
+    objects.push(ObjectStatus { id: id.clone(), health, message: None, drift });
+}
+
+struct Inspector<'a> {
+    client: &'a Scoped,
+    name: &'a ReleaseName,
+    judge: Judge<'a>,
+    pool: Arc<Pool>,
+    diagnosed: usize,
+}
+
+impl Inspector<'_> {
+    async fn describe(&mut self, id: ObjectId, live: &Live) -> ObjectStatus {
+        let pool = self.pool.clone();
+        let run_rule = |rule, object| blocking(move || pool.health(rule, object));
+        let judged =
+            if self.name.is(&id) { Health::Healthy } else { self.judge.health(self.client, &id, live, run_rule).await };
+        let (health, mut message) = match judged {
+            Health::Healthy => return ObjectStatus { id, health: ObjectHealth::Healthy, message: None, drift: None },
+            Health::Progressing(why) | Health::Held(why) => (ObjectHealth::Progressing, why),
+            Health::Failed(why) => (ObjectHealth::Failed, why),
+        };
+        if Workload::of(&id.group, &id.kind).is_some() && self.diagnosed < MAX_DIAGNOSED {
+            self.diagnosed += 1;
+            if let Some(trouble) = apply::pod_trouble(self.client, &id, &live.value).await {
+                message += &format!(" ({trouble})");
+            }
+        }
+        ObjectStatus { id, health, message: Some(message), drift: None }
+    }
+}
