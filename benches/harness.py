@@ -33,7 +33,8 @@ def measure(command: list[str], runs: int) -> Result:
             process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
-            if process.returncode:
+            # diff exits with 1 when there are differences.
+            if process.returncode != int(command[1] == "diff"):
                 sys.exit(f"failed: {' '.join(command)}")
             samples.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
         output.seek(0)

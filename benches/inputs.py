@@ -147,3 +147,30 @@ def pipeline(folder: Path, objects: int) -> list[str]:
     """Plain files whose every object is renamed, relabelled, checksummed and checked by policies."""
     (folder / "services.yaml").write_text(services(objects))
     return release(folder, "Plain", PIPELINE)
+
+
+def sharing_config(objects: int, value: str) -> str:
+    """One line of JSON: that many workloads, which all read a ConfigMap of as many keys."""
+    container = {"name": "app", "image": "example.com/app:1", "envFrom": [{"configMapRef": {"name": "common"}}]}
+    spec = {"template": {"spec": {"containers": [container]}}}
+    items: list[dict[str, object]] = [
+        {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": f"service-{number}"}, "spec": spec}
+        for number in range(objects)
+    ]
+    data = {f"key-{number}": value for number in range(objects)}
+    items.append({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "common"}, "data": data})
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+
+
+def diff(folder: Path, objects: int) -> list[str]:
+    """Every key changes, and so every workload restarts."""
+    for side in ("new", "old"):
+        (folder / side).mkdir()
+        (folder / side / "all.json").write_text(sharing_config(objects, side))
+    return ["diff", str(folder / "new"), f"--against={folder / 'old'}"]
+
+
+def warnings(folder: Path, objects: int) -> list[str]:
+    """A policy warns of every workload."""
+    (folder / "all.json").write_text(sharing_config(objects, "value"))
+    return release(folder, "Plain", {"policies": [{"builtin": "resources-set", "action": "Warn"}]})

@@ -38,6 +38,8 @@ def main() -> int:
         met.append(bench.grows_linearly("Helm", fresh(inputs.helm)))
         met.append(bench.grows_linearly("OpenShift", fresh(inputs.openshift)))
         met.append(bench.grows_linearly("The whole pipeline", fresh(inputs.pipeline), most_seconds=1))
+        met.append(bench.grows_linearly("diff", fresh(inputs.diff)))
+        met.append(bench.grows_linearly("Warnings", fresh(inputs.warnings)))
     if not (options.cf_for_k8s and options.argo_cd):
         print("| cf-for-k8s or Argo CD | left out: no checkout was named | | |")
     return 0 if all(met) else 1

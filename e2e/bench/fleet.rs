@@ -15,13 +15,18 @@ use kube::runtime::{WatchStreamExt, watcher};
 use tokio::task::JoinHandle;
 
 use crate::control_plane::RUNTIME;
+use crate::report::{median, quantile, seconds};
+use crate::support::audit::Mark;
 use crate::support::*;
+use crate::usage;
 
 const PARALLEL: usize = 16;
+const EDITS: usize = 300;
+pub const EDITS_WHILE_DOWN: usize = 50;
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Only the first service reads `level`.
-const SERVICES: &str = r#"
+pub const SERVICES: &str = r#"
 #@ load("@ytt:data", "data")
 #@ for number in range(data.values.count):
 #@ name = "{}-{}".format(data.values.name, number)
@@ -90,12 +95,14 @@ pub fn objects(world: &World, name: &str, services: usize) -> Vec<Value> {
 }
 
 pub fn apply_all(world: &World, objects: &[Value]) {
-    let queue = Mutex::new(objects.iter());
+    in_parallel(objects, |object| drop(world.try_apply(object).unwrap()));
+}
+
+pub fn in_parallel<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
+    let queue = Mutex::new(items.iter());
     std::thread::scope(|scope| {
         for _ in 0..PARALLEL {
-            scope.spawn(|| {
-                std::iter::from_fn(|| queue.lock().unwrap().next()).for_each(|it| drop(world.try_apply(it).unwrap()))
-            });
+            scope.spawn(|| std::iter::from_fn(|| queue.lock().unwrap().next()).for_each(&work));
         }
     });
 }
@@ -166,6 +173,10 @@ impl Readiness {
     /// Applies releases of this many services each, and returns when all are Ready.
     pub fn deploy(&self, world: &World, names: &[String], services: usize, level: usize) {
         apply_all(world, &names.iter().map(|name| release(world, name, services, level)).collect::<Vec<_>>());
+        self.until(names, level);
+    }
+
+    pub fn until(&self, names: &[String], level: usize) {
         names.iter().for_each(|name| _ = self.0.until(name, |ready| *ready == Some(level as u64)));
     }
 }
@@ -196,6 +207,44 @@ impl Repairs {
         let (edit, start) = (self.edit(world, release), Instant::now());
         self.until_undone(release, edit).saturating_duration_since(start).as_secs_f64() * 1000.0
     }
+}
+
+/// The median and the 99th percentile of the milliseconds that it takes to undo an edit.
+pub fn time_repairs(world: &World, repairs: &Repairs, all: &[String]) -> (f64, f64) {
+    let edited = all.iter().step_by(all.len() / EDITS).take(EDITS);
+    let times: Vec<_> = edited.map(|name| repairs.time_one(world, name)).collect();
+    (median(&times), quantile(&times, 0.99))
+}
+
+/// Edits objects while the operator is down, and waits until it has done all that a start brings. Returns the seconds
+/// from the start until all edits were undone, and how many other writes there were, apart from Events.
+pub fn restart(world: &mut World, repairs: &Repairs, all: &[String]) -> (f64, usize) {
+    settle(world);
+    world.kill_operator();
+    let edited: Vec<_> =
+        all.iter().step_by(all.len() / EDITS_WHILE_DOWN).map(|name| (name, repairs.edit(world, name))).collect();
+    let mark = world.mark();
+    let time = seconds(|| {
+        world.start_operator();
+        edited.iter().for_each(|(name, edit)| _ = repairs.until_undone(name, *edit));
+    });
+    until_idle();
+    let is_repair = |target: &str| edited.iter().any(|(name, _)| target == format!("configmaps/{name}-0"));
+    let writes = world.requests(mark).into_iter().filter(|request| request.is_write());
+    (time, writes.filter(|write| !is_repair(&write.target) && !write.target.starts_with("events/")).count())
+}
+
+pub fn until_idle() {
+    until("the operator to come to rest", || {
+        let before = usage::processor_seconds();
+        std::thread::sleep(Duration::from_secs(2));
+        require!(usage::processor_seconds() - before < 0.03, "it is busy")
+    });
+}
+
+/// How many requests the operator has made since then, for each release. Watches do not count.
+pub fn requests_each(world: &World, mark: Mark, releases: usize) -> f64 {
+    world.requests(mark).iter().filter(|request| request.verb != "watch").count() as f64 / releases as f64
 }
 
 pub fn names(prefix: &str, count: usize) -> Vec<String> {

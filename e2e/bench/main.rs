@@ -12,6 +12,7 @@ mod many;
 mod render;
 mod report;
 mod rollout;
+mod scale;
 mod soak;
 #[allow(dead_code, unused_imports, reason = "the benchmarks use only a part of the cluster tests' helpers")]
 #[path = "../support/mod.rs"]
@@ -24,10 +25,14 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("render", render::run),
     ("large", large::run),
     ("many", many::run),
+    ("scale", scale::thousand),
     ("crowd", crowd::run),
     ("rollout", rollout::run),
     ("soak", soak::run),
 ];
+
+/// These run only when they are named.
+const ON_REQUEST: &[(&str, fn())] = &[("huge", scale::ten_thousand)];
 
 fn main() -> ExitCode {
     let words: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
@@ -36,6 +41,9 @@ fn main() -> ExitCode {
         if words.is_empty() || words.iter().any(|word| name.contains(word)) {
             run();
         }
+    }
+    for (_, run) in ON_REQUEST.iter().filter(|(name, _)| words.iter().any(|word| word == name)) {
+        run();
     }
     report::verdict()
 }

@@ -1,16 +1,14 @@
-//! 100 and then 1,000 releases of one service: installing, resting, repairing, upgrading and restarting.
+//! 100 and then 1,000 releases of one inline service: installing, resting, repairing, upgrading and restarting.
 
 use std::time::Duration;
 
-use crate::fleet::{self, Readiness, Repairs, names};
+use crate::fleet::{self, EDITS_WHILE_DOWN, Readiness, Repairs, names};
 use crate::report::{median, quantile, row, seconds};
 use crate::support::*;
 use crate::usage;
 
 const RUNS: usize = 3;
 const REST: Duration = Duration::from_secs(60);
-const EDITS: usize = 300;
-const EDITS_WHILE_DOWN: usize = 50;
 
 pub fn run() {
     let hundred = hundred();
@@ -18,17 +16,16 @@ pub fn run() {
     let (readiness, repairs) = (Readiness::new(&world), Repairs::new(&world));
     let (mark, mut time) = (world.mark(), 0.0);
     let installing = usage::peak_mebibytes(|| time = seconds(|| readiness.deploy(&world, &all, 1, 0)));
-    let requests = world.requests(mark).iter().filter(|request| request.is_finished).count() / all.len();
+    let requests = fleet::requests_each(&world, mark, all.len());
     let result = format!(
-        "{time:.1} s, {:.1} times that for 100; {requests} requests and {:.0} ms of the operator's processor each",
+        "{time:.1} s, {:.1} times that for 100; {requests:.1} requests and {:.0} ms of the operator's processor each",
         time / hundred,
         usage::processor_seconds()
     );
     row("1,000 releases", result, "at most 12 times", time <= 12.0 * hundred);
 
     let resting = at_rest(&world);
-    let times: Vec<_> = (0..EDITS).map(|edit| repairs.time_one(&world, &all[edit * 3])).collect();
-    let (middle, p99) = (median(&times), quantile(&times, 0.99));
+    let (middle, p99) = fleet::time_repairs(&world, &repairs, &all);
     row(
         "Undoing a manual edit among them",
         format!("median {middle:.0} ms, p99 {p99:.0} ms"),
@@ -94,27 +91,11 @@ fn upgrade(world: &World, readiness: &Readiness, repairs: &Repairs, all: &[Strin
 }
 
 fn restart(world: &mut World, repairs: &Repairs, all: &[String]) {
-    fleet::settle(world);
-    world.kill_operator();
-    let edited: Vec<_> =
-        all.iter().step_by(all.len() / EDITS_WHILE_DOWN).map(|name| (name, repairs.edit(world, name))).collect();
-    let mark = world.mark();
-    let time = seconds(|| {
-        world.start_operator();
-        edited.iter().for_each(|(name, edit)| _ = repairs.until_undone(name, *edit));
-    });
-    until("the operator to come to rest", || {
-        let before = usage::processor_seconds();
-        std::thread::sleep(Duration::from_secs(2));
-        require!(usage::processor_seconds() - before < 0.02, "it is busy")
-    });
-    let is_repair = |write: &String| edited.iter().any(|(name, _)| write.ends_with(&format!("configmaps/{name}-0")));
-    let others = world.writes(mark).iter().filter(|write| !is_repair(write)).count();
+    let (time, others) = fleet::restart(world, repairs, all);
     let result = format!("{EDITS_WHILE_DOWN} edits from the downtime undone in {time:.1} s; {others} other writes");
     row("A restart with them", result, "within 15 s, none", time < 15.0 && others == 0);
 }
 
-/// For estimates of larger fleets.
 fn stored(world: &World, releases: usize) {
     let size = |path: &str| {
         world.request(http::Method::GET, path, "application/json", &Value::Null).unwrap().to_string().len() / releases
