@@ -315,7 +315,6 @@ impl State {
         let oldest = self.revisions[self.revisions.len().saturating_sub(HISTORY)].number;
         self.revisions.retain(|revision| revision.number >= oldest || kept.contains(&Some(revision.number)));
         self.revisions.shrink_to_fit();
-        self.revisions.shrink_to_fit();
     }
 
     /// Without `wait`, only explicit waves, definitions and hooks are waited for.

@@ -4,8 +4,16 @@ use serde_json::Value;
 
 use super::verdict::Health;
 
+const UNOBSERVED: &str = "its controller has not seen the change yet";
+
 pub(super) fn unobserved() -> Health {
-    Health::Progressing("its controller has not seen the change yet".to_owned())
+    Health::Progressing(UNOBSERVED.to_owned())
+}
+
+impl Health {
+    pub fn is_unobserved(&self) -> bool {
+        matches!(self, Self::Progressing(why) if why == UNOBSERVED)
+    }
 }
 
 /// Whether a status or a condition describes an earlier generation.

@@ -165,6 +165,11 @@ impl Ledger {
         self.store.place(packed)
     }
 
+    /// The version that a working watch knows the object to have.
+    pub fn watched_version(&self, id: &ObjectId) -> Option<String> {
+        self.subscription.version(id)
+    }
+
     pub fn take_changes(&self) -> Changes<Managers> {
         self.subscription.take_changes()
     }

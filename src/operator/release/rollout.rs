@@ -158,8 +158,13 @@ async fn waiting_for(env: &Env<'_>, deployed: &mut Deployed, ids: &[ObjectId], i
     if time <= now || is_last_chance {
         progress.diagnosis = Some((now + DIAGNOSIS.delay(earlier), earlier + 1));
         if is_last_chance || !env.shared.has_backlog(env.grant.name()) || env.shared.backlog_reports.try_take(now) {
-            for (id, _) in ids.iter().take(MAX_UNHEALTHY_NAMED) {
-                diagnose(env, deployed, id).await;
+            for (id, health) in ids.iter().take(MAX_UNHEALTHY_NAMED) {
+                // It has no new pods yet, and the watch will say when its controller gets to it.
+                let is_untouched =
+                    health.as_ref().is_some_and(Health::is_unobserved) && deployed.ledger.watched_version(id).is_some();
+                if is_last_chance || !is_untouched {
+                    diagnose(env, deployed, id).await;
+                }
             }
         }
     }
