@@ -6,7 +6,7 @@ use crate::control_plane::free_port;
 use crate::fleet::{self, EDITS_WHILE_DOWN, Readiness, Repairs, SERVICES, names};
 use crate::report::{row, seconds};
 use crate::support::git::GitServer;
-use crate::support::replica::ask;
+use crate::support::replica::{ask, render_lookups};
 use crate::support::*;
 use crate::usage;
 
@@ -126,11 +126,8 @@ impl Fleet {
         row(&format!("{label}: a restart"), result, "within 30 s, none", time < 30.0 && renders + writes == 0);
     }
 
-    /// How many checks of the inputs found the render unchanged ("hit"), or rendered ("miss").
     fn checks(&self, result: &str) -> usize {
-        let (_, page) = ask(self.metrics_port, "GET /metrics", "").unwrap();
-        let labels = format!(r#"cache="renders",result="{result}"}} "#);
-        page.lines().find_map(|line| line.split_once(&labels)?.1.parse().ok()).unwrap_or(0)
+        render_lookups(&ask(self.metrics_port, "GET /metrics", "").unwrap().1, result)
     }
 
     fn push(&self, label: &str) {

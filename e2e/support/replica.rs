@@ -68,3 +68,9 @@ impl Replica {
         until(text, || require!(self.log().contains(text), "{}", self.log()));
     }
 }
+
+/// How many checks of the inputs found the render unchanged ("hit"), or rendered ("miss"), by a page of metrics.
+pub fn render_lookups(page: &str, result: &str) -> usize {
+    let labels = format!(r#"cache="renders",result="{result}"}} "#);
+    page.lines().find_map(|line| line.split_once(&labels)?.1.parse().ok()).unwrap_or(0)
+}

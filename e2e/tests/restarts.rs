@@ -1,7 +1,7 @@
 //! What a start renders, and what releases share so that thousands of them cost little.
 
 use crate::support::git::GitServer;
-use crate::support::replica::Replica;
+use crate::support::replica::{Replica, render_lookups};
 use crate::support::*;
 
 const TEMPLATE: &str = r#"
@@ -20,12 +20,13 @@ fn spec(source: Value, values: &str) -> Value {
     json!({"sources": [source], "valuesFrom": [{"configMap": {"name": values, "key": "key"}}], "interval": "1h"})
 }
 
+/// A watch that begins after a read can have a release checked twice, so only the renders are counted exactly.
 fn until_checked(operator: &Replica, unchanged: usize, rendered: usize) {
-    for (result, count) in [("hit", unchanged), ("miss", rendered)].into_iter().filter(|(_, count)| *count > 0) {
-        operator.until_metric(&format!(
-            r#"trel_cache_lookups_total{{shard="default",cache="renders",result="{result}"}} {count}"#
-        ));
-    }
+    until("the inputs to be checked", || {
+        let (_, page) = operator.get("/metrics");
+        let [hits, misses] = ["hit", "miss"].map(|result| render_lookups(&page, result));
+        require!(hits >= unchanged && misses == rendered, "{hits} were unchanged and {misses} rendered")
+    });
 }
 
 #[test]
