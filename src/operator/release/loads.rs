@@ -38,28 +38,39 @@ impl Default for Loads {
 impl Loads {
     pub async fn take(&self, grant: &Grant<TemplateRelease>, has_state: bool) -> Place {
         let namespace = &grant.name().namespace;
-        let mut subscription = (has_state && self.in_order.waiting() >= LONG_QUEUE).then(|| grant.watch_managed());
+        if !has_state || self.in_order.waiting() + self.glances.waiting() < LONG_QUEUE {
+            return Place { _share: self.in_order.take(namespace).await, _subscription: None };
+        }
+        let mut subscription = grant.watch_managed();
+        let state = self.glance(grant).await;
+        let in_order = async {
+            // It lets the glances that wait go first, so that all drift is found before the rest loads.
+            drop(self.glances.take(namespace).await);
+            self.in_order.take(namespace).await
+        };
         let ahead = async {
-            self.until_drifted(grant, subscription.as_mut()?).await?;
+            until_drifted(grant, state.as_ref()?, &mut subscription).await;
             Some(self.of_drifted.take(namespace).await)
         };
         let share = tokio::select! {
-            share = self.in_order.take(namespace) => share,
+            share = in_order => share,
             Some(share) = ahead => share,
         };
-        Place { _share: share, _subscription: subscription }
+        Place { _share: share, _subscription: Some(subscription) }
     }
 
-    /// Compares the inventory alone with what the watches see. `None` if it cannot be read.
-    async fn until_drifted(&self, grant: &Grant<TemplateRelease>, seen: &mut Subscription<Managers>) -> Option<()> {
-        let glance = self.glances.take(&grant.name().namespace).await;
-        let state = Box::pin(async { grant.store().load_head::<State>().await.ok()?.ok().map(Box::new) }).await?;
-        drop(glance);
-        seen.add(state.inventory.keys());
-        while !shows_drift(&state, &seen.take_changes()) {
-            grant.wake().notified().await;
-        }
-        Some(())
+    /// The state without its render. `None` if it cannot be read.
+    async fn glance(&self, grant: &Grant<TemplateRelease>) -> Option<Box<State>> {
+        let _glance = self.glances.take(&grant.name().namespace).await;
+        Box::pin(async { grant.store().load_head::<State>().await.ok()?.ok().map(Box::new) }).await
+    }
+}
+
+/// Compares the inventory alone with what the watches see.
+async fn until_drifted(grant: &Grant<TemplateRelease>, state: &State, seen: &mut Subscription<Managers>) {
+    seen.add(state.inventory.keys());
+    while !shows_drift(state, &seen.take_changes()) {
+        grant.wake().notified().await;
     }
 }
 
