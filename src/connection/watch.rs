@@ -12,6 +12,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Api;
 use kube::core::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
+use smallvec::SmallVec;
+use smol_str::SmolStr;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -59,15 +61,20 @@ impl Summary for () {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Seen<S> {
     pub uid: Box<str>,
-    pub version: Box<str>,
+    pub version: SmolStr,
     pub is_terminating: bool,
     pub summary: S,
 }
 
 impl<S: Summary> Seen<S> {
     fn of(meta: &ObjectMeta) -> Self {
-        let [uid, version] = [&meta.uid, &meta.resource_version].map(|text| text.as_deref().unwrap_or_default().into());
-        Self { uid, version, is_terminating: meta.deletion_timestamp.is_some(), summary: S::of(meta) }
+        let [uid, version] = [&meta.uid, &meta.resource_version].map(|text| text.as_deref().unwrap_or_default());
+        Self {
+            uid: uid.into(),
+            version: version.into(),
+            is_terminating: meta.deletion_timestamp.is_some(),
+            summary: S::of(meta),
+        }
     }
 }
 
@@ -76,8 +83,8 @@ pub type Changes<S> = HashMap<ObjectId, Option<Seen<S>>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct GroupKind {
-    group: String,
-    kind: String,
+    group: SmolStr,
+    kind: SmolStr,
 }
 
 impl GroupKind {
@@ -117,12 +124,12 @@ fn address(wake: &Arc<Notify>) -> usize {
 struct Slot<S> {
     seen: Option<Seen<S>>,
     in_last_list: bool,
-    mailboxes: Vec<Arc<Mailbox<S>>>,
+    mailboxes: SmallVec<[Arc<Mailbox<S>>; 1]>,
 }
 
 impl<S: Summary> Slot<S> {
     fn empty() -> Self {
-        Self { seen: None, in_last_list: false, mailboxes: Vec::new() }
+        Self { seen: None, in_last_list: false, mailboxes: SmallVec::new() }
     }
 
     fn deliver(&self, id: &ObjectId) {
@@ -174,7 +181,7 @@ impl<S: Summary> Watches<S> {
             if let Some(why) = &watch.failure
                 && wake.is_none_or(|wake| watch.subscribers.contains_key(&address(wake)))
             {
-                failures.push(WatchFailure { group: group.clone(), kind: kind.clone(), why: why.clone() });
+                failures.push(WatchFailure { group: group.to_string(), kind: kind.to_string(), why: why.clone() });
             }
         }
         failures
@@ -213,10 +220,10 @@ impl<S: Summary> Watches<S> {
             Err(error) => return error,
         };
         let served = ApiResource {
-            group: kind.group.clone(),
+            group: kind.group.to_string(),
             version: resource.api_version.rsplit('/').next().unwrap_or_default().to_owned(),
             api_version: resource.api_version.clone(),
-            kind: kind.kind.clone(),
+            kind: kind.kind.to_string(),
             plural: resource.plural,
         };
         let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(self.cluster.kube(), &served);
@@ -340,9 +347,6 @@ impl<S: Summary> Subscription<S> {
             let wake = &self.mailbox.wake;
             watch.subscribers.entry(address(wake)).or_insert_with(|| (wake.clone(), 0)).1 += 1;
             let mut slot = watch.slots.remove(id).unwrap_or_else(Slot::empty);
-            if slot.mailboxes.is_empty() {
-                slot.mailboxes.reserve_exact(1);
-            }
             slot.mailboxes.push(self.mailbox.clone());
             if S::LABEL.is_some() && (watch.is_listed || slot.in_last_list) {
                 self.mailbox.deliver(id, &slot.seen);

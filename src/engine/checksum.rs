@@ -236,7 +236,7 @@ impl<'a> Config<'a> {
             for (field, is_base64) in self.fields {
                 for (name, value) in self.object.root.get(field).into_iter().flat_map(|data| data.entries()) {
                     let name = name.to_string();
-                    let labels = [&id.kind, &id.namespace, &id.name, &name].map(String::as_bytes);
+                    let labels = [&*id.kind, &id.namespace, &id.name, &name].map(str::as_bytes);
                     let digest = key.digest(labels.into_iter().chain([&*content(value, is_base64)]));
                     by_key.insert(name, digest);
                 }

@@ -83,7 +83,7 @@ impl<'a> Scopes<'a> {
         if let Some(scope) = Scope::of_built_in(&id.group, &id.kind) {
             return Ok(Some(scope));
         }
-        Ok(match self.by_kind.entry((id.group.clone(), id.kind.clone())) {
+        Ok(match self.by_kind.entry((id.group.to_string(), id.kind.to_string())) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(vacant) => {
                 *vacant.insert(self.cluster.scope(root.str_at(&["apiVersion"]).unwrap_or_default(), &id.kind)?)
@@ -97,8 +97,8 @@ impl<'a> Scopes<'a> {
         }
         let api_version = root.str_at(&["apiVersion"]).unwrap_or_default();
         let guess = Scope::of_well_known(&id.group, &id.kind);
-        if !self.unknown.iter().any(|(version, kind)| (version.as_str(), kind) == (api_version, &id.kind)) {
-            self.unknown.push((api_version.to_owned(), id.kind.clone()));
+        if !self.unknown.iter().any(|(version, kind)| version == api_version && *kind == id.kind) {
+            self.unknown.push((api_version.to_owned(), id.kind.to_string()));
             if id.namespace.is_empty() && guess.is_none() {
                 let message = format!("the kind {} of {api_version} is unknown, and taken to be namespaced", id.kind);
                 warnings.push(Diagnostic::warning(message).at(start(root)));

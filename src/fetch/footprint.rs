@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
+use smol_str::SmolStr;
 
 use crate::engine::{Digest, Key};
 use crate::files::{Entry, Files};
@@ -25,7 +26,7 @@ pub struct Question {
     /// The address and reference of a remote base, whose folder is named after its commit. `path` is then within it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) base: Option<Box<(String, String)>>,
-    pub(super) path: String,
+    pub(super) path: SmolStr,
     pub(super) verb: Verb,
 }
 
@@ -106,7 +107,8 @@ mod tests {
 
     #[test]
     fn paths_past_the_limit_are_refused_and_not_kept() {
-        let question = |number: usize| Question { base: None, path: format!("{number:01024}"), verb: Verb::Read };
+        let question =
+            |number: usize| Question { base: None, path: format!("{number:01024}").into(), verb: Verb::Read };
         let of = |count| Footprint((0..count).map(|number| (question(number), Answer([0; 32]))).collect());
         let (mut fitting, mut larger) = (of(4096), of(5000));
         assert!(fitting.enforce_limit().is_ok() && larger.enforce_limit().is_err());

@@ -137,9 +137,9 @@ impl<F: Files> Fetching<F> {
         let question = match locked(&self.bases).get(folder) {
             Some(base) => {
                 let base = Box::new((base.url.clone(), base.reference.clone()));
-                Question { base: Some(base), path: within.to_owned(), verb }
+                Question { base: Some(base), path: within.into(), verb }
             }
-            None => Question { base: None, path: path.clone(), verb },
+            None => Question { base: None, path: path.into(), verb },
         };
         footprint.0.entry(question).or_insert_with(answer);
     }

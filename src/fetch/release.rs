@@ -201,7 +201,7 @@ impl Resolved {
         // A tenant chooses what is digested here, so it must not be under a key that anything else uses.
         let key = self.input.key.subkey("source version");
         let short = |digest: Digest| digest.to_string()[..16].to_owned();
-        let mut versions = Vec::new();
+        let mut versions = Vec::with_capacity(self.input.sources.len());
         for ((source, (_, remote)), (files, _)) in self.input.sources.iter().zip(&self.places).zip(&self.contents) {
             let version = match (remote, self.pins.get(&source.name)) {
                 (Some(Remote { kind: Kind::Flux { .. }, .. }), Some(Pin { label: Some(own), .. })) => own.clone(),

@@ -10,6 +10,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use smol_str::SmolStr;
+
 pub use marks::{Wish, find_mark, mark_names, unhonoured};
 pub use pods::{POD_REFERENCES, PodReference, Reads, WORKLOADS, Workload, rolls_out};
 pub use quantity::Quantity;
@@ -72,13 +74,17 @@ pub struct ObjectId(Arc<ObjectIdFields>);
 #[cfg_attr(feature = "operator", derive(schemars::JsonSchema))]
 pub struct ObjectIdFields {
     /// The API group, which is empty for the core group.
-    pub group: String,
+    #[cfg_attr(feature = "operator", schemars(with = "String"))]
+    pub group: SmolStr,
     /// The kind.
-    pub kind: String,
+    #[cfg_attr(feature = "operator", schemars(with = "String"))]
+    pub kind: SmolStr,
     /// The namespace, which is empty for a cluster-scoped object.
-    pub namespace: String,
+    #[cfg_attr(feature = "operator", schemars(with = "String"))]
+    pub namespace: SmolStr,
     /// The name.
-    pub name: String,
+    #[cfg_attr(feature = "operator", schemars(with = "String"))]
+    pub name: SmolStr,
 }
 
 impl Deref for ObjectId {

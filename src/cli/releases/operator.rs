@@ -55,6 +55,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         tracing::warn!(%error, "cannot raise the limit on open files");
     }
 
+    // With a heap for each thread, what one thread frees is of no use to the others.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only sets a limit of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+
     temp::set_limit(args.temp_limit);
     temp::remove_leftovers();
 

@@ -146,6 +146,6 @@ fn target_of(referrer: &ObjectId, site: &Site<'_>) -> ObjectId {
     let has_namespace =
         Scope::of_built_in(group, &site.kind).or(Scope::of_well_known(group, &site.kind)) != Some(Scope::Cluster);
     let namespace =
-        if has_namespace { site.namespace.as_ref().unwrap_or(&referrer.namespace).clone() } else { String::new() };
+        if has_namespace { site.namespace.as_deref().unwrap_or(&referrer.namespace).to_owned() } else { String::new() };
     ObjectId::new(group, &site.kind, &namespace, &site.name)
 }

@@ -99,7 +99,7 @@ impl Rules {
 
     pub fn sites(&self, id: &ObjectId, root: &Node) -> Vec<Site<'_>> {
         let mut sites = Vec::new();
-        for rule in self.by_kind.get(&id.kind).into_iter().flatten().filter(|rule| rule.from_group == id.group) {
+        for rule in self.by_kind.get(&*id.kind).into_iter().flatten().filter(|rule| rule.from_group == id.group) {
             rule.walk(&rule.path, root, root, &mut Vec::new(), &mut sites);
         }
         sites

@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex};
 
+use smallvec::SmallVec;
+
 use crate::api::ReleaseName;
 use crate::k8s::ObjectId;
 use crate::sync::locked;
@@ -11,11 +13,13 @@ use crate::sync::locked;
 /// Stands for an object in a fraction of the memory of its name. The hash is keyed, so nobody can aim at a collision.
 type Token = [u64; 2];
 
+/// An object has two while one hands it to the other.
+type Holders = SmallVec<[Arc<ReleaseName>; 2]>;
+
 #[derive(Default)]
 pub struct Claims {
     hasher: RandomState,
-    /// An object has two holders while one hands it to the other.
-    by_object: Mutex<HashMap<Token, Vec<Arc<ReleaseName>>>>,
+    by_object: Mutex<HashMap<Token, Holders>>,
 }
 
 impl Claims {
@@ -57,11 +61,7 @@ impl Holder {
         self.add_to(&mut locked(&claims.by_object), ids);
     }
 
-    fn add_to<'a>(
-        &mut self,
-        by_object: &mut HashMap<Token, Vec<Arc<ReleaseName>>>,
-        ids: impl IntoIterator<Item = &'a ObjectId>,
-    ) {
+    fn add_to<'a>(&mut self, by_object: &mut HashMap<Token, Holders>, ids: impl IntoIterator<Item = &'a ObjectId>) {
         for id in ids {
             let token = self.claims.token(id);
             if self.held.insert(token) {

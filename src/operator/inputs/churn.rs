@@ -56,6 +56,7 @@ impl Flapping {
         if self.results.back().is_none_or(|(last, _)| *last != digest) {
             self.results.retain(|(_, time)| now - *time < MEMORY);
             self.results.drain(..self.results.len().saturating_sub(MAX_REMEMBERED));
+            self.results.reserve_exact(1);
             self.results.push_back((digest, now));
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use smol_str::SmolStr;
 use tokio::time::Instant;
 
 use crate::apply::{Drift, Fingerprint, Health, JobProgress, Judge, Managers, awaits_report_until};
@@ -59,7 +60,7 @@ impl Observation {
 #[derive(Default)]
 pub struct Object {
     /// The resourceVersion that all this is about.
-    pub version: String,
+    pub version: SmolStr,
     pub health: Option<Health>,
     /// Its rule has yet to say anything of it, and `health` only says so.
     pub is_unjudged: bool,
@@ -74,7 +75,7 @@ pub struct Object {
     /// Its fingerprint does not vouch for it, so every change to it is examined.
     pub is_doubted: bool,
     /// Drift that has not been repaired.
-    pub drift: Option<Drift>,
+    pub drift: Option<Box<Drift>>,
     pub failure: Option<Box<Failure>>,
     /// How many repairs have come in quick succession, and when the last was.
     repairs: Option<(u32, Instant)>,
@@ -274,7 +275,7 @@ impl Observed {
             let object = self.object(id);
             object.needs_reading = true;
             object.is_doubted = true;
-            object.version.clear();
+            object.version = SmolStr::default();
             object.failure = None;
             object.repairs = None;
         }
@@ -307,7 +308,7 @@ impl Observed {
         } else if object.version != found.version {
             self.for_rules.push((id.clone(), false));
         }
-        object.version.clone_from(&found.version);
+        object.version = SmolStr::new(&found.version);
         object.awaits_report_until = found.awaits_report_until;
     }
 
@@ -406,7 +407,7 @@ mod tests {
         ] {
             let (id, state) = applied(kind);
             let mut observed = Observed::default();
-            observed.object(&id).version = "1".to_owned();
+            observed.object(&id).version = "1".into();
             observed.triage(
                 &state,
                 [(id, seen)].into(),
@@ -450,7 +451,7 @@ mod tests {
             for (is_failure, milliseconds) in events {
                 now += Duration::from_millis(milliseconds);
                 let object = observed.object(&id);
-                object.drift = Some(Drift::deleted());
+                object.drift = Some(Drift::deleted().into());
                 if is_failure { object.fail(String::new(), false, now) } else { object.count_repair(now) }
                 let last = observed.timers().max().unwrap_or(now).max(now);
                 prop_assert!(last <= now + Duration::from_secs(300));

@@ -146,7 +146,7 @@ impl Repairer<'_> {
             };
         }
         let object = self.observed.object(id);
-        object.version.clear();
+        object.version = Default::default();
         object.is_unjudged = false;
         if ending.is_some() {
             object.drift = None;
@@ -207,7 +207,7 @@ impl Repairer<'_> {
         let mut by_step = BTreeMap::<Step, Vec<&Manifest>>::new();
         for id in &missing {
             let manifest = manifests.get(id);
-            self.observed.object(id).drift = manifest.map(|_| Drift::deleted());
+            self.observed.object(id).drift = manifest.map(|_| Box::new(Drift::deleted()));
             self.ledger.change_entry(id, |entry| entry.writing = true);
             if let Some(entry) = self.ledger.entry(id) {
                 by_step.entry(entry.step).or_default().extend(manifest);
@@ -261,7 +261,7 @@ impl Repairer<'_> {
             }
             Repair::Failed(drift, refusal) => {
                 let object = self.observed.object(id);
-                object.drift = drift.or(object.drift.take());
+                object.drift = drift.map(Box::new).or(object.drift.take());
                 if object.failure.is_none() {
                     notices.add(Reason::RepairFailed, format!("{id}: {refusal}"));
                 }
@@ -279,11 +279,11 @@ impl Repairer<'_> {
     fn note_drift(&mut self, id: &ObjectId, drift: Option<Drift>) {
         let reason = if self.env.drift.corrects() { Reason::DriftContested } else { Reason::DriftDetected };
         let object = self.observed.object(id);
-        if let Some(drift) = drift.as_ref().filter(|drift| object.drift.as_ref() != Some(drift)) {
+        if let Some(drift) = drift.as_ref().filter(|drift| object.drift.as_deref() != Some(drift)) {
             self.env.tools().metrics.count_drift(reason);
             self.env.notices.add(reason, format!("{id}: {drift}"));
         }
-        object.drift = drift;
+        object.drift = drift.map(Box::new);
     }
 }
 

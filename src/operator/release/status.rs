@@ -63,14 +63,17 @@ pub fn describe_revisions(status: &mut TemplateReleaseStatus, state: &State, che
 fn describe_inventory(state: &State) -> Vec<KindStatus> {
     let mut by_kind = BTreeMap::<_, (i64, BTreeSet<_>)>::new();
     for (id, entry) in state.inventory.iter().filter(|(_, entry)| !matches!(entry.role, Role::Moved | Role::Dormant)) {
-        let (count, namespaces) = by_kind.entry((&id.group, &id.kind, &entry.api_version)).or_default();
+        let (count, namespaces) = by_kind.entry((&*id.group, &*id.kind, &*entry.api_version)).or_default();
         *count += 1;
-        namespaces.extend(Some(&id.namespace).filter(|namespace| !namespace.is_empty()));
+        namespaces.extend(Some(&*id.namespace).filter(|namespace| !namespace.is_empty()));
     }
-    let describe = |((_, kind, api_version), (count, namespaces)): ((_, &String, &String), (_, BTreeSet<&String>))| {
-        let namespaces =
-            if namespaces.len() > MAX_NAMESPACES { Vec::new() } else { namespaces.into_iter().cloned().collect() };
-        KindStatus { api_version: api_version.clone(), kind: kind.clone(), namespaces, count }
+    let describe = |((_, kind, api_version), (count, namespaces)): ((_, &str, &str), (_, BTreeSet<&str>))| {
+        let namespaces = if namespaces.len() > MAX_NAMESPACES {
+            Vec::new()
+        } else {
+            namespaces.into_iter().map(String::from).collect()
+        };
+        KindStatus { api_version: api_version.to_owned(), kind: kind.to_owned(), namespaces, count }
     };
     by_kind.into_iter().take(MAX_KINDS).map(describe).collect()
 }
@@ -98,7 +101,7 @@ pub fn describe_drift(
         DriftMode::Report => Reason::DriftDetected,
     };
     let describe = |object: &Object| {
-        let drift = object.drift.as_ref().map_or("may have drifted".to_owned(), Drift::to_string);
+        let drift = object.drift.as_deref().map_or("may have drifted".to_owned(), Drift::to_string);
         match &object.failure {
             Some(failure) => format!("{drift}; {}", failure.why),
             None if policy.corrects() => {

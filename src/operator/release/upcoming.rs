@@ -54,7 +54,7 @@ impl<'a> Upcoming<'a> {
         let gets_namespace = || changes("", "Namespace", &id.namespace);
         let gets_binding =
             || self.changing.keys().any(|one| one.kind == "RoleBinding" && one.namespace == id.namespace);
-        let gets_referent = || self.looked_up.iter().any(|other| refusal.message.contains(&other.name));
+        let gets_referent = || self.looked_up.iter().any(|other| refusal.message.contains(&*other.name));
         let loses_obstacle = || {
             let frees_quota = |old: &ObjectId| refusal.is_over_quota() && old.namespace == id.namespace;
             self.pruned_first.iter().any(|old| frees_quota(old) || self.is_behind(id, refusal, old))

@@ -50,7 +50,7 @@ fn name(pool: &Pool, statements: &str, expression: &str) -> Result<String> {
         key: Key::new("key"),
     };
     let rendered = pool.render(&input, &Fetching::new(Disk, &Fetcher::personal(), pool.limits), &Closed)?;
-    Ok(rendered.objects[0].id.name.clone())
+    Ok(rendered.objects[0].id.name.to_string())
 }
 
 fn warm(pool: &Pool) -> Vec<u32> {

@@ -70,7 +70,7 @@ impl Surroundings {
             id.namespace.is_empty()
                 || document.str_at(&["metadata", "namespace"]).unwrap_or(&self.namespace) == id.namespace
         };
-        self.beside.get(&(id.kind.clone(), id.name.clone()))?.iter().find(is_in_place)
+        self.beside.get(&(id.kind.to_string(), id.name.to_string()))?.iter().find(is_in_place)
     }
 
     async fn get(&self, id: &ObjectId) -> Result<Option<Node>, connection::Error> {

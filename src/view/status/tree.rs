@@ -30,7 +30,7 @@ pub fn group(objects: &[ObjectStatus], home: &str, is_full: bool) -> Vec<Namespa
         let is_implied = namespace.is_empty() || (namespace == home && group.len() == objects.len());
         let kinds = group.chunk_by(|one, other| one.id.kind == other.id.kind);
         let rows = kinds.flat_map(|objects| rows_of_kind(objects, folds)).collect();
-        groups.push(NamespaceRows { namespace: (!is_implied).then(|| namespace.clone()), rows });
+        groups.push(NamespaceRows { namespace: (!is_implied).then(|| namespace.to_string()), rows });
     }
     groups
 }
@@ -42,7 +42,7 @@ fn rows_of_kind(objects: &[ObjectStatus], folds: bool) -> Vec<Row> {
     match folded[..] {
         [] => {}
         [only] => rows.push(Row::Object(only.clone())),
-        [first, ..] => rows.push(Row::Healthy { kind: first.id.kind.clone(), count: folded.len() }),
+        [first, ..] => rows.push(Row::Healthy { kind: first.id.kind.to_string(), count: folded.len() }),
     }
     rows
 }
@@ -79,7 +79,7 @@ mod tests {
             objects[5].drift = Some("edited".to_owned());
             objects.push(healthy("Service", "shop", "web"));
             let label = |row: &Row| match row {
-                Row::Object(object) => object.id.name.clone(),
+                Row::Object(object) => object.id.name.to_string(),
                 Row::Healthy { kind, count } => format!("{count} {kind}"),
             };
             group(&objects, "shop", is_full)[0].rows.iter().map(label).collect::<Vec<_>>()

@@ -25,8 +25,8 @@ struct Role {
 
 impl Grants {
     pub fn allow(&mut self, id: &ObjectId, plural: &str, verbs: &[&'static str]) {
-        let role = self.0.entry(id.namespace.clone()).or_default();
-        role.verbs.entry((id.group.clone(), plural.to_owned(), id.name.clone())).or_default().extend(verbs);
+        let role = self.0.entry(id.namespace.to_string()).or_default();
+        role.verbs.entry((id.group.to_string(), plural.to_owned(), id.name.to_string())).or_default().extend(verbs);
     }
 
     pub fn copy(&mut self, namespace: &str, rule: &Value) {

@@ -104,7 +104,7 @@ struct Needs<'a> {
 impl Needs<'_> {
     fn plural(&self, id: &ObjectId) -> String {
         let specs = self.definitions.iter().map(|definition| &definition["spec"]);
-        let mut defined = specs.filter(|spec| spec["group"] == id.group && spec["names"]["kind"] == id.kind);
+        let mut defined = specs.filter(|spec| spec["group"] == *id.group && spec["names"]["kind"] == *id.kind);
         let served =
             || self.on.and_then(|on| on.wait(on.client.discovery().resource_in_any_version(&id.group, &id.kind)).ok());
         let defined = defined.find_map(|spec| spec["names"]["plural"].as_str()).map(str::to_owned);
@@ -118,7 +118,7 @@ impl Needs<'_> {
 
     /// An empty name is every object of the kind.
     fn allow(&mut self, id: &ObjectId, verbs: &[&'static str]) {
-        let is_member = id.kind == "Namespace" && self.members.contains(&id.name);
+        let is_member = id.kind == "Namespace" && self.members.contains(&*id.name);
         let widened =
             ObjectId::new(&id.group, &id.kind, self.reach(&id.namespace), if is_member { "" } else { &id.name });
         let plural = self.plural(id);
