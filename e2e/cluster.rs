@@ -10,6 +10,8 @@ mod tests {
     mod apply;
     mod approval;
     mod chaos;
+    mod chart_lookups;
+    mod chart_secrets;
     mod charts;
     mod checksums;
     #[cfg(target_os = "linux")]

@@ -32,6 +32,9 @@ pub trait Host: Files {
     /// What `helm template` prints.
     fn template(&self, chart: &Chart) -> Result<Vec<u8>>;
 
+    /// The same as `helm install` or `helm upgrade` would render it, in a cluster that `answer` speaks for.
+    fn install(&self, chart: &Chart, target: &Target, answer: &Answer<'_>) -> Result<Installed>;
+
     /// Hears whose code runs now, or "" for nobody's. A render that is stopped at a limit can no longer say.
     fn running(&self, _file: &str) {}
 }
@@ -63,6 +66,48 @@ pub enum ChartValues {
     /// The chart's own values.yaml, to lay it over earlier values.
     Defaults,
     Text(Vec<u8>),
+}
+
+/// The release and the cluster that a chart is rendered for.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Target {
+    pub revision: u32,
+    pub is_install: bool,
+    /// Whether the chart's version and APIs are all that there is. If not, they add to helm's own.
+    pub is_exact: bool,
+    /// As the API server spells it, such as `34+`.
+    pub minor_version: Option<String>,
+    /// Kinds that may be looked up in any API, where there is no cluster to say which has them.
+    pub kinds: Vec<String>,
+    pub withheld: Vec<Withheld>,
+}
+
+/// A Secret, or one of its keys, that no lookup is to find.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Withheld {
+    pub namespace: String,
+    pub name: String,
+    pub key: Option<String>,
+}
+
+/// The arguments of a chart's call of `lookup`. Without a name it asks for a list.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Lookup {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+/// Gives the JSON of what a lookup finds.
+pub type Answer<'a> = dyn Fn(&Lookup) -> Result<Option<String>> + 'a;
+
+/// It can hold secrets, so it cannot be printed.
+#[derive(Serialize, Deserialize)]
+pub struct Installed {
+    /// What `helm template` would print. An error can quote what was looked up.
+    pub output: Result<Vec<u8>>,
+    pub lookups: Vec<Lookup>,
 }
 
 /// `path` as seen from `folder`, with `.` and `..` worked out. The current folder is ".".

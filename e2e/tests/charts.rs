@@ -88,7 +88,6 @@ fn a_chart_with_random_values_is_repaired_from_the_stored_render() {
     world.start_operator();
     world.until_field("ConfigMap/a", "/data/key", password.as_str().unwrap());
     world.reconcile("app");
-    world.until_event("UnstableRender", &["ConfigMap $NS/a"]);
     assert_eq!(world.field("ConfigMap/a", "/data/key"), password);
 
     // A new API is no reason to make up a new password.
@@ -116,4 +115,14 @@ fn a_password_that_an_openshift_template_generates_is_kept() {
     let (first, second) = (deploy("one"), deploy("two"));
     assert_eq!(first["key"].as_str().unwrap().len(), 24);
     assert_eq!(second, json!({"key": first["key"], "word": "two"}));
+}
+
+#[test]
+fn a_render_that_cannot_be_repeated_stays_in_force() {
+    let world = World::new();
+    world.release_spec("app", json!({"sources": [chart(&[("random.yaml", &config("a-{{ randNumeric 9 }}", "1"))])]}));
+    world.until_ready("app");
+    world.reconcile("app");
+    world.until_event("UnstableRender", &["ConfigMap $NS/a-"]);
+    assert_eq!(world.status("app")["revision"], 1);
 }

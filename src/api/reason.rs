@@ -61,6 +61,8 @@ pub enum Reason {
     StateLost,
     RenderWarning,
     UnstableRender,
+    GeneratedValueKept,
+    CertificateExpiring,
     EmptyWave,
 }
 
@@ -117,6 +119,7 @@ impl Reason {
                 | DriftRepaired
                 | Pruned
                 | Moved
+                | GeneratedValueKept
         )
     }
 }

@@ -37,6 +37,10 @@ pub struct TemplateReleaseStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourceStatus>,
 
+    /// What each chart was last told of its Helm release.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub charts: Vec<ChartStatus>,
+
     /// The kinds of its objects and where they are, by which they can be found without the stored state.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inventory: Vec<KindStatus>,
@@ -73,6 +77,22 @@ impl SourceStatus {
     pub fn list(versions: &[(String, String)]) -> Vec<Self> {
         versions.iter().cloned().map(|(name, revision)| Self { name, revision }).collect()
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChartStatus {
+    /// Its `.Release.Name`.
+    pub release_name: String,
+
+    /// The `.Release.Revision` of the render that is applied.
+    pub revision: i64,
+
+    /// Its `.Release.IsInstall`.
+    pub is_install: bool,
+
+    /// The revision that the next upgrade follows. A rollback counts as one, as it does for helm.
+    pub last_revision: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -109,9 +109,13 @@ pub(super) fn taken_over(live: &Live, release: &ReleaseName) -> Option<String> {
     is_taken.then(|| format!("{} {} has taken it over", owner.kind, owner.name))
 }
 
+pub fn is_applied_by(live: &Live, release: &ReleaseName) -> bool {
+    Ownership::new(live, release).has_applied()
+}
+
 /// Whether the release made it, and would delete it once it is no longer rendered.
 pub fn is_prunable(id: &ObjectId, live: &Live, release: &ReleaseName) -> bool {
-    Ownership::new(live, release).has_applied() && reason_to_stay(id, live, release).is_none()
+    is_applied_by(live, release) && reason_to_stay(id, live, release).is_none()
 }
 
 /// `wanted` holds the UIDs of the objects that the release still renders.

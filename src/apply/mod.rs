@@ -41,7 +41,7 @@ pub use forecast::applied_by;
 pub use health::{Health, Judge, awaits_report_until};
 pub use hook::{Hook, Occasion, Phase};
 pub use ignore::IgnoreRule;
-pub use keep::{Record, Removal, is_prunable, reason_to_stay, shrinks_suspiciously};
+pub use keep::{Record, Removal, is_applied_by, is_prunable, reason_to_stay, shrinks_suspiciously};
 pub use managers::keys_held_by_controllers;
 pub use manifest::{Manifest, Render, checksum_in};
 pub use marks::MANAGED_LABEL;

@@ -32,6 +32,8 @@ pub struct Served {
     pub kind: String,
     pub resource: Resource,
     pub is_listable: bool,
+    /// The kinds that its subresources answer with.
+    pub subresource_kinds: Vec<String>,
 }
 
 impl Discovery {
@@ -63,7 +65,9 @@ impl Discovery {
                     served.extend(version.resources.into_iter().filter_map(|found| {
                         let resource = Resource::new(&api_version, &found.resource?, found.scope? == "Namespaced");
                         let is_listable = found.verbs.iter().any(|verb| verb == "list");
-                        Some(Served { kind: found.response_kind?.kind?, resource, is_listable })
+                        let subresource_kinds =
+                            found.subresources.into_iter().filter_map(|it| it.response_kind?.kind).collect();
+                        Some(Served { kind: found.response_kind?.kind?, resource, is_listable, subresource_kinds })
                     }));
                 }
             }
@@ -74,11 +78,22 @@ impl Discovery {
     /// What a chart is told about the cluster.
     pub async fn capabilities(&self) -> Result<Capabilities, Error> {
         let (version, served) = futures::try_join!(self.own.get::<Info>("/version", JSON), self.served())?;
+        let subresources = served.iter().flat_map(|Served { resource, subresource_kinds, .. }| {
+            subresource_kinds.iter().map(|kind| format!("{}/{kind}", resource.api_version))
+        });
+        let subresources = subresources.collect::<BTreeSet<_>>().into_iter().collect();
         let names = served.into_iter().flat_map(|Served { kind, resource, .. }| {
             [format!("{}/{kind}", resource.api_version), resource.api_version]
         });
         let api_versions = names.collect::<BTreeSet<_>>().into_iter().collect();
-        Ok(Capabilities { kube_version: Some(version.git_version), api_versions })
+        Ok(Capabilities {
+            kube_version: Some(version.git_version),
+            api_versions,
+            is_exact: true,
+            minor_version: Some(version.minor),
+            subresources,
+            given_kinds: Vec::new(),
+        })
     }
 
     /// What is remembered, without any request.

@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::files::Lookup;
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::Result;
+
+/// How much one render may look up, as JSON.
+pub const MAX_LOOKUP_BYTES: usize = 16 << 20;
 
 /// What the engine may ask about the cluster. It asks only when the answer matters, and once.
 pub trait Cluster {
@@ -20,6 +24,15 @@ pub trait Cluster {
 
     /// An object that the release refers to and does not hold. With `read`, its content too.
     fn find(&self, id: &ObjectId, read: bool) -> Result<Found>;
+
+    /// For a chart's `lookup`: an object, or a list.
+    fn look_up(&self, lookup: &Lookup) -> Result<Found>;
+
+    /// One of the rendered objects, as it is now. It is no input of the render.
+    fn live(&self, api_version: &str, id: &ObjectId) -> Result<Found>;
+
+    /// What helm has stored about a release of this name.
+    fn helm_record(&self, namespace: &str, name: &str) -> Result<HelmRecord>;
 }
 
 /// Where there is no cluster to ask.
@@ -41,6 +54,18 @@ impl Cluster for Offline {
     fn find(&self, _: &ObjectId, _: bool) -> Result<Found> {
         Ok(Found::Unchecked)
     }
+
+    fn look_up(&self, _: &Lookup) -> Result<Found> {
+        Ok(Found::Unchecked)
+    }
+
+    fn live(&self, _: &str, _: &ObjectId) -> Result<Found> {
+        Ok(Found::Unchecked)
+    }
+
+    fn helm_record(&self, _: &str, _: &str) -> Result<HelmRecord> {
+        Ok(HelmRecord::Absent)
+    }
 }
 
 /// What a chart sees as `.Capabilities`. The default leaves it to helm.
@@ -49,6 +74,22 @@ pub struct Capabilities {
     pub kube_version: Option<String>,
     /// Each served `group/version`, and each `group/version/Kind`.
     pub api_versions: Vec<String>,
+    /// Whether a cluster said so. If not, helm adds the APIs that it was built with.
+    pub is_exact: bool,
+    /// As the API server spells it, such as `34+`.
+    pub minor_version: Option<String>,
+    /// `group/version/Kind` of the subresources, which helm counts too.
+    pub subresources: Vec<String>,
+    /// The kinds of the objects that stand in for a cluster's.
+    pub given_kinds: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum HelmRecord {
+    /// With the number of its last revision.
+    Installed(u32),
+    Absent,
+    Forbidden,
 }
 
 /// It can hold secrets, so it cannot be printed.
@@ -63,6 +104,12 @@ pub enum Found {
     Forbidden(String),
     /// There is no cluster.
     Unchecked,
+}
+
+impl Found {
+    pub fn into_json(self) -> Option<String> {
+        if let Self::Present(json) = self { json } else { None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

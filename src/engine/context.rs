@@ -1,14 +1,17 @@
 //! What the stages of one render share, and what they lend to the Starlark that they run.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::cluster::{Capabilities, Cluster, Namespace};
+use super::cluster::{Capabilities, Cluster, HelmRecord, Namespace};
+use super::history::HelmRelease;
 use super::input::Input;
 use super::keyring::Keyring;
 use super::policy::Scripts;
+use super::secrets::Secrets;
 use super::spec::{Checksums, PolicyFile};
-use crate::files::{self, Host};
+use crate::files::{self, Host, Withheld};
+use crate::k8s::ObjectId;
 use crate::kustomize;
 use crate::yaml::{Diagnostic, Node, Origin, Result};
 use crate::ytt::{self, Kind};
@@ -23,8 +26,29 @@ pub struct Context<'a> {
     pub warnings: RefCell<Vec<Diagnostic>>,
     /// Passwords that the render made up, which messages must not show.
     pub generated: RefCell<Vec<String>>,
+    /// What charts found in Secrets.
+    pub looked_up: RefCell<Secrets>,
+    pub charts: RefCell<Charts>,
     namespace: OnceCell<Result<Namespace>>,
     capabilities: OnceCell<Result<Capabilities>>,
+}
+
+/// What is known of the charts that have been rendered so far.
+#[derive(Default)]
+pub struct Charts {
+    /// Whether helm has run, for a source or for a kustomization.
+    pub has_any: bool,
+    pub releases: Vec<HelmRelease>,
+    /// Those that are taken to be installs until the objects show that helm has installed them.
+    pub maybe_helms: Vec<(String, HelmRecord)>,
+    pub is_takeover: bool,
+    /// Whether one calls `encryptAES`, whose results look like any random bytes.
+    pub encrypts: bool,
+    /// Their values and their defaults, among which is the password that a hash was made of.
+    pub values: Vec<Node>,
+    /// The Secrets that they have asked for by name.
+    pub looked_up: BTreeSet<ObjectId>,
+    pub withheld: Vec<Withheld>,
 }
 
 impl<'a> Context<'a> {
@@ -36,6 +60,8 @@ impl<'a> Context<'a> {
             keys,
             warnings: RefCell::default(),
             generated: RefCell::default(),
+            looked_up: RefCell::default(),
+            charts: RefCell::default(),
             namespace: OnceCell::new(),
             capabilities: OnceCell::new(),
         }

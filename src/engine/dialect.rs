@@ -27,6 +27,7 @@ pub fn render(context: &Context<'_>, source: &Source, shared: &Node) -> Result<O
         Renderer::Kustomize => {
             let built = kustomize::build(&path, context.host, &context.kustomize_options(&source.name))?;
             context.warn(built.warnings);
+            context.charts.borrow_mut().has_any |= built.has_charts;
             // A kustomization has followed its own renames, and other sources see only its result.
             Ok(Output::of(built.documents))
         }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::digest::{Fields, Key};
+use super::history::History;
 use super::keyring::Keyring;
 use super::policy::Policies;
 use super::secrets::Secrets;
@@ -31,6 +32,7 @@ pub struct Input {
     pub key: Key,
     /// Text with age identities among its lines. With it, SOPS files are decrypted.
     pub age_keys: Option<String>,
+    pub history: History,
 }
 
 impl Input {
@@ -41,8 +43,18 @@ impl Input {
 
     /// All of it that decides the objects. The admin's policies change none, and any key that opens a file gives the same.
     pub fn fields(&self) -> Fields {
-        let Self { name, namespace, target_namespace, sources, values, pipeline, admin_policies: _, key: _, age_keys } =
-            self;
+        let Self {
+            name,
+            namespace,
+            target_namespace,
+            sources,
+            values,
+            pipeline,
+            admin_policies: _,
+            key: _,
+            age_keys,
+            history: _,
+        } = self;
         Fields::default()
             .with("name", name)
             .with("namespace", namespace)
@@ -117,6 +129,7 @@ mod tests {
             admin_policies: Default::default(),
             key: Key::new("marker-1"),
             age_keys: Some("marker-2".into()),
+            history: History::default(),
         };
         input.pipeline.checksums.get_or_insert_default().enabled = Some(false);
         let markers =

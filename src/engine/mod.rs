@@ -10,8 +10,10 @@ mod dialect;
 mod digest;
 mod explain;
 mod foreign;
+mod generated;
 mod health;
 mod helm;
+mod history;
 mod input;
 mod keyring;
 mod lint;
@@ -28,10 +30,13 @@ mod values;
 mod workloads;
 
 pub use checksum::{CHECKSUM, ConfigDigests, ConfigUse, Consumers, checksum_of, counts_outside};
-pub use cluster::{Capabilities, Cluster, Found, Namespace};
+#[cfg(test)]
+pub use cluster::Offline;
+pub use cluster::{Capabilities, Cluster, Found, HelmRecord, MAX_LOOKUP_BYTES, Namespace};
 pub use digest::{Digest, Fields, Key};
 pub use explain::{Edit, Explanation, Field, Subject};
 pub use health::{CelRule, HealthCode, health};
+pub use history::{ChartNotes, Expiry, HelmRelease, History};
 pub use input::Input;
 pub use keyring::Keyring;
 pub use object::{Object, SERVER_METADATA, written_id};

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::cluster::Cluster;
 use super::context::Context;
 use super::explain::{Explanation, Subject, read_trace};
+use super::history::ChartNotes;
 use super::input::Input;
 use super::keyring::Keyring;
 use super::object::{self, Draft, Object};
@@ -12,7 +13,7 @@ use super::policy::{Policies, PolicyReport};
 use super::references::{Graph, Linker};
 use super::secrets::Secrets;
 use super::workloads::Workloads;
-use super::{checksum, dialect, foreign, lint, overlay, sops, values};
+use super::{checksum, dialect, foreign, generated, helm, lint, overlay, sops, values};
 use crate::files::Host;
 use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Document, Identity, Origin, Result, Value, trace};
@@ -34,6 +35,8 @@ pub struct Rendered {
     pub is_sensitive: bool,
     /// Whether more than their checksums would differ under another key.
     pub uses_key: bool,
+    /// `None` if helm has not run.
+    pub charts: Option<ChartNotes>,
     /// What no message about the objects may show.
     pub secrets: Secrets,
 }
@@ -43,7 +46,12 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
     let (mut rendered, mut secrets) = in_context(input, host, cluster, keys, |context, workloads| {
         let own = &context.input.pipeline.policies;
         let policies = context.input.admin_policies.with_release(own, &context.checksums().workloads, context)?;
-        let (linker, mut objects, _) = build(context, workloads)?;
+        let (mut linker, mut objects, _) = build(context, workloads)?;
+        if helm::take_over(context, &objects)? {
+            (linker, objects, _) = build(context, workloads)?;
+        }
+        let kept = generated::keep(context, &mut objects, || build(context, workloads).map(|built| built.1))?;
+        let expiry = generated::first_expiry(context, &objects);
         let ignored = foreign::take_ignored(&mut objects);
         context.warn(foreign::warnings(&objects));
         lint::check(&objects)?;
@@ -56,6 +64,7 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
             Diagnostic::all(denials.into_iter().chain(warnings.iter().cloned()))?;
         }
         context.warn(warnings);
+        let charts = context.charts.take();
         Ok(Rendered {
             objects: objects.into_iter().map(Object::new).collect::<Result<_>>()?,
             ignored,
@@ -65,6 +74,7 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
             policies,
             is_sensitive: false,
             uses_key: !context.generated.borrow().is_empty(),
+            charts: charts.has_any.then_some(ChartNotes { releases: charts.releases, kept, expiry }),
             secrets: Secrets::default(),
         })
     })?;
@@ -121,6 +131,7 @@ fn in_context<T>(
     let mut result = Workloads::new(&context.checksums().workloads).and_then(|workloads| work(&context, &workloads));
 
     let mut secrets = host.revealed.take();
+    secrets = Secrets::union(&[secrets, context.looked_up.take()]);
     secrets.extend(context.generated.take());
     input.collect_secrets(&host, &mut secrets);
     if let Err(error) = &mut result {

@@ -107,15 +107,24 @@ impl Secrets {
     pub fn add_objects<'a>(&mut self, objects: impl Iterator<Item = (&'a ObjectId, &'a str)>) {
         for (_, json) in objects.filter(|(id, _)| id.is_secret()) {
             let secret: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
-            let values =
-                |field: &str| secret[field].as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
-            let decoded = values("data").filter_map(|encoded| BASE64_STANDARD.decode(encoded).ok());
-            let plain = decoded.map(|bytes| text::from_bytes(&bytes).into_owned());
             let is_name = |value: &str| value == secret["metadata"]["name"] || value == secret["metadata"]["namespace"];
-            let all = plain.chain(values("stringData").map(str::to_owned));
+            let all = values_of(&secret);
             self.extend(
                 all.filter(|value| (MIN_PASSWORD_BYTES..=MAX_PASSWORD_BYTES).contains(&value.len()) && !is_name(value)),
             );
+        }
+    }
+
+    /// Adds the values of a Secret, or of a list of them, that a chart has looked up.
+    pub(super) fn add_looked_up(&mut self, json: &str) {
+        let found: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
+        for secret in found["items"].as_array().map_or(std::slice::from_ref(&found), Vec::as_slice) {
+            // helm's own records are large, and compressed.
+            if secret["type"] != "helm.sh/release.v1" {
+                let is_name =
+                    |value: &String| value == &secret["metadata"]["name"] || value == &secret["metadata"]["namespace"];
+                self.extend(values_of(secret).filter(|value| !is_name(value)));
+            }
         }
     }
 
@@ -127,6 +136,12 @@ impl Secrets {
             scalar => self.extend([scalar.to_string()]),
         }
     }
+}
+
+fn values_of(secret: &serde_json::Value) -> impl Iterator<Item = String> {
+    let values = |field: &str| secret[field].as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
+    let decoded = values("data").filter_map(|encoded| BASE64_STANDARD.decode(encoded).ok());
+    decoded.map(|bytes| text::from_bytes(&bytes).into_owned()).chain(values("stringData").map(str::to_owned))
 }
 
 /// The fields by which messages name an object. They are public even if its manifest is secret.

@@ -208,6 +208,10 @@ impl<F: Files> Fetching<F> {
         Ok(folder)
     }
 
+    fn helm(&self) -> helm::Helm<'_> {
+        helm::Helm { program: &self.helm, limits: self.limits, is_personal: self.fetcher.is_personal() }
+    }
+
     fn ask<T>(&self, path: &str, question: impl FnOnce(&dyn Files) -> T) -> T {
         let checkouts = locked(&self.checkouts);
         let is_fetched = path.split('/').next().is_some_and(|first| checkouts.by_name.contains_key(first));
@@ -262,7 +266,10 @@ impl<F: Files> Host for Fetching<F> {
     }
 
     fn template(&self, chart: &Chart) -> Result<Vec<u8>> {
-        helm::Helm { program: &self.helm, limits: self.limits, is_personal: self.fetcher.is_personal() }
-            .template(chart, self)
+        self.helm().template(chart, self)
+    }
+
+    fn install(&self, chart: &Chart, target: &files::Target, answer: &files::Answer<'_>) -> Result<files::Installed> {
+        self.helm().install(chart, target, self, answer)
     }
 }

@@ -84,6 +84,7 @@ pub async fn resolve_pinned(
         admin_policies: Default::default(),
         key: key.clone(),
         age_keys: None,
+        history: Default::default(),
     };
     if let Some(decryption) = &spec.decryption {
         let keys = reading.reader.age_keys(&decryption.secret_name).await;

@@ -16,6 +16,7 @@ pub struct Build<'a> {
     pub provenance: Provenance,
     pub warnings: Vec<Diagnostic>,
     pub unmatched: Vec<Diagnostic>,
+    pub has_charts: bool,
 }
 
 impl<'a> Build<'a> {
@@ -27,6 +28,7 @@ impl<'a> Build<'a> {
             provenance: Provenance::default(),
             warnings: Vec::new(),
             unmatched: Vec::new(),
+            has_charts: false,
         }
     }
 

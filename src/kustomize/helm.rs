@@ -13,7 +13,7 @@ const FIELDS: &str = "name version repo releaseName namespace additionalValuesFi
 
 impl Build<'_> {
     /// `globals` says where charts are kept.
-    pub fn chart(&self, entry: Fields<'_>, globals: Option<Fields<'_>>, place: &Place) -> Result<Vec<Resource>> {
+    pub fn chart(&mut self, entry: Fields<'_>, globals: Option<Fields<'_>>, place: &Place) -> Result<Vec<Resource>> {
         let Some(helm) = &self.options.helm else {
             return Err(entry.error("rendering a chart needs --enable-helm"));
         };
@@ -76,6 +76,7 @@ impl Build<'_> {
             skip_hooks: entry.flag("skipHooks")?,
             skip_tests: entry.flag("skipTests")?,
         };
+        self.has_charts = true;
         let output = self.host.template(&chart).map_err(|error| error.at(entry.origin()))?;
         let output =
             SourceFile::decode(format!("the output of the chart {name}"), &output)?.in_step(&self.options.step);

@@ -28,6 +28,8 @@ pub struct Output {
     pub warnings: Vec<Diagnostic>,
     /// An error for each patch, image or replacement that matched nothing. kustomize itself lets these pass.
     pub unmatched: Vec<Diagnostic>,
+    /// Whether helm has run.
+    pub has_charts: bool,
 }
 
 /// Builds the kustomization in a folder, or at the address of a git repository.
@@ -109,7 +111,12 @@ impl Build<'_> {
             by_text.entry(warning.to_string()).or_insert(warning);
         }
         let documents = resources.into_iter().map(|Resource { identity, root, .. }| Document { identity, root });
-        Output { documents: documents.collect(), warnings: by_text.into_values().collect(), unmatched: self.unmatched }
+        Output {
+            documents: documents.collect(),
+            warnings: by_text.into_values().collect(),
+            unmatched: self.unmatched,
+            has_charts: self.has_charts,
+        }
     }
 
     fn apply(&mut self, fields: Fields<'_>, place: &Place, layer: &mut Layer) -> Result<()> {

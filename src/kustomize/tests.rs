@@ -48,6 +48,10 @@ impl Host for Bare {
     fn template(&self, _: &Chart) -> Result<Vec<u8>> {
         nothing()
     }
+
+    fn install(&self, _: &Chart, _: &files::Target, _: &files::Answer<'_>) -> Result<files::Installed> {
+        nothing()
+    }
 }
 
 fn read(name: &str, text: &str) -> Vec<Node> {

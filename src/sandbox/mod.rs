@@ -9,6 +9,7 @@ mod family;
 mod limits;
 #[cfg(target_os = "linux")]
 mod linux;
+mod lookups;
 mod pool;
 mod profile;
 mod protocol;

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
+use super::lookups::Lookups;
 use super::protocol::{Job, Message, receive, send};
 use super::{Limits, child};
 use crate::engine::{
-    CelRule, Cluster, Explanation, Graph, HealthCode, Input, Keyring, Policies, PolicyReport, Rendered, Subject,
+    CelRule, Cluster, Explanation, Found, Graph, HealthCode, Input, Keyring, Policies, PolicyReport, Rendered, Subject,
 };
 use crate::files::Host;
 use crate::sync::locked;
@@ -70,6 +71,7 @@ impl Pool {
         host: &dyn Host,
         cluster: &dyn Cluster,
     ) -> Result<T> {
+        let lookups = Lookups::new(cluster);
         self.run(job, &|question, socket| match question {
             Message::Locate(path) => send(socket, &host.locate(&path)),
             Message::Read(path) => send(socket, &host.read(&path)),
@@ -77,6 +79,12 @@ impl Pool {
             Message::Checkout { url, reference } => send(socket, &host.checkout(&url, &reference)),
             Message::Download(url) => send(socket, &host.download(&url)),
             Message::Template(chart) => send(socket, &host.template(&chart)),
+            Message::Install(chart, target) => {
+                send(socket, &host.install(&chart, &target, &|lookup| lookups.get(lookup).map(Found::into_json)))
+            }
+            Message::LookUp(lookup) => send(socket, &lookups.get(&lookup)),
+            Message::Live { api_version, id } => send(socket, &cluster.live(&api_version, &id)),
+            Message::HelmRecord { namespace, name } => send(socket, &cluster.helm_record(&namespace, &name)),
             Message::Scope { api_version, kind } => send(socket, &cluster.scope(&api_version, &kind)),
             Message::Namespace(name) => send(socket, &cluster.namespace(&name)),
             Message::Capabilities => send(socket, &cluster.capabilities()),

@@ -4,6 +4,8 @@
 pub enum Profile {
     /// The operator's `helm template`. It has no sockets.
     Helm,
+    /// The same with TCP, to the port on which the operator answers its lookups.
+    HelmWithPort(u16),
     /// The operator's git, with the ssh that it starts.
     Git,
     /// `helm template` at the command line. It has the network, since a chart's schema can name an address.

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{CelRule, HealthCode, Input, Policies, Subject};
-use crate::files::Chart;
+use crate::files::{Chart, Lookup, Target};
 use crate::k8s::ObjectId;
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +35,7 @@ pub enum Message {
     },
     Download(String),
     Template(Chart),
+    Install(Chart, Target),
     Scope {
         api_version: String,
         kind: String,
@@ -44,6 +45,15 @@ pub enum Message {
     Find {
         id: ObjectId,
         read: bool,
+    },
+    LookUp(Lookup),
+    Live {
+        api_version: String,
+        id: ObjectId,
+    },
+    HelmRecord {
+        namespace: String,
+        name: String,
     },
     Entropy {
         source: String,

@@ -145,9 +145,9 @@ impl Tool<'_> {
     fn measure_files(&self, streams: &mut Streams) -> io::Result<()> {
         streams.stdout.measure()?;
         streams.stderr.measure()?;
-        // helm only reads its folder, which was counted as it was written.
+        // The others only read their folder, which was counted as it was written.
         match self.workspace {
-            Some(workspace) if self.profile == Profile::Git => workspace.measure(),
+            Some(workspace) if matches!(self.profile, Profile::Git | Profile::HelmWithPort(_)) => workspace.measure(),
             _ => Ok(()),
         }
     }
@@ -210,6 +210,17 @@ mod tests {
     fn a_long_complaint_is_cut_between_lines() {
         let script = format!("printf 'first\\n%{}s\\n' password >&2; exit 1", LONGEST_COMPLAINT - 2);
         assert_eq!(shell(SHELL, &script).unwrap_err(), "sh failed: first\n(the rest is too long to show)");
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn helm_reaches_its_own_port_and_no_other() {
+        let listeners = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        let [own, other] = listeners.each_ref().map(|listener| listener.local_addr().unwrap().port());
+        let tool = Tool { profile: Profile::HelmWithPort(own), ..SHELL };
+        let connect = |port| shell(tool, &format!("bash -c ': > /dev/tcp/127.0.0.1/{port}'"));
+        assert_eq!(connect(own), Ok(String::new()));
+        assert!(connect(other).is_err_and(|why| why.contains("Permission denied")), "it takes Linux 6.7 with Landlock");
     }
 
     #[cfg(target_os = "linux")]

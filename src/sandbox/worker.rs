@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use super::family::status_bytes;
 use super::protocol::{Job, Message, receive, send};
 use super::{Size, child};
-use crate::engine::{self, Capabilities, Cluster, Found, Keyring, Namespace};
-use crate::files::{Chart, Entry, Files, Host};
+use crate::engine::{self, Capabilities, Cluster, Found, HelmRecord, Keyring, Namespace};
+use crate::files::{Answer, Chart, Entry, Files, Host, Installed, Lookup, Target};
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Result};
 
@@ -110,6 +110,11 @@ impl Host for Parent {
         self.ask(Message::Template(chart.clone()))
     }
 
+    /// The parent answers helm itself, from the cluster that it shows this worker.
+    fn install(&self, chart: &Chart, target: &Target, _: &Answer<'_>) -> Result<Installed> {
+        self.ask(Message::Install(chart.clone(), target.clone()))
+    }
+
     fn running(&self, file: &str) {
         // Without a parent this process is about to exit.
         let _ = send(&self.socket, &Message::Running(file.into()));
@@ -131,6 +136,18 @@ impl Cluster for Parent {
 
     fn find(&self, id: &ObjectId, read: bool) -> Result<Found> {
         self.ask(Message::Find { id: id.clone(), read })
+    }
+
+    fn look_up(&self, lookup: &Lookup) -> Result<Found> {
+        self.ask(Message::LookUp(lookup.clone()))
+    }
+
+    fn live(&self, api_version: &str, id: &ObjectId) -> Result<Found> {
+        self.ask(Message::Live { api_version: api_version.into(), id: id.clone() })
+    }
+
+    fn helm_record(&self, namespace: &str, name: &str) -> Result<HelmRecord> {
+        self.ask(Message::HelmRecord { namespace: namespace.into(), name: name.into() })
     }
 }
 

@@ -1,7 +1,10 @@
 //! Whether a render calls for a new revision, and what a rollback returns to and holds back.
 
+use std::sync::Arc;
+
 use super::release::{Outcome, Rejection, Revision, State};
 use crate::apply::{Digest, Occasion};
+use crate::engine::ChartNotes;
 
 /// What is known of a fresh render.
 #[derive(Clone, Debug, Default)]
@@ -9,6 +12,7 @@ pub struct Offer {
     pub render: Digest,
     pub inputs: Digest,
     pub capabilities: Option<Digest>,
+    pub charts: Option<Arc<ChartNotes>>,
     pub is_sensitive: bool,
     /// A person asked for it, which also gives a failed revision another try.
     pub is_requested: bool,

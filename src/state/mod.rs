@@ -2,6 +2,7 @@
 
 mod admission;
 mod basis;
+mod charts;
 mod checksum;
 mod keys;
 mod leftovers;
@@ -13,6 +14,7 @@ mod store;
 
 pub use admission::{Novelty, Offer, Rollback};
 pub use basis::Basis;
+pub use charts::Histories;
 pub use checksum::{Reading, RunsOn};
 pub use keys::{Keys, Purpose, random_bytes};
 pub use leftovers::StoredSecret;

@@ -11,7 +11,7 @@ use super::basis::Basis;
 use super::checksum::RunsOn;
 use super::packed::Blob;
 use crate::apply::{Digest, Fingerprint, Health, Occasion, Phase, Record, Render, Step};
-use crate::engine::Key;
+use crate::engine::{ChartNotes, Key};
 use crate::k8s::ObjectId;
 
 /// How many revisions are kept, besides the last healthy one and the last healthy one of another render.
@@ -37,6 +37,9 @@ pub struct State {
     /// Of the last render that became a revision, or called for none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub basis: Option<Arc<Basis>>,
+    /// Each Helm release's name, with its latest `.Release.Revision`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub helm_revisions: BTreeMap<String, u32>,
 }
 
 /// What was rolled back. It is not applied again until something else has been.
@@ -70,6 +73,9 @@ pub struct Revision {
     pub inputs: Digest,
     /// Covers the version and the APIs of the cluster, if a chart was told of them.
     pub capabilities: Option<Digest>,
+    /// `None` too if its charts were rendered as by `helm template`, which earlier releases of trel did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub charts: Option<Arc<ChartNotes>>,
     /// Each source's name, and the version that made this render.
     pub sources: Vec<(String, String)>,
     /// Whether a Secret went into it, so that any of its values may be one.
@@ -210,6 +216,18 @@ impl State {
         self.revisions.last()
     }
 
+    /// All that decides what a render is to become.
+    pub fn without_inventory(&self) -> Self {
+        let Self { serial, revisions, rejected, helm_revisions, .. } = self;
+        Self {
+            serial: *serial,
+            revisions: revisions.clone(),
+            rejected: rejected.clone(),
+            helm_revisions: helm_revisions.clone(),
+            ..Self::default()
+        }
+    }
+
     pub fn last_healthy(&self) -> Option<&Revision> {
         self.revisions.iter().rfind(|revision| revision.outcome == Outcome::Healthy)
     }
@@ -288,8 +306,24 @@ impl State {
             entry.keep = manifest.asks_to_be_kept();
             entry.expires = manifest.expires();
         }
+        next.count_helm_revisions(&revision);
         next.push(revision);
         next
+    }
+
+    fn count_helm_revisions(&mut self, revision: &Revision) {
+        let told = revision.charts.iter().flat_map(|charts| &charts.releases);
+        let told: BTreeMap<_, _> = told.map(|release| (release.name.clone(), release.revision)).collect();
+        if revision.occasion != Occasion::Rollback {
+            self.helm_revisions = told;
+            return;
+        }
+        for (name, number) in told {
+            self.helm_revisions.entry(name).or_insert(number);
+        }
+        for number in self.helm_revisions.values_mut() {
+            *number = number.saturating_add(1);
+        }
     }
 
     /// The state that intends new checksums on the current render. A rollout that is under way goes on where it is: no

@@ -1,5 +1,6 @@
 //! The commands that talk to a cluster, run by a tenant who has rights in one namespace and no others.
 
+mod charts;
 mod diff;
 mod operate;
 mod rbac;

@@ -75,6 +75,7 @@ impl Args {
             capabilities: Capabilities {
                 kube_version: self.kube_version.clone(),
                 api_versions: self.api_versions.clone(),
+                ..Capabilities::default()
             },
             limits: self.limits,
             on_progress: progress::of_views(),

@@ -110,6 +110,10 @@ impl Host for Decrypting<'_> {
         self.host.template(chart)
     }
 
+    fn install(&self, chart: &Chart, target: &files::Target, answer: &files::Answer<'_>) -> Result<files::Installed> {
+        self.host.install(chart, target, answer)
+    }
+
     fn running(&self, file: &str) {
         self.host.running(file);
     }

@@ -1,7 +1,12 @@
 //! Renders a chart with the real `helm template`, in a temporary folder.
 
+mod api_server;
+mod discovery;
+mod install;
+mod output_dir;
 mod unpack;
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 use std::{env, io};
@@ -27,9 +32,13 @@ impl Helm<'_> {
     pub fn template(&self, chart: &Chart, files: &dyn Files) -> Result<Vec<u8>> {
         let home = Workspace::new().map_err(cannot_write)?;
         let folder = self.unpack(&chart.location, files, &home)?;
+        let profile = if self.is_personal { Profile::PersonalHelm } else { Profile::Helm };
+        self.tool(profile, &home).output(self.template_command(chart, &folder, &home, &[])?, &[])
+    }
 
+    fn template_command(&self, chart: &Chart, folder: &Path, home: &Workspace, flags: &[&OsStr]) -> Result<Command> {
         let mut command = self.command(home.path());
-        command.arg("template");
+        command.arg("template").args(flags);
         let defaults = folder.join("values.yaml");
         for (index, values) in chart.values.iter().enumerate() {
             match values {
@@ -38,7 +47,7 @@ impl Helm<'_> {
                 }
                 ChartValues::Defaults => {}
                 ChartValues::Text(text) => {
-                    let file = SecretFile::new(&home, &format!("values-{index}.yaml"), text).map_err(cannot_write)?;
+                    let file = SecretFile::new(home, &format!("values-{index}.yaml"), text).map_err(cannot_write)?;
                     file.pass_to(&mut command);
                     command.arg("--values").arg(file.path());
                 }
@@ -61,8 +70,7 @@ impl Helm<'_> {
         ];
         command.args(switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag));
         command.arg("--").args(&chart.release_name).arg(folder);
-        let profile = if self.is_personal { Profile::PersonalHelm } else { Profile::Helm };
-        self.tool(profile, &home).output(command, &[])
+        Ok(command)
     }
 
     fn tool<'a>(&self, profile: Profile, home: &'a Workspace) -> Tool<'a> {

@@ -1,16 +1,19 @@
 //! Answers the engine's questions about the cluster, on the thread that waits for the worker.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
+use super::attempt::Attempt;
+use super::past::Past;
 use crate::api::{Reason, ReleaseName};
-use crate::apply::{Digest, is_prunable};
-use crate::connection::{self, Live, Scoped};
-use crate::engine::{self, Capabilities, Fields, Found, Key, Namespace};
+use crate::apply::{Digest, is_applied_by, is_prunable};
+use crate::connection::{self, Live, Scoped, as_list};
+use crate::engine::{self, Capabilities, Fields, Found, HelmRecord, Key, Namespace};
+use crate::files::Lookup;
 use crate::k8s::{ObjectId, Scope};
 use crate::operator::access::Reads;
 use crate::yaml::{Diagnostic, Result};
@@ -22,32 +25,49 @@ pub fn guessed_wrong(client: &Scoped, guesses: &[(String, String)]) -> bool {
     known.any(|resource| !resource.namespaced)
 }
 
+/// Covers the version and the APIs of a cluster.
+pub fn apis_digest(key: &Key, capabilities: &Capabilities) -> Digest {
+    Digest::of(key, capabilities.api_versions.iter().chain(&capabilities.kube_version))
+}
+
 pub struct Answers<'a> {
     /// Acts as the release's ServiceAccount.
     client: &'a Scoped,
     key: &'a Key,
     runtime: Handle,
     questions: &'a Reads,
-    /// The release, unless it prunes nothing.
-    pruner: Option<&'a ReleaseName>,
+    release: &'a ReleaseName,
+    prunes: bool,
+    past: &'a Past,
     /// A digest of each answer that can change. They are inputs of the render as much as its files are.
     answers: RefCell<BTreeSet<engine::Digest>>,
-    capabilities: Cell<Option<Digest>>,
+    /// What charts have asked for by name, with a digest if it is there.
+    looked_up: RefCell<BTreeMap<ObjectId, Option<engine::Digest>>>,
+    /// What is followed for another reason.
+    read: RefCell<BTreeSet<ObjectId>>,
+    apis: Cell<Option<Digest>>,
+    /// A digest of each list that a chart has looked up. Like the APIs, lists are not followed.
+    lists: RefCell<BTreeSet<engine::Digest>>,
     refusals: RefCell<Vec<String>>,
     has_failed: Cell<bool>,
     was_refused_an_input: Cell<bool>,
 }
 
 impl<'a> Answers<'a> {
-    pub fn new(client: &'a Scoped, key: &'a Key, questions: &'a Reads, pruner: Option<&'a ReleaseName>) -> Self {
+    pub fn new(attempt: &'a Attempt, questions: &'a Reads, past: &'a Past) -> Self {
         Self {
-            client,
-            key,
+            client: &attempt.client,
+            key: attempt.tools.keys.root(),
             runtime: Handle::current(),
             questions,
-            pruner,
+            release: &attempt.name,
+            prunes: attempt.prunes,
+            past,
+            looked_up: RefCell::default(),
+            read: RefCell::default(),
+            lists: RefCell::default(),
             answers: RefCell::default(),
-            capabilities: Cell::default(),
+            apis: Cell::default(),
             refusals: RefCell::default(),
             has_failed: Cell::default(),
             was_refused_an_input: Cell::default(),
@@ -56,12 +76,29 @@ impl<'a> Answers<'a> {
 
     /// Covers all the answers so far, in whatever order they were asked for.
     pub fn digest(&self) -> engine::Digest {
-        self.key.digest(self.answers.borrow().iter())
+        self.key.digest(self.answers.borrow().iter().chain(self.looked_up.borrow().values().flatten()))
     }
 
-    /// Covers what a chart was told about the cluster.
+    /// The release's own objects are no inputs, or each apply would call for another render.
+    pub fn forget_own<'b>(&self, rendered: impl Iterator<Item = &'b ObjectId>) {
+        let mut looked_up = self.looked_up.borrow_mut();
+        let own: BTreeSet<_> = rendered.filter(|id| looked_up.remove(id).is_some()).collect();
+        if !own.is_empty() {
+            self.questions.retain(|id| !own.contains(id) || self.read.borrow().contains(id));
+        }
+    }
+
+    /// Covers the APIs that a chart was told of.
+    pub fn apis(&self) -> Option<Digest> {
+        self.apis.get()
+    }
+
+    /// Covers those, and the lists that it looked up.
     pub fn capabilities_digest(&self) -> Option<Digest> {
-        self.capabilities.get()
+        let lists = self.lists.borrow();
+        let with_lists =
+            |apis: Digest| Digest::of(self.key, lists.iter().map(ToString::to_string).chain([apis.to_string()]));
+        self.apis().map(|apis| if lists.is_empty() { apis } else { with_lists(apis) })
     }
 
     /// Whether a right that is granted later would change the render. No version tells of that.
@@ -81,14 +118,42 @@ impl<'a> Answers<'a> {
         self.answers.borrow_mut().insert(answer.digest(self.key));
     }
 
-    async fn look_up(&self, id: &ObjectId, read: bool) -> Result<Option<Arc<Live>>, connection::Error> {
+    async fn referred_to(&self, id: &ObjectId, read: bool) -> Result<Option<Arc<Live>>, connection::Error> {
         let resource = self.client.discovery().resource_in_any_version(&id.group, &id.kind).await?;
         let id = if resource.namespaced { id.clone() } else { id.in_namespace("") };
         // What only has to exist is watched only while it does not, since its other changes do not matter.
         if !read && let Some(live) = self.client.get(&resource.api_version, &id).await? {
             return Ok(Some(live.into()));
         }
+        self.read.borrow_mut().insert(id.clone());
         self.questions.get(self.client, &resource.api_version, &id).await
+    }
+
+    async fn looked_up(&self, lookup: &Lookup) -> Result<Option<Value>, connection::Error> {
+        let digest = |content: &Value| self.key.digest([json!(lookup).to_string(), content.to_string()]);
+        if lookup.name.is_empty() {
+            let items = self.client.listed_by(lookup).await?;
+            self.lists.borrow_mut().insert(digest(&items.iter().map(without_version).collect()));
+            return Ok(Some(as_list(lookup, items)));
+        }
+        let Some(id) = self.client.named_by(lookup).await? else { return Ok(None) };
+        let live = self.questions.get(self.client, &lookup.api_version, &id).await?;
+        if live.as_ref().is_some_and(|live| is_applied_by(live, self.release)) {
+            self.looked_up.borrow_mut().insert(id.clone(), None);
+            self.forget_own([&id].into_iter());
+        } else {
+            self.looked_up.borrow_mut().insert(id, live.as_ref().map(|live| digest(&without_version(&live.value))));
+        }
+        Ok(live.map(|live| live.value.clone()))
+    }
+
+    fn found(&self, doing: String, answer: Result<Option<String>, connection::Error>) -> Result<Found> {
+        match answer {
+            Ok(Some(json)) => Ok(Found::Present(Some(json))),
+            Ok(None) | Err(connection::Error::UnknownKind { .. } | connection::Error::BadName(_)) => Ok(Found::Absent),
+            Err(error) if error.is_forbidden() => Ok(Found::Forbidden(self.refused(&error))),
+            Err(error) => Err(self.fail(doing, &error)),
+        }
     }
 
     fn refused(&self, error: &connection::Error) -> String {
@@ -106,6 +171,14 @@ impl<'a> Answers<'a> {
 fn config_only(live: &Live) -> Value {
     let annotations = json!({"trel.dev/checksum": live.annotation("trel.dev/checksum")});
     json!({"metadata": {"annotations": annotations}, "data": live.value["data"], "binaryData": live.value["binaryData"]})
+}
+
+fn without_version(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.shift_remove("resourceVersion");
+    }
+    object
 }
 
 fn about_kind(api_version: &str, kind: &str) -> Fields {
@@ -147,15 +220,13 @@ impl engine::Cluster for Answers<'_> {
     fn capabilities(&self) -> Result<Capabilities> {
         let found = self.runtime.block_on(self.client.discovery().capabilities());
         let found = found.map_err(|error| self.fail("list the APIs".to_owned(), &error))?;
-        self.capabilities.set(Some(Digest::of(self.key, found.api_versions.iter().chain(&found.kube_version))));
+        self.apis.set(Some(apis_digest(self.key, &found)));
         Ok(found)
     }
 
     fn find(&self, id: &ObjectId, read: bool) -> Result<Found> {
-        let found = match self.runtime.block_on(self.look_up(id, read)) {
-            Ok(Some(live)) if !read && self.pruner.is_some_and(|release| is_prunable(id, &live, release)) => {
-                Found::Leaving
-            }
+        let found = match self.runtime.block_on(self.referred_to(id, read)) {
+            Ok(Some(live)) if !read && self.prunes && is_prunable(id, &live, self.release) => Found::Leaving,
             Ok(Some(live)) => Found::Present(read.then(|| config_only(&live).to_string())),
             Ok(None) | Err(connection::Error::UnknownKind { .. } | connection::Error::BadName(_)) => Found::Absent,
             // An API that is down says nothing about a reference into it.
@@ -173,6 +244,7 @@ impl engine::Cluster for Answers<'_> {
 
     fn namespace(&self, name: &str) -> Result<Namespace> {
         let id = ObjectId::new("", "Namespace", "", name);
+        self.read.borrow_mut().insert(id.clone());
         let answer = match self.runtime.block_on(self.questions.get(self.client, "v1", &id)) {
             Ok(found) => {
                 let meta = found.map(|live| live.meta.clone()).unwrap_or_default();
@@ -188,6 +260,27 @@ impl engine::Cluster for Answers<'_> {
         };
         self.note(about_namespace(name, &answer));
         Ok(answer)
+    }
+
+    fn look_up(&self, lookup: &Lookup) -> Result<Found> {
+        let answer = self.runtime.block_on(self.looked_up(lookup)).map(|found| found.map(|found| found.to_string()));
+        if answer.as_ref().is_err_and(connection::Error::is_forbidden) {
+            self.was_refused_an_input.set(true);
+        }
+        self.found(format!("look up {} {}", lookup.kind, lookup.name), answer)
+    }
+
+    /// A Secret that is gone, as a hook's may be, still has its values in the current revision.
+    fn live(&self, api_version: &str, id: &ObjectId) -> Result<Found> {
+        let live = self.runtime.block_on(self.client.get(api_version, id));
+        let answer =
+            live.and_then(|live| live.map_or_else(|| self.past.stored(id), |live| Ok(Some(live.value.to_string()))));
+        self.found(format!("read {id}"), answer)
+    }
+
+    fn helm_record(&self, namespace: &str, name: &str) -> Result<HelmRecord> {
+        let record = self.runtime.block_on(self.client.helm_record(namespace, name));
+        record.map_err(|error| self.fail(format!("look for helm's record of {name}"), &error))
     }
 }
 

@@ -7,14 +7,15 @@ use super::answers::Answers;
 use super::attempt::Attempt;
 use super::first_format::{self, Earlier};
 use super::held::Held;
+use super::past::Past;
 use crate::api::Reason;
 use crate::apply::{Digest, Manifest, Render};
-use crate::engine::{self, Input, Key};
+use crate::engine::{self, History, Input, Key};
 use crate::fetch::{Fetching, Folder, Footprint, Question, RemoteBase, Resolved, Versions};
 use crate::operator::access::Reads;
 use crate::operator::report::{NotReady, Stage};
 use crate::sandbox::Pool;
-use crate::state::{Basis, Offer, Purpose};
+use crate::state::{Basis, Histories, Offer, Purpose};
 use crate::sync::Share;
 use crate::yaml::Diagnostic;
 
@@ -64,6 +65,8 @@ pub struct Rendering {
     pub inputs: Digest,
     /// A reason other than `RenderFailed` blames the cluster, and not the inputs.
     pub result: Result<Candidate, NotReady>,
+    /// Covers the APIs that a chart was told of, also if it failed.
+    pub apis: Option<Digest>,
     /// What it asked of the cluster by itself.
     pub questions: Arc<Reads>,
     /// Held until the first attempt to apply it.
@@ -131,10 +134,19 @@ impl Subject {
         attempt: &Attempt,
         questions: Reads,
         earlier: Option<Earlier>,
+        past: Past,
+        is_requested: bool,
     ) -> Result<Rendering, NotReady> {
         let files = self.files(attempt).await?;
-        let work =
-            Arc::new(Work { attempt: attempt.clone(), subject: self, files, questions: questions.into(), earlier });
+        let work = Arc::new(Work {
+            attempt: attempt.clone(),
+            subject: self,
+            files,
+            questions: questions.into(),
+            earlier,
+            past,
+            is_requested,
+        });
         let namespace = &attempt.name.namespace;
         loop {
             // The turn is taken only now, so that a slow server holds none.
@@ -156,28 +168,50 @@ struct Work {
     files: Arc<Fetching<Folder>>,
     questions: Arc<Reads>,
     earlier: Option<Earlier>,
+    past: Past,
+    is_requested: bool,
 }
 
 impl Work {
-    /// It blocks.
-    fn run(&self, pool: &Pool, turn: Share) -> Rendering {
-        let Attempt { tools, client, .. } = &self.attempt;
-        let _timer = tools.metrics.time(Stage::Render);
-        let key = tools.keys.root();
+    /// A chart's next revision differs from the last although nothing has changed. So the last is repeated first, and
+    /// only if that comes out differently is there a next. It blocks.
+    fn run(&self, pool: &Pool, mut turn: Share) -> Rendering {
+        let _timer = self.attempt.tools.metrics.time(Stage::Render);
+        let Histories { current, next } = &self.past.histories;
+        if let Some(current) = current {
+            let (repeated, has_charts) = self.render(pool, current, turn);
+            let is_final = match &repeated.result {
+                Ok(candidate) => !has_charts || self.past.is_unchanged(&candidate.offer, self.attempt.rolls_back),
+                Err(cause) => cause.reason == Reason::ApiUnavailable || self.files.wants_base(),
+            };
+            if is_final {
+                return repeated;
+            }
+            turn = repeated.turn;
+        }
+        self.render(pool, next, turn).0
+    }
+
+    /// Says too whether helm has run.
+    fn render(&self, pool: &Pool, history: &History, turn: Share) -> (Rendering, bool) {
+        let key = self.attempt.tools.keys.root();
         let resolved = &self.subject.resolved;
-        let answers = Answers::new(client, key, &self.questions, self.attempt.prunes.then_some(&self.attempt.name));
-        let input = self.input();
+        let answers = Answers::new(&self.attempt, &self.questions, &self.past);
+        let input = Input { history: history.clone(), ..self.input() };
 
         self.files.record();
         let rendered = pool.render(&input, &*self.files, &answers);
         let mut footprint = self.files.take_footprint();
         let rendered = footprint.enforce_limit().and(rendered);
+        answers.forget_own(rendered.iter().flat_map(|rendered| &rendered.objects).map(|object| &object.id));
+        let has_charts = rendered.as_ref().is_ok_and(|rendered| rendered.charts.is_some());
         let inputs = Digest::of(key, [resolved.inputs_digest(&footprint, answers.digest())]);
 
         let blame = |error: Diagnostic| NotReady::new(answers.blame(&error).unwrap_or(Reason::RenderFailed), error);
         let mut result = rendered.map_err(blame).and_then(|rendered| {
             let mut candidate = self.candidate(rendered, inputs, answers.capabilities_digest())?;
-            if let Some(earlier) = &self.earlier {
+            candidate.offer.charts.take_if(|_| history.is_template);
+            if let Some(earlier) = self.earlier.as_ref().filter(|_| history.is_template) {
                 let render = candidate.render.look();
                 let bases = self.files.remote_bases();
                 let first = first_format::inputs(resolved, &render, &answers, &bases).map_err(blame)?;
@@ -198,7 +232,10 @@ impl Work {
             candidate.basis = (!answers.was_refused_an_input()).then(|| basis.clone());
         }
         let verified = self.subject.verified(&self.files, basis);
-        Rendering { verified, inputs, result, questions: self.questions.clone(), turn }
+        (
+            Rendering { verified, inputs, result, apis: answers.apis(), questions: self.questions.clone(), turn },
+            has_charts,
+        )
     }
 
     fn input(&self) -> Input {
@@ -234,6 +271,8 @@ impl Work {
             render: render.digest(&keys.of(Purpose::Render)),
             inputs,
             capabilities,
+            charts: rendered.charts.map(Arc::new),
+            is_requested: self.is_requested,
             is_sensitive: self.subject.resolved.is_sensitive || rendered.is_sensitive,
             ..Offer::default()
         };

@@ -8,6 +8,7 @@ use super::checksums::{Moment, Running, Stamped};
 use super::depends::{Dependencies, check_cycle};
 use super::deployed::Deployed;
 use super::env::Env;
+use super::generated;
 use super::intend::{self, is_manual};
 use super::renderer::Renderer;
 use super::review::Review;
@@ -137,6 +138,14 @@ impl Admission {
         }
         let Some(candidate) = renderer.candidate() else {
             self.render = Gate::default();
+            if renderer.may_lack_apis(env) {
+                check_cycle(env)?;
+                self.dependencies
+                    .get_or_insert_default()
+                    .check(env, renderer.versions().unwrap_or(&Vec::new()))
+                    .await?;
+                renderer.check_apis(env).await?;
+            }
             self.dependencies = None;
             return check_cycle(env);
         };
@@ -154,7 +163,13 @@ impl Admission {
                 .get_or_insert_default()
                 .check(env, renderer.versions().unwrap_or(&candidate.sources))
                 .await?;
+            renderer.check_apis(env).await?;
+            let Some(candidate) = renderer.candidate() else { return Ok(()) };
+            let newly_kept = generated::newly_kept(deployed.ledger.state(), &candidate.offer);
             self.render.pass(env, deployed, &mut self.ticket, Proposal::Render(candidate)).await?;
+            if let Some(text) = newly_kept {
+                env.notices.add(Reason::GeneratedValueKept, text);
+            }
             self.checksums = Some((Inputs::of(deployed), None));
         }
         renderer.drop_candidate();

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use crate::api::{Reason, ReleaseName, TemplateRelease};
-use crate::apply::Digest;
 use crate::engine::HealthCode;
 use crate::fetch::{self, Versions};
 use crate::operator::access::{Grant, Reads};
-use crate::operator::inputs::{Attempt, Check, Earlier, Rendering, Subject, Verified};
+use crate::operator::inputs::{Attempt, Check, Earlier, Past, Rendering, Subject, Verified};
 use crate::operator::report::{NotReady, Stage};
-use crate::state::{Basis, Blob};
+use crate::state::{Basis, State};
 
 pub enum Finding {
     /// A render would read just what the last one did. After a start, it comes with what that asked of the cluster.
@@ -28,8 +27,8 @@ pub struct Job {
     pub check: Check,
     pub last: Option<Verified>,
     pub is_requested: bool,
-    /// The inputs and the render of each revision of the first release that the render may turn out to be.
-    pub first_format: Vec<(Digest, Blob)>,
+    /// The state without its inventory.
+    pub revisions: Arc<State>,
     pub was_up_to_date: bool,
 }
 
@@ -69,13 +68,12 @@ impl Job {
             }
         }
         metrics.count_render(false);
-        let mut rendering = subject.render(&self.attempt, self.grant.reads(), self.earlier().await?).await?;
+        let past = Past::new(self.revisions.clone(), self.release.status.as_ref(), self.grant.store());
+        let mut rendering =
+            subject.render(&self.attempt, self.grant.reads(), self.earlier().await?, past, self.is_requested).await?;
         self.tell_set(&rendering.verified.basis);
         match &mut rendering.result {
-            Ok(candidate) => {
-                candidate.offer.is_requested = self.is_requested;
-                candidate.sources.clone_from(&versions);
-            }
+            Ok(candidate) => candidate.sources.clone_from(&versions),
             Err(cause) if cause.reason != Reason::RenderFailed => return Err(cause.clone()),
             Err(_) => {}
         }
@@ -130,13 +128,14 @@ impl Job {
     }
 
     async fn earlier(&self) -> Result<Option<Earlier>, NotReady> {
-        if self.first_format.is_empty() {
+        let first_format = self.revisions.in_first_format();
+        if first_format.is_empty() {
             return Ok(None);
         }
         let store = self.grant.store();
         let mut renders = Vec::new();
-        for (inputs, blob) in &self.first_format {
-            renders.extend(store.get(blob).await.map_err(NotReady::state)?.map(|packed| (*inputs, packed)));
+        for old in first_format {
+            renders.extend(store.get(&old.render).await.map_err(NotReady::state)?.map(|packed| (old.inputs, packed)));
         }
         Ok(Some(Earlier { renders, was_up_to_date: self.was_up_to_date }))
     }

@@ -12,6 +12,7 @@ use super::cleanup::Cleanup;
 use super::deployed::Deployed;
 use super::drift_policy::DriftPolicy;
 use super::env::{Env, Shared};
+use super::generated;
 use super::ledger::Ledger;
 use super::renderer::Renderer;
 use super::reporter::{Pace, Reporter, Said};
@@ -383,8 +384,17 @@ impl Release {
             let said = match (result, review) {
                 (Ok(()), _) => {
                     let current = deployed.as_ref().and_then(|deployed| deployed.ledger.state().current());
-                    let kept = deployed.as_ref().map_or(&[][..], |deployed| &deployed.progress.still_needed);
-                    status::describe_success(current, kept, release.spec.health.waits(), notices)
+                    let mut notes = deployed.as_ref().map(|it| it.progress.still_needed.clone()).unwrap_or_default();
+                    let expiring =
+                        deployed.as_ref().and_then(|it| generated::expiry_warning(it.ledger.state(), at.time));
+                    if let Some(warning) = expiring {
+                        let said = status.conditions.find("Ready").map(|ready| ready.message.to_string());
+                        if !said.is_some_and(|said| said.contains(&notices.mask(&warning).to_string())) {
+                            notices.add(Reason::CertificateExpiring, &warning);
+                        }
+                        notes.push(warning);
+                    }
+                    status::describe_success(current, &notes, release.spec.health.waits(), notices)
                 }
                 (Err(wait), Some(review)) if wait.reason == Reason::AwaitingApproval => {
                     (wait.reason, review.request.clone())
@@ -408,6 +418,7 @@ impl Release {
         requeue.at(self.renderer.timers());
         requeue.at(self.drift.paused_until.and_then(instant_of));
         if let Some(deployed) = &self.deployed {
+            requeue.at(generated::next_warning(deployed.ledger.state(), Timestamp::now()).and_then(instant_of));
             requeue.has_unsaved = deployed.ledger.is_deferring();
             requeue.at(deployed.timers(self.release.spec.health.timeout()));
             requeue.at(self.admission.timers(deployed.observed.edits()));

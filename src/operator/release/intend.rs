@@ -44,6 +44,7 @@ async fn of_objects(
         shown_digest: Some(offer.render),
         inputs: offer.inputs,
         capabilities: offer.capabilities,
+        charts: offer.charts.clone(),
         sources: candidate.sources.clone(),
         is_sensitive: offer.is_sensitive,
         occasion,

@@ -10,6 +10,7 @@ mod depends;
 mod deployed;
 mod drift_policy;
 mod env;
+mod generated;
 mod health;
 mod intend;
 mod ledger;

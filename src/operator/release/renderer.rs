@@ -9,9 +9,10 @@ use tokio::time::Instant;
 use super::check::{Finding, Job};
 use super::env::Env;
 use crate::api::{Reason, TemplateRelease, annotation};
+use crate::apply::Digest;
 use crate::fetch::Versions;
 use crate::operator::access::Reads;
-use crate::operator::inputs::{Candidate, Flapping, Follower, Rendering, Verified, guessed_wrong};
+use crate::operator::inputs::{Candidate, Flapping, Follower, Rendering, Verified, apis_digest, guessed_wrong};
 use crate::operator::report::NotReady;
 use crate::state::State;
 use crate::sync::{Backoff, Share, locked};
@@ -26,6 +27,8 @@ struct LastRender {
     verified: Option<Verified>,
     /// Follows what it asked of the cluster by itself, if it asked anything.
     questions: Option<Arc<Reads>>,
+    /// Covers the APIs that a chart was told of, until they are checked against those of the met dependencies.
+    apis: Option<Digest>,
     result: RenderResult,
 }
 
@@ -68,7 +71,7 @@ impl Renderer {
     pub fn advance(&mut self, env: &Env<'_>, state: &State) {
         if self.last.is_none() {
             let verified = state.basis.clone().map(Verified::stored);
-            self.last = Some(LastRender { verified, questions: None, result: RenderResult::Settled });
+            self.last = Some(LastRender { verified, questions: None, apis: None, result: RenderResult::Settled });
         }
         let token = env.release.annotations().get(annotation::RECONCILE);
         if self.follower.follow(env.tools(), env.grant, &**env.release, env.spec()) {
@@ -92,11 +95,11 @@ impl Renderer {
         let was_up_to_date = self.versions.is_none() && self.up_to_date_at == env.release.metadata.generation;
         let last = self.last.as_ref().and_then(|last| last.verified.as_ref());
         self.follower.start(env.tools(), env.grant, env.spec(), |attempt, check| {
-            let first_format = state.in_first_format().iter().map(|old| (old.inputs, old.render.clone())).collect();
+            let revisions = Arc::new(state.without_inventory());
             let release = env.release.clone();
             let grant = env.grant.clone();
             let last = last.cloned();
-            let job = Job { attempt, grant, release, check, last, is_requested, first_format, was_up_to_date };
+            let job = Job { attempt, grant, release, check, last, is_requested, revisions, was_up_to_date };
             || job.run()
         });
     }
@@ -137,7 +140,7 @@ impl Renderer {
         last.verified = Some(verified);
     }
 
-    fn take_up(&mut self, env: &Env<'_>, Rendering { verified, result, questions, turn, .. }: Rendering) {
+    fn take_up(&mut self, env: &Env<'_>, Rendering { verified, result, questions, apis, turn, .. }: Rendering) {
         let now = Instant::now();
         let result = match (result, self.last.as_ref().map(|last| &last.result)) {
             (Ok(candidate), _) => {
@@ -152,7 +155,7 @@ impl Renderer {
             }
         };
         let questions = (!verified.basis.objects.is_empty()).then_some(questions);
-        self.last = Some(LastRender { verified: Some(verified), questions, result });
+        self.last = Some(LastRender { verified: Some(verified), questions, apis, result });
     }
 
     fn notice_changes(&mut self, env: &Env<'_>) {
@@ -179,6 +182,27 @@ impl Renderer {
         if let Some(last) = &mut self.last {
             last.verified = None;
         }
+    }
+
+    /// Whether a chart has failed that may yet get the APIs that it needs from a dependency.
+    pub fn may_lack_apis(&self, env: &Env<'_>) -> bool {
+        let has_apis = self.last.as_ref().is_some_and(|last| last.apis.is_some());
+        has_apis && self.retry_at().is_some() && !env.spec().depends_on.is_empty()
+    }
+
+    /// To be called once the dependencies are met. If they have brought other APIs, the chart is rendered again.
+    pub async fn check_apis(&mut self, env: &Env<'_>) -> Result<(), NotReady> {
+        let Some(last) = self.last.as_mut().filter(|last| last.apis.is_some() && !env.spec().depends_on.is_empty())
+        else {
+            return Ok(());
+        };
+        let served = env.client.discovery().capabilities().await;
+        if served.is_ok_and(|served| last.apis.take() == Some(apis_digest(env.tools().keys.root(), &served))) {
+            return Ok(());
+        }
+        last.apis = None;
+        self.render_again();
+        Err(NotReady::new(Reason::Progressing, "rendering again, with the APIs that the dependencies have brought"))
     }
 
     fn result(&self) -> Option<&RenderResult> {

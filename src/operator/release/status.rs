@@ -44,6 +44,7 @@ pub fn describe_revisions(status: &mut TemplateReleaseStatus, state: &State, che
     status.digest = Some(current.shown_digest().to_string());
     status.objects = Some(current.size as i64);
     status.inventory = describe_inventory(state);
+    status.charts = state.chart_statuses();
     let describe = |revision: &Revision| RevisionStatus {
         revision: revision.number as i64,
         digest: revision.shown_digest().to_string(),

@@ -14,7 +14,7 @@ use crate::apply::Digest;
 use crate::engine;
 use crate::fetch::{self, Objects, Pins, Question, RemoteBase, Resolved, Tenant, Versions};
 use crate::operator::access::Grant;
-use crate::operator::inputs::{Attempt, Rendering, Subject};
+use crate::operator::inputs::{Attempt, Past, Rendering, Subject};
 use crate::operator::report::NotReady;
 use crate::state::Purpose;
 use crate::state::set::{Recorded, Snapshot};
@@ -137,7 +137,8 @@ impl Job {
     }
 
     async fn render(&self, subject: Subject) -> Result<Rendering, NotReady> {
-        subject.render(&self.attempt, self.grant.reads(), None).await
+        let past = Past::new(Arc::default(), None, self.grant.store());
+        subject.render(&self.attempt, self.grant.reads(), None, past, false).await
     }
 
     /// The latest or the good revision, if the snapshot would change nothing about it, and how many questions of its

@@ -125,6 +125,11 @@ impl Filter {
         Self::new(program_rules(&[]), SeccompAction::Allow, REFUSE)
     }
 
+    /// For a program that needs only TCP over IPv4, whose ports Landlock can limit.
+    pub fn tcp() -> io::Result<Self> {
+        Self::new(tcp_rules(), SeccompAction::Allow, REFUSE)
+    }
+
     pub fn online() -> io::Result<Self> {
         Self::new(program_rules(&NETWORK_FAMILIES), SeccompAction::Allow, REFUSE)
     }
@@ -185,10 +190,22 @@ fn program_rules(socket_families: &[i32]) -> Result<Rules, BackendError> {
     Ok(refused)
 }
 
+fn tcp_rules() -> Result<Rules, BackendError> {
+    let mut refused = program_rules(&[libc::AF_INET])?;
+    let argument = |index, operation, value| SeccompCondition::new(index, SeccompCmpArgLen::Dword, operation, value);
+    // A stream is type 1, and the bits above the fourth are flags.
+    let other_types = [2, 4, 8].map(|bit| argument(1, SeccompCmpOp::MaskedEq(bit), bit));
+    let other_protocol = argument(2, SeccompCmpOp::Gt, libc::IPPROTO_TCP as u64);
+    for condition in other_types.into_iter().chain([other_protocol]) {
+        refused.entry(libc::SYS_socket).or_default().push(SeccompRule::new(vec![condition?])?);
+    }
+    Ok(refused)
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs::File;
-    use std::net::UdpSocket;
+    use std::net::{TcpListener, UdpSocket};
     use std::os::unix::net::UnixDatagram;
     use std::process::Command;
     use std::thread;
@@ -205,7 +222,8 @@ mod tests {
                 ("thread", thread::Builder::new().spawn(|| ()).is_ok_and(|thread| thread.join().is_ok())),
                 ("file", File::open("/dev/null").is_ok()),
                 ("program", Command::new("true").status().is_ok()),
-                ("internet", UdpSocket::bind("127.0.0.1:0").is_ok()),
+                ("tcp", TcpListener::bind("127.0.0.1:0").is_ok()),
+                ("udp", UdpSocket::bind("127.0.0.1:0").is_ok()),
                 ("unix", UnixDatagram::unbound().is_ok()),
                 ("namespace", unshares),
             ];
@@ -218,6 +236,7 @@ mod tests {
     fn each_filter_leaves_only_what_its_child_needs() {
         assert_eq!(possible(Filter::worker().unwrap()), ["thread"]);
         assert_eq!(possible(Filter::offline().unwrap()), ["thread", "file", "program"]);
-        assert_eq!(possible(Filter::online().unwrap()), ["thread", "file", "program", "internet", "unix"]);
+        assert_eq!(possible(Filter::tcp().unwrap()), ["thread", "file", "program", "tcp"]);
+        assert_eq!(possible(Filter::online().unwrap()), ["thread", "file", "program", "tcp", "udp", "unix"]);
     }
 }

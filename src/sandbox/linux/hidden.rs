@@ -8,7 +8,8 @@ use std::process::Command;
 use std::{env, fs, io};
 
 use landlock::{
-    AccessFs, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
+    AccessFs, AccessNet, NetPort, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
+    path_beneath_rules,
 };
 
 use crate::sandbox::temp::Workspace;
@@ -19,7 +20,8 @@ const POD_CREDENTIALS: &str = "/var/run/secrets";
 /// What these name stays readable, since a cluster's certificate authority lies beside the token.
 const TRUST_VARIABLES: [&str; 3] = ["GIT_SSL_CAINFO", "SSL_CERT_DIR", "SSL_CERT_FILE"];
 
-pub fn rules(command: &Command, workspace: Option<&Workspace>) -> io::Result<RulesetCreated> {
+/// With a `port`, the program can connect to no other.
+pub fn rules(command: &Command, workspace: Option<&Workspace>, port: Option<u16>) -> io::Result<RulesetCreated> {
     let mut hidden = vec![PathBuf::from(POD_CREDENTIALS)];
     hidden.extend(env::home_dir().map(|home| home.join(".kube")));
     hidden.extend(env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()));
@@ -32,13 +34,20 @@ pub fn rules(command: &Command, workspace: Option<&Workspace>) -> io::Result<Rul
             readable.extend(value.map(PathBuf::from));
         }
     }
-    allowing(readable).map_err(io::Error::other)
+    allowing(readable, port).map_err(io::Error::other)
 }
 
-fn allowing(readable: Vec<PathBuf>) -> Result<RulesetCreated, RulesetError> {
+fn allowing(readable: Vec<PathBuf>, port: Option<u16>) -> Result<RulesetCreated, RulesetError> {
     // Without `Refer`, no file could be moved from one folder to another.
     let access = AccessFs::ReadFile | AccessFs::Refer;
-    let rules = Ruleset::default().handle_access(access)?.scope(Scope::Signal)?.create()?;
+    let rules = Ruleset::default().handle_access(access)?.scope(Scope::Signal)?;
+    let rules = match port {
+        Some(port) => {
+            let rules = rules.handle_access(AccessNet::BindTcp | AccessNet::ConnectTcp)?.create()?;
+            rules.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?
+        }
+        None => rules.create()?,
+    };
     rules.add_rules(path_beneath_rules(readable, access))
 }
 

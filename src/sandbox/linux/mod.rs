@@ -21,11 +21,13 @@ const PRYING_CAPABILITIES: [libc::c_ulong; 2] = [21, 38];
 pub fn restrict(command: &mut Command, profile: Profile, workspace: Option<&Workspace>) -> io::Result<()> {
     let filter = match profile {
         Profile::Helm => Some(Filter::offline()?),
+        Profile::HelmWithPort(_) => Some(Filter::tcp()?),
         Profile::Git => Some(Filter::online()?),
         Profile::PersonalHelm if !is_snap(command) => Some(Filter::online()?),
         Profile::PersonalHelm | Profile::Personal => None,
     };
-    let mut rules = if profile.is_personal() { None } else { Some(hidden::rules(command, workspace)?) };
+    let port = if let Profile::HelmWithPort(port) = profile { Some(port) } else { None };
+    let mut rules = if profile.is_personal() { None } else { Some(hidden::rules(command, workspace, port)?) };
     let parent = getpid();
     let enter = move || {
         set_parent_process_death_signal(Some(Signal::KILL))?;

@@ -3,8 +3,9 @@
 use std::fs;
 
 use super::*;
-use crate::engine::{Capabilities, Found, Key, Namespace, Source};
+use crate::engine::{Capabilities, Found, HelmRecord, Key, Namespace, Source};
 use crate::fetch::{Disk, Fetcher, Fetching};
+use crate::files::Lookup;
 use crate::k8s::{ObjectId, Scope};
 use crate::sandbox::Size;
 
@@ -26,6 +27,18 @@ impl Cluster for Closed {
     fn find(&self, _: &ObjectId, _: bool) -> Result<Found> {
         Ok(Found::Forbidden("no rights".into()))
     }
+
+    fn look_up(&self, _: &Lookup) -> Result<Found> {
+        Ok(Found::Forbidden("no rights".into()))
+    }
+
+    fn live(&self, _: &str, _: &ObjectId) -> Result<Found> {
+        Ok(Found::Forbidden("no rights".into()))
+    }
+
+    fn helm_record(&self, _: &str, _: &str) -> Result<HelmRecord> {
+        Ok(HelmRecord::Forbidden)
+    }
 }
 
 fn pool(size: usize) -> Pool {
@@ -40,6 +53,7 @@ fn name(pool: &Pool, statements: &str, expression: &str) -> Result<String> {
     let source = Source { root: folder.path().display().to_string(), ..Source::default() };
     let input = Input {
         age_keys: None,
+        history: Default::default(),
         name: "shop".into(),
         namespace: "team".into(),
         target_namespace: "team".into(),

@@ -61,8 +61,7 @@ impl<'a> Comparison<'a> {
         self.finish(Vec::new(), Secrets::default()).await
     }
 
-    pub async fn with_render(mut self, loader: &Loader, unit: &mut Unit) -> Result<Report> {
-        let mut rendered = render_with_new_key(loader, unit).await?;
+    pub async fn with_render(mut self, loader: &Loader, unit: &mut Unit, mut rendered: Rendered) -> Result<Report> {
         let secrets = std::mem::take(&mut rendered.secrets);
         match self.compare(loader, unit, rendered).await {
             Ok(change) => {
@@ -283,7 +282,7 @@ impl<'a> Comparison<'a> {
 }
 
 /// With a key that others know, a generated password would be no secret.
-async fn render_with_new_key(loader: &Loader, unit: &mut Unit) -> Result<Rendered> {
+pub async fn render_with_new_key(loader: &Loader, unit: &mut Unit) -> Result<Rendered> {
     unit.input.key = Key::new(state::random_bytes::<32>());
     loader.render(unit).await
 }

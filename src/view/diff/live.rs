@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::comparison::Comparison;
+use super::comparison::{Comparison, render_with_new_key};
 use super::report::{Placement, Report};
-use crate::api::{ReleaseName, TemplateRelease};
+use crate::api::{ReleaseName, Source, TemplateRelease};
 use crate::connection::Scoped;
+use crate::engine::History;
+use crate::state::Histories;
 use crate::view::load::{Loaded, Loader, Unit};
 use crate::view::target;
 use crate::yaml::Result;
@@ -43,9 +45,40 @@ async fn compare_one(
 ) -> Result<Report> {
     let release = unit.release.clone();
     let deployed = if unit.member.is_some() { in_set } else { deployed(client, &ReleaseName::of(&release)).await? };
-    let report = Comparison::new(client, &release, deployed.as_ref()).await?.with_render(loader, &mut unit).await?;
+    let report = report(client, loader, &mut unit, deployed.as_ref()).await?;
     let placement = unit.member.map(|member| Placement { namespace: member.namespace, wave: Some(member.wave) });
     Ok(Report { placement, ..report })
+}
+
+/// As in the operator, a chart gets its next revision only if the current one would come out differently.
+async fn report(
+    client: &Scoped,
+    loader: &Loader,
+    unit: &mut Unit,
+    deployed: Option<&TemplateRelease>,
+) -> Result<Report> {
+    let release = unit.release.clone();
+    let Histories { current, next } = deployed.map(|deployed| histories(deployed, &release)).unwrap_or_default();
+    if let Some(current) = current {
+        unit.input.history = History { keeps_random: true, ..current };
+        if let Ok(rendered) = render_with_new_key(loader, unit).await {
+            let has_charts = rendered.charts.is_some();
+            let report = Comparison::new(client, &release, deployed).await?.with_render(loader, unit, rendered).await;
+            if !has_charts || report.as_ref().is_ok_and(|report| report.changes.is_empty()) {
+                return report;
+            }
+        }
+    }
+    unit.input.history = next;
+    let rendered = render_with_new_key(loader, unit).await?;
+    Comparison::new(client, &release, deployed).await?.with_render(loader, unit, rendered).await
+}
+
+/// A source that is new has had no revision, whatever the release has.
+fn histories(deployed: &TemplateRelease, release: &TemplateRelease) -> Histories {
+    let is_old = |source: &Source| deployed.spec.sources.iter().any(|old| old.name == source.name);
+    let status = deployed.status.clone().unwrap_or_default();
+    Histories::of_status(&status, release.spec.sources.iter().all(is_old))
 }
 
 /// A cluster without trel has no release, and can still be asked what one would do.

@@ -55,7 +55,9 @@ fn reads_secrets(target: &Target) -> bool {
         Target::Release(release) => {
             let spec = &release.spec;
             let mut values = spec.values_from.iter().chain(spec.sources.iter().flat_map(|source| &source.values_from));
-            spec.decryption.is_some()
+            // A chart can look one up.
+            release.status.as_ref().is_some_and(|status| !status.charts.is_empty())
+                || spec.decryption.is_some()
                 || values.any(is_secret)
                 || spec.sources.iter().any(|source| source.secret.is_some())
         }

@@ -19,6 +19,7 @@ use crate::engine::{self, Cluster, HealthCode, Input, Key, Rendered};
 use crate::fetch::{self, Disk, Fetcher, Fetching, Pin, Pins};
 use crate::files::{self, Files, Host};
 use crate::sandbox::Pool;
+use crate::state::Histories;
 use crate::sync::locked;
 use crate::view::blocking::blocking;
 use crate::view::progress::Progress;
@@ -266,7 +267,12 @@ impl Loader {
         let resolved = resolved.map_err(|(fetch::Error::Source(error) | fetch::Error::Values(error))| error)?;
         locked(&self.pins).clone_from(&resolved.pins);
         let files = Arc::new(resolved.files(&self.fetcher, self.options.limits, &self.local).await?);
-        Ok(Unit { release, member, files, input: resolved.input, pins: resolved.pins })
+        let mut input = resolved.input;
+        // Only a release that was read from the cluster is shown as it is deployed.
+        if let Some(status) = release.status.as_ref().filter(|_| self.document.is_none()) {
+            input.history = Histories::of_status(status, true).current.unwrap_or_default();
+        }
+        Ok(Unit { release, member, files, input, pins: resolved.pins })
     }
 }
 
@@ -310,5 +316,6 @@ fn folder_input(path: &str, release: &TemplateRelease) -> Input {
         admin_policies: Default::default(),
         key: Key::offline(),
         age_keys: fetch::age_keys(),
+        history: Default::default(),
     }
 }

@@ -6,8 +6,8 @@ use tokio::runtime::Handle;
 
 use super::surroundings::Surroundings;
 use super::unit::Unit;
-use crate::engine::{Capabilities, Cluster, Found, Input, Namespace};
-use crate::files::Host;
+use crate::engine::{Capabilities, Cluster, Found, HelmRecord, Input, Namespace};
+use crate::files::{Host, Lookup};
 use crate::k8s::{ObjectId, Scope};
 use crate::sandbox::Pool;
 use crate::view::blocking::blocking;
@@ -46,5 +46,17 @@ impl Cluster for BlockingCluster {
 
     fn find(&self, id: &ObjectId, read: bool) -> Result<Found> {
         self.runtime.block_on(self.surroundings.find(id, read))
+    }
+
+    fn look_up(&self, lookup: &Lookup) -> Result<Found> {
+        self.runtime.block_on(self.surroundings.look_up(lookup))
+    }
+
+    fn live(&self, api_version: &str, id: &ObjectId) -> Result<Found> {
+        self.runtime.block_on(self.surroundings.live(api_version, id))
+    }
+
+    fn helm_record(&self, namespace: &str, name: &str) -> Result<HelmRecord> {
+        self.runtime.block_on(self.surroundings.helm_record(namespace, name))
     }
 }

@@ -1,5 +1,7 @@
 //! What a release reads: the objects beside it in its file, and behind those a cluster, if there is one.
 
+mod charts;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard};
 
@@ -36,6 +38,10 @@ pub struct Asked {
     pub named: BTreeSet<ObjectId>,
     /// Those that only had to exist.
     pub referred_to: BTreeSet<ObjectId>,
+    /// What charts looked up. Without a name, it is a list.
+    pub looked_up: BTreeSet<ObjectId>,
+    /// The namespaces in which helm has a record of a chart's release.
+    pub helm_records: BTreeSet<String>,
 }
 
 impl Surroundings {
@@ -183,6 +189,9 @@ impl Surroundings {
             None => Capabilities::default(),
         };
         all.api_versions.extend(self.told.api_versions.clone());
+        all.minor_version.take_if(|_| self.told.kube_version.is_some());
+        all.given_kinds =
+            self.beside.keys().map(|(kind, _)| kind.clone()).collect::<BTreeSet<_>>().into_iter().collect();
         Ok(Capabilities { kube_version: self.told.kube_version.clone().or(all.kube_version), ..all })
     }
 

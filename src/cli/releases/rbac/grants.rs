@@ -40,7 +40,7 @@ impl Grants {
     /// Whether a resource of the core group is granted under every name, in every namespace.
     pub fn covers_all(&self, plural: &str) -> bool {
         let verbs = self.0.get("").and_then(|role| role.verbs.get(&(String::new(), plural.to_owned(), String::new())));
-        verbs.is_some_and(|verbs| verbs.contains("get"))
+        verbs.is_some_and(|verbs| verbs.contains("get") || verbs.contains("list"))
     }
 
     /// A role and a binding for each namespace, and for the cluster.

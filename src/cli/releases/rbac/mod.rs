@@ -148,6 +148,13 @@ impl Needs<'_> {
             }
         }
         inputs.iter().for_each(|id| self.allow(id, &["get"]));
+        for id in &asked.looked_up {
+            self.allow(id, if id.name.is_empty() { &["list"] } else { &["get"] });
+        }
+        for namespace in &asked.helm_records {
+            // To go on with helm's count.
+            self.allow(&ObjectId::new("", "Secret", namespace, ""), &["list"]);
+        }
         // These are read where they are, even if that is one of a set's namespaces.
         named.iter().for_each(|id| self.grants.allow(id, &self.plural(id), &["get"]));
     }
