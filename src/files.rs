@@ -20,12 +20,19 @@ pub trait Files {
 
     /// The files below a folder, relative to it and in order. Hidden folders, such as `.git`, are left out.
     fn walk(&self, folder: &str) -> Result<Vec<String>>;
+
+    /// The same for the files that helm takes as a chart's: all of a package, and of any other folder those that its
+    /// `.helmignore` leaves.
+    fn walk_chart(&self, folder: &str) -> Result<Vec<String>>;
 }
 
 /// What a render can find that it needs, beyond its own files.
 pub trait Host: Files {
     /// Fetches a branch, tag or commit, or with "" the default branch, and names the folder that now holds it.
     fn checkout(&self, url: &str, reference: &str) -> Result<String>;
+
+    /// Fetches a chart, and names the folder that now holds it.
+    fn dependency(&self, dependency: &Dependency) -> Result<String>;
 
     fn download(&self, url: &str) -> Result<Vec<u8>>;
 
@@ -58,7 +65,26 @@ pub struct Chart {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum ChartLocation {
     Folder(String),
+    /// A chart and the dependencies that were added to it. Its values have been checked against the schemas.
+    Assembled(Vec<ChartPart>),
     Repository { url: String, name: String, version: Option<String>, devel: bool },
+}
+
+/// The chart in one folder, and its place in a whole.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ChartPart {
+    pub folder: String,
+    /// "." for the top chart.
+    pub place: String,
+}
+
+/// A chart in a repository.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dependency {
+    pub repository: String,
+    pub name: String,
+    /// Or a range.
+    pub version: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -21,6 +21,7 @@ mod kustomize;
 mod openshift;
 #[cfg(feature = "operator")]
 mod operator;
+mod range;
 mod sandbox;
 mod snipper;
 #[cfg(feature = "operator")]

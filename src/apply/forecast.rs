@@ -4,15 +4,31 @@ use serde_json::Value;
 
 use super::applier::{Action, Applier};
 use super::check::Checked;
-use super::fields::{item_segment, picks};
+use super::fields::{FieldSet, item_segment, locate, picks};
 use super::manifest::Manifest;
 use super::marks::MANAGED_LABEL;
 use super::ownership::Ownership;
+use super::preview::{child_mut, remove_child};
 use super::refusal::{Cause, Refusal};
 use crate::api::ReleaseName;
 use crate::connection::{Error, Live, Scoped};
 use crate::k8s::{ObjectId, Quantity, Scope, split_api_version};
-use crate::yaml::Segment;
+
+/// Fields of built-in kinds that the server leaves out when they are false, zero or empty, and that charts spell out.
+const OMITTED_IF_ZERO: [&str; 12] = [
+    "hostIPC",
+    "hostNetwork",
+    "hostPID",
+    "initialDelaySeconds",
+    "minReadySeconds",
+    "priorityClassName",
+    "publishNotReadyAddresses",
+    "readOnly",
+    "stdin",
+    "subPath",
+    "tty",
+    "value",
+];
 
 pub struct Forecast {
     pub action: Action,
@@ -68,19 +84,41 @@ impl Applier {
         }
         let mut desired = self.desired(manifest, live).await?;
         let ownership = Ownership::new(live, &self.release);
-        if Scope::of_built_in(&manifest.id.group, &manifest.id.kind).is_some() {
+        let is_built_in = Scope::of_built_in(&manifest.id.group, &manifest.id.kind).is_some();
+        if is_built_in {
             default_protocols(&mut desired.body);
             respell_quantities(&mut desired.body, &live.value, false);
         }
         let mut leaving = ownership.own_fields();
         leaving.add(&self.in_the_way(&manifest.id, &desired, live));
         let mut after = live.value.clone();
-        // Backwards, so that removing one item of a list does not move the next.
-        for path in leaving.without_shells(&ownership.all_fields()).differing(&live.value, &desired.body).iter().rev() {
-            remove(&mut after, &desired.body, &path.0);
+        let all = ownership.all_fields();
+        remove(&mut after, &desired.body, &leaving, &all.minus(&leaving));
+        lay_over(&mut after, &desired.body, Some(&all));
+        if let Some(spec) = after.get_mut("spec").filter(|_| is_built_in) {
+            omit_zeros(spec, &live.value["spec"]);
         }
-        lay_over(&mut after, &desired.body);
-        Ok(Forecast { action, after, guessed_because })
+        if guessed_because.is_some() || matches!(action, Action::Replace | Action::Yield) {
+            return Ok(Forecast { action, after, guessed_because });
+        }
+        Ok(match self.preview(manifest, live, &after).await {
+            Ok(after) => Forecast { action, after, guessed_because: None },
+            Err(error) => Forecast { action, after, guessed_because: Some(error.to_string()) },
+        })
+    }
+}
+
+/// Drops what the server would not store, where the live object lacks it too.
+fn omit_zeros(value: &mut Value, live: &Value) {
+    match value {
+        Value::Object(fields) => fields.retain(|key, field| {
+            omit_zeros(field, &live[key]);
+            let is_zero = *field == false || *field == 0 || *field == "";
+            let is_omitted = field.as_array().is_some_and(Vec::is_empty) || (is_zero && OMITTED_IF_ZERO.contains(&&**key));
+            !is_omitted || !live[key].is_null()
+        }),
+        Value::Array(items) => items.iter_mut().enumerate().for_each(|(at, item)| omit_zeros(item, &live[at])),
+        _ => {}
     }
 }
 
@@ -117,31 +155,19 @@ fn respell_quantities(value: &mut Value, live: &Value, is_amount: bool) {
     }
 }
 
-/// Removes a field, unless it differs from the desired one only in what look like the server's defaults.
-fn remove(value: &mut Value, desired: &Value, path: &[Segment]) {
-    match (path, value) {
+/// Removes the `leaving` fields, unless one differs from the desired one only in what look like the server's defaults.
+fn remove(value: &mut Value, desired: &Value, leaving: &FieldSet, staying: &FieldSet) {
+    let nothing = FieldSet::default();
+    for (key, inner) in leaving.children() {
+        let wanted = locate(desired, key).map_or(&Value::Null, |(_, wanted)| wanted);
+        let staying = staying.child(key).unwrap_or(&nothing);
+        let Some(child) = child_mut(value, key) else { continue };
+        if inner.children().next().is_some() && (!wanted.is_null() || !staying.is_empty()) {
+            remove(child, wanted, inner, staying);
         // A selector has no defaults, so a label that it lacks is a change.
-        ([Segment::Key(key)], Value::Object(fields)) => {
-            let is_defaulted = fields.get(key).is_some_and(|live| has_all_of(live, &desired[key]));
-            if key.ends_with("elector") || !is_defaulted {
-                fields.shift_remove(key);
-            }
+        } else if staying.is_empty() && child != wanted && (key.ends_with("elector") || !has_all_of(child, wanted)) {
+            remove_child(value, key);
         }
-        ([Segment::Key(key), rest @ ..], Value::Object(fields)) => {
-            if let Some(field) = fields.get_mut(key) {
-                remove(field, &desired[key], rest);
-            }
-        }
-        ([segment, rest @ ..], Value::Array(items)) => {
-            let find = |items: &[Value]| items.iter().enumerate().position(|(index, item)| picks(segment, index, item));
-            let wanted = desired.as_array().and_then(|items| find(items)).map_or(&Value::Null, |index| &desired[index]);
-            match find(items) {
-                Some(index) if rest.is_empty() => drop(items.remove(index)),
-                Some(index) => remove(&mut items[index], wanted, rest),
-                None => {}
-            }
-        }
-        _ => {}
     }
 }
 
@@ -155,24 +181,43 @@ fn has_all_of(live: &Value, desired: &Value) -> bool {
     }
 }
 
-/// Merges as an apply does, as far as that can be known without the kind's schema.
-fn lay_over(base: &mut Value, over: &Value) {
+/// Merges as an apply does, as far as that can be known without the kind's schema. `managed` are the fields of `base`.
+fn lay_over(base: &mut Value, over: &Value, managed: Option<&FieldSet>) {
     match (base, over) {
         (_, Value::Null) => {}
         (Value::Object(base), Value::Object(over)) => {
             for (key, field) in over.iter().filter(|(_, field)| !field.is_null()) {
-                lay_over(base.entry(key).or_insert(Value::Null), field);
+                let managed = managed.and_then(|managed| managed.child(&format!("f:{key}")));
+                lay_over(base.entry(key).or_insert(Value::Null), field, managed);
             }
         }
         (Value::Array(base), Value::Array(over)) if over.iter().all(Value::is_object) => {
             for (index, item) in over.iter().enumerate() {
-                let segment = item_segment(index, item);
-                match base.iter().enumerate().position(|(index, own)| picks(&segment, index, own)) {
-                    Some(found) => lay_over(&mut base[found], item),
+                match counterpart(base, index, item, managed) {
+                    Some((found, managed)) => lay_over(&mut base[found], item, managed),
                     None => base.insert(index.min(base.len()), item.clone()),
                 }
             }
         }
         (base, over) => *base = over.clone(),
     }
+}
+
+/// The live item that a desired one is merged into, and its fields. Two mounts can have one name, so the keys that
+/// `managedFields` gives the list come first.
+fn counterpart<'a>(
+    live: &[Value],
+    index: usize,
+    item: &Value,
+    managed: Option<&'a FieldSet>,
+) -> Option<(usize, Option<&'a FieldSet>)> {
+    let keyed = managed.into_iter().flat_map(FieldSet::children);
+    let keyed: Vec<(Value, _)> = keyed.filter_map(|(key, fields)| Some((key.strip_prefix("k:")?.parse().ok()?, fields))).collect();
+    if !keyed.is_empty() {
+        let (keys, fields) = keyed.iter().find(|(keys, _)| has_all_of(item, keys))?;
+        return Some((live.iter().position(|own| has_all_of(own, keys))?, Some(*fields)));
+    }
+    let segment = item_segment(index, item);
+    let is_it = |at: &usize| live.get(*at).is_some_and(|own| picks(&segment, *at, own));
+    std::iter::once(index).chain(0..live.len()).find(is_it).map(|found| (found, None))
 }

@@ -23,6 +23,7 @@ mod needs;
 mod order;
 mod ownership;
 mod pods;
+mod preview;
 mod quota;
 mod refusal;
 mod remove;

@@ -37,6 +37,7 @@ pub use digest::{Digest, Fields, Key};
 pub use explain::{Edit, Explanation, Field, Subject};
 pub use health::{CelRule, HealthCode, health};
 pub use history::{ChartNotes, Expiry, HelmRelease, History};
+pub use helm::prepare::SchemaViolation;
 pub use input::Input;
 pub use keyring::Keyring;
 pub use object::{Object, SERVER_METADATA, written_id};

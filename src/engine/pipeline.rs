@@ -6,6 +6,7 @@ use super::cluster::Cluster;
 use super::context::Context;
 use super::explain::{Explanation, Subject, read_trace};
 use super::history::ChartNotes;
+use super::helm::prepare::{Preparing, SchemaViolation};
 use super::input::Input;
 use super::keyring::Keyring;
 use super::object::{self, Draft, Object};
@@ -27,6 +28,7 @@ pub struct Rendered {
     /// What the objects cannot do without and the release does not hold, each with one that refers to it.
     pub needed: Vec<(ObjectId, ObjectId)>,
     pub warnings: Vec<Diagnostic>,
+    pub schema_violations: Vec<SchemaViolation>,
     /// The `apiVersion` and `kind` of objects that were taken to be namespaced because nobody knew.
     pub unknown_kinds: Vec<(String, String)>,
     /// For checking the objects again, as the API server has them.
@@ -43,6 +45,7 @@ pub struct Rendered {
 
 /// Renders a release. No error or warning holds a value that came from a Secret or an encrypted file.
 pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn Keyring) -> Result<Rendered> {
+    let host = &Preparing::new(host);
     let (mut rendered, mut secrets) = in_context(input, host, cluster, keys, |context, workloads| {
         let own = &context.input.pipeline.policies;
         let policies = context.input.admin_policies.with_release(own, &context.checksums().workloads, context)?;
@@ -65,11 +68,13 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
         }
         context.warn(warnings);
         let charts = context.charts.take();
+        context.warn(host.warnings.take());
         Ok(Rendered {
             objects: objects.into_iter().map(Object::new).collect::<Result<_>>()?,
             ignored,
             needed: outside.needed,
             warnings: context.warnings.take(),
+            schema_violations: host.violations.take(),
             unknown_kinds: linker.scopes.into_inner().unknown,
             policies,
             is_sensitive: false,
@@ -79,6 +84,9 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
         })
     })?;
     secrets.scrub(&mut rendered.warnings);
+    for violation in &mut rendered.schema_violations {
+        secrets.scrub(std::slice::from_mut(&mut violation.error));
+    }
     rendered.is_sensitive = !secrets.is_empty();
     secrets.add_objects(rendered.objects.iter().map(|object| (&object.id, &*object.json)));
     secrets.check_size()?;
@@ -94,7 +102,7 @@ pub fn explain(
     keys: &dyn Keyring,
 ) -> Result<Explanation> {
     let (result, trace) = trace::record(|| {
-        in_context(input, host, cluster, keys, |context, workloads| {
+        in_context(input, &Preparing::new(host), cluster, keys, |context, workloads| {
             let (_, mut objects, identities) = build(context, workloads)?;
             checksum::annotate(context, &mut objects, workloads)?;
             report("checksums", &identities, &objects);
@@ -110,7 +118,7 @@ pub fn explain(
 
 /// The objects and the references between them, dangling or not.
 pub fn graph(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn Keyring) -> Result<Graph> {
-    let found = in_context(input, host, cluster, keys, |context, workloads| {
+    let found = in_context(input, &Preparing::new(host), cluster, keys, |context, workloads| {
         let (linker, objects, _) = build(context, workloads)?;
         linker.graph(&objects, context.cluster)
     });
@@ -120,7 +128,7 @@ pub fn graph(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn K
 /// Returns the secrets that went into the work too, and keeps them out of its error.
 fn in_context<T>(
     input: &Input,
-    host: &dyn Host,
+    host: &Preparing<'_>,
     cluster: &dyn Cluster,
     keys: &dyn Keyring,
     work: impl FnOnce(&Context<'_>, &Workloads) -> Result<T>,

@@ -85,6 +85,21 @@ impl Address {
         self.path.split('?').next().unwrap_or_default()
     }
 
+    /// With its `?`, or empty.
+    pub fn query(&self) -> &str {
+        &self.path[self.path_without_query().len()..]
+    }
+
+    /// The web server behind an `oci://` address. Any other address stays as it is.
+    pub fn on_the_web(&self, is_plain: bool) -> Self {
+        let scheme = match &*self.scheme {
+            "oci" if is_plain => "http",
+            "oci" => "https",
+            other => other,
+        };
+        Self { scheme: scheme.to_owned(), ..self.clone() }
+    }
+
     /// Where a link or a redirect on this page leads.
     pub fn join(&self, link: &str) -> Result<Self> {
         if link.starts_with("//") {

@@ -46,6 +46,8 @@ pub struct Builder {
     /// Folders count too, since they take time to skip.
     entries: usize,
     name_bytes: u64,
+    /// `helm package` names itself in the gzip header.
+    is_from_helm: bool,
     /// Whether the one folder that holds everything is left out of the paths, as for a chart.
     pub drops_top_folder: bool,
 }
@@ -61,13 +63,14 @@ fn past_limit() -> io::Error {
 impl Builder {
     pub fn new() -> Result<Self> {
         let content = BufWriter::new(TempFile::new().map_err(cannot_unpack)?);
-        let (by_path, size, entries, name_bytes) = Default::default();
-        Ok(Self { content, by_path, size, largest: MAX_SOURCE_SIZE.0, entries, name_bytes, drops_top_folder: false })
+        let (by_path, size, entries, name_bytes, is_from_helm, drops_top_folder) = Default::default();
+        Ok(Self { content, by_path, size, largest: MAX_SOURCE_SIZE.0, entries, name_bytes, is_from_helm, drops_top_folder })
     }
 
     pub fn finish(self) -> Result<Snapshot> {
         let content = self.content.into_inner().map_err(|error| cannot_unpack(error.into_error()))?;
-        Ok(Snapshot { content, by_path: self.by_path, size: self.size })
+        let is_package = self.drops_top_folder || self.is_from_helm;
+        Ok(Snapshot { content, by_path: self.by_path, size: self.size, is_package })
     }
 
     pub fn add_file(&mut self, name: &str, content: impl Read) -> Result<()> {
@@ -79,7 +82,11 @@ impl Builder {
         let file = BufReader::new(file);
         match format {
             Format::Tar => self.add_tar(file),
-            Format::GzippedTar => self.add_tar(MultiGzDecoder::new(file)),
+            Format::GzippedTar => {
+                let stream = MultiGzDecoder::new(file);
+                self.is_from_helm |= stream.header().and_then(|header| header.comment()) == Some(b"Helm");
+                self.add_tar(stream)
+            }
             Format::Zip => self.add_zip(file),
         }
         .map_err(cannot_unpack)

@@ -59,9 +59,10 @@ impl Credentials {
         self.get("ca.crt")
     }
 
-    /// What may be used with another server: whom to trust, and not who we are.
-    pub fn only_trust(&self) -> Self {
-        Self(Arc::new(self.certificate_authority().map(|pem| ("ca.crt", pem.to_owned())).into_iter().collect()))
+    /// What may be used with another server: whom to trust, and a Docker configuration, which names its registries.
+    pub fn for_others(&self) -> Self {
+        let kept = ["ca.crt", DOCKER_CONFIG].into_iter().filter_map(|key| Some((key, self.get(key)?.to_owned())));
+        Self(Arc::new(kept.collect()))
     }
 
     /// The value of the Authorization header.

@@ -29,4 +29,9 @@ impl Files for Disk {
         let tree = Tree { base: Base::Local(folder.into()), ..Tree::default() };
         tree.walk("").map_err(|error| cannot_read(folder, &error))
     }
+
+    fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
+        let tree = Tree { base: Base::Local(folder.into()), ..Tree::default() };
+        tree.walk_chart("").map_err(|error| cannot_read(folder, &error))
+    }
 }

@@ -6,8 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use super::helmignore::{IGNORE_FILE, IgnoreRules};
 use super::snapshot::Snapshot;
 use super::{LARGEST_FILE, LARGEST_RELEASE, MAX_FILES, MAX_LISTING_SIZE};
 use crate::files::{self, Entry, Files};
@@ -22,6 +24,8 @@ const LONGEST_PATH: usize = 4096;
 const MAX_LINK_PARTS: usize = 256;
 const MAX_LISTED_LINK_PARTS: usize = 500_000;
 const DEEPEST_FOLDER: usize = 100;
+/// For a listing in which each name is matched against a chart's rules.
+const CHART_LISTING_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Folder {
@@ -96,6 +100,10 @@ impl Files for Folder {
 
     fn walk(&self, folder: &str) -> Result<Vec<String>> {
         self.within(folder, |_, tree, rest| tree.walk(rest))?.ok_or_else(|| cannot_read(folder, &not_found()))
+    }
+
+    fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
+        self.within(folder, |_, tree, rest| tree.walk_chart(rest))?.ok_or_else(|| cannot_read(folder, &not_found()))
     }
 }
 
@@ -291,6 +299,30 @@ impl Tree {
     }
 
     pub fn walk(&self, folder: &str) -> io::Result<Vec<String>> {
+        self.list(folder, |path, is_folder| Ok(!is_folder || !files::name(path).starts_with('.')))
+    }
+
+    pub fn walk_chart(&self, folder: &str) -> io::Result<Vec<String>> {
+        let ignore_file = child(folder, IGNORE_FILE);
+        let is_package = matches!(&self.base, Base::Snapshot(snapshot) if snapshot.is_package);
+        if is_package && !self.in_memory.contains_key(&ignore_file) {
+            return self.list(folder, |_, _| Ok(true));
+        }
+        let has_rules = self.locate(&ignore_file)?.is_some_and(|entry| !entry.is_folder);
+        let rules = IgnoreRules::parse(&if has_rules { self.read(&ignore_file)? } else { Vec::new() })?;
+        let started = Instant::now();
+        self.list(folder, |path, is_folder| {
+            if started.elapsed() > CHART_LISTING_TIME {
+                let limit = CHART_LISTING_TIME.as_secs();
+                return Err(io::Error::other(format!("listing the chart is past the limit of {limit} seconds")));
+            }
+            // A fetched repository has no `.git`, and a working tree must render the same.
+            Ok(files::name(path) != ".git" && !rules.ignores(path, is_folder))
+        })
+    }
+
+    /// The files below a folder. `takes` is asked about each file and folder on the way, by its relative path.
+    fn list(&self, folder: &str, takes: impl Fn(&str, bool) -> io::Result<bool>) -> io::Result<Vec<String>> {
         let start = self.locate(folder)?.ok_or_else(not_found)?.path;
         // Each folder still to be listed, by the path that is shown and its real path.
         let mut pending = vec![(String::new(), start)];
@@ -302,11 +334,13 @@ impl Tree {
                 let path = child(&real, &name);
                 effort.count(&shown, &path)?;
                 match self.follow(&real, &name, &mut effort.link_parts) {
+                    Ok(Some(entry)) if !takes(&shown, entry.is_folder)? => {}
                     Ok(Some(entry)) if !entry.is_folder => found.push(shown),
-                    _ if name.starts_with('.') => {}
                     // A link to a folder above it adds no file.
                     Ok(Some(entry)) if entry.path.is_empty() || files::is_within(&real, &entry.path) => {}
                     Ok(Some(entry)) => pending.push((shown, entry.path)),
+                    // Other tools keep all kinds of links in hidden places.
+                    _ if shown.split('/').any(|part| part.starts_with('.')) => {}
                     Ok(None) if self.kind(&path)?.is_none() => {}
                     Ok(None) => return Err(io::Error::other(format!("the link `{path}` leads nowhere"))),
                     Err(error) => return Err(error),

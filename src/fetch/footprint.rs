@@ -15,6 +15,7 @@ pub(super) enum Verb {
     Locate,
     Read,
     Walk,
+    WalkChart,
 }
 
 /// The operator keeps a render's questions, in memory and in its state.
@@ -59,6 +60,7 @@ impl Answer {
             Verb::Locate => Self::located(&files.locate(path)),
             Verb::Read => Self::read(&files.read(path)),
             Verb::Walk => Self::walked(&files.walk(path)),
+            Verb::WalkChart => Self::walked(&files.walk_chart(path)),
         }
     }
 }
@@ -94,6 +96,7 @@ impl Footprint {
                 Verb::Locate => "locate",
                 Verb::Read => "read",
                 Verb::Walk => "walk",
+                Verb::WalkChart => "walk chart",
             };
             [url.as_bytes(), reference.as_bytes(), path.as_bytes(), verb.as_bytes(), &answer.0]
         });

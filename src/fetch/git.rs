@@ -168,7 +168,7 @@ impl Git<'_> {
         if !content.as_file().metadata().is_ok_and(|metadata| metadata.len() == size) {
             return Err(Diagnostic::error(format!("the files of commit {commit} are incomplete")));
         }
-        Ok(Snapshot { content, by_path, size })
+        Ok(Snapshot { content, by_path, size, is_package: false })
     }
 }
 

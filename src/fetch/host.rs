@@ -3,22 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use serde::{Deserialize, Serialize};
-
-use super::address::Address;
-use super::credentials::Credentials;
+use super::base::{Logins, RemoteBase, Wanted};
 use super::folder::{Base, Tree};
 use super::footprint::{Answer, Footprint, Question, Verb};
-use super::git::{Git, Reference, SCHEMES};
 use super::{Fetcher, Folder, LARGEST_FILE, helm};
-use crate::engine::Fields;
-use crate::files::{self, Chart, Entry, Files, Host};
+use crate::files::{self, Chart, Dependency, Entry, Files, Host};
 use crate::sandbox::Limits;
 use crate::sync::locked;
 use crate::yaml::{Diagnostic, Result};
 
 /// The most repositories and revisions that one render may take bases from.
 const MAX_REMOTE_BASES: usize = 32;
+/// The same for the charts that it fetches.
+const MAX_DEPENDENCIES: usize = 64;
 
 pub struct Fetching<F> {
     own: F,
@@ -27,55 +24,15 @@ pub struct Fetching<F> {
     limits: Limits,
     /// The helm program.
     pub helm: String,
-    /// If set, remote bases stay on these commits, and any other must name its own.
+    /// If set, remote bases and dependencies stay on these versions, and any other must name its own.
     pub pinned_bases: Option<Vec<RemoteBase>>,
     /// Each remote base with the name of its folder in `checkouts`.
     bases: Mutex<BTreeMap<String, RemoteBase>>,
     checkouts: Mutex<Folder>,
-    /// The address and reference of a base that the operator has yet to fetch.
-    wanted: Mutex<Option<(String, String)>>,
+    /// What the operator has yet to fetch.
+    wanted: Mutex<Vec<Wanted>>,
     /// What has been asked since [`Self::record`].
     footprint: Mutex<Option<Footprint>>,
-}
-
-/// A repository that a kustomization named, and the commit that was taken.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct RemoteBase {
-    url: String,
-    reference: String,
-    commit: String,
-}
-
-impl RemoteBase {
-    pub fn fields(&self) -> Fields {
-        let Self { url, reference, commit } = self;
-        Fields::default().with("url", url).with("reference", reference).with("commit", commit)
-    }
-
-    /// What a kustomization calls it, whatever the commit.
-    pub fn name(&self) -> (&str, &str) {
-        (&self.url, &self.reference)
-    }
-
-    /// Whether a new render would take another commit. It blocks for one `ls-remote`.
-    pub(super) fn has_moved(&self, fetcher: &Fetcher, logins: &Logins) -> Result<bool> {
-        let git = Git { fetcher, url: &self.url, credentials: &logins.at(&self.url) };
-        Ok(git.pin(&Reference::named(&self.reference))?.digest != self.commit)
-    }
-}
-
-/// The addresses of a release's git sources, with their credentials.
-#[derive(Default)]
-pub(super) struct Logins(pub Vec<(String, Credentials)>);
-
-impl Logins {
-    /// A remote base is fetched with the credentials of the first source on its server that has any.
-    fn at(&self, url: &str) -> Credentials {
-        let server = |url: &str| Address::parse(url, SCHEMES).ok();
-        let is_there = |own: &str| server(own).zip(server(url)).is_some_and(|(own, base)| own.is_same_server(&base));
-        let found = self.0.iter().find(|(own, credentials)| !credentials.is_empty() && is_there(own));
-        found.map(|(_, credentials)| credentials.clone()).unwrap_or_default()
-    }
 }
 
 impl<F: Files> Fetching<F> {
@@ -105,7 +62,7 @@ impl<F: Files> Fetching<F> {
         bases
     }
 
-    /// Fetches the base at which the last render stopped, if it did. Then it must run again.
+    /// Fetches what the last render stopped for, if it did. Then it must run again.
     ///
     /// The operator's workers are shared, so none of them waits for a server.
     #[cfg(feature = "operator")]
@@ -114,10 +71,17 @@ impl<F: Files> Fetching<F> {
         F: Send + Sync + 'static,
     {
         let this = self.clone();
-        let wanted = locked(&self.wanted).take();
-        let Some((url, reference)) = wanted else { return Ok(()) };
-        let fetched = self.fetcher.run(namespace, move |_| this.fetch_base(&url, &reference)).await;
-        fetched.map(drop).map_err(|error| error.context("remote base"))
+        let all = std::mem::take(&mut *locked(&self.wanted));
+        let fetch = move |_: &Fetcher| {
+            for wanted in all {
+                this.fetch_base(&wanted).map_err(|error| match &wanted {
+                    Wanted::Git { .. } => error.context("remote base"),
+                    Wanted::Chart(chart) => error.context(format_args!("dependency `{}`", chart.name)),
+                })?;
+            }
+            Ok(())
+        };
+        self.fetcher.run(namespace, fetch).await
     }
 
     /// Notes every question about a file from now on, until [`Self::take_footprint`].
@@ -136,7 +100,7 @@ impl<F: Files> Fetching<F> {
         let (folder, within) = path.split_once('/').unwrap_or((&path, "."));
         let question = match locked(&self.bases).get(folder) {
             Some(base) => {
-                let base = Box::new((base.url.clone(), base.reference.clone()));
+                let base = Box::new(base.wanted().name());
                 Question { base: Some(base), path: within.into(), verb }
             }
             None => Question { base: None, path: path.into(), verb },
@@ -157,7 +121,8 @@ impl<F: Files> Fetching<F> {
             for question in questions {
                 let folder = match question.base.as_deref() {
                     Some((url, reference)) => {
-                        this.folder_of(url, reference).map_or_else(|| this.fetch_base(url, reference), Ok)?
+                        let wanted = Wanted::named(url, reference);
+                        this.folder_of(&wanted).map_or_else(|| this.fetch_base(&wanted), Ok)?
                     }
                     None => ".".to_owned(),
                 };
@@ -174,37 +139,62 @@ impl<F: Files> Fetching<F> {
         self.fetcher.run(namespace, replay).await
     }
 
-    fn folder_of(&self, url: &str, reference: &str) -> Option<String> {
-        locked(&self.bases).iter().find(|(_, base)| base.name() == (url, reference)).map(|(folder, _)| folder.clone())
+    fn folder_of(&self, wanted: &Wanted) -> Option<String> {
+        locked(&self.bases).iter().find(|(_, base)| base.wanted() == *wanted).map(|(folder, _)| folder.clone())
     }
 
     pub fn wants_base(&self) -> bool {
-        locked(&self.wanted).is_some()
+        !locked(&self.wanted).is_empty()
     }
 
-    fn fetch_base(&self, url: &str, reference: &str) -> Result<String> {
-        let git = Git { fetcher: &self.fetcher, url, credentials: &self.logins.at(url) };
-        let is_it = |base: &&RemoteBase| base.url == url && base.reference == reference;
-        let commit =
-            match (self.pinned_bases.as_ref().map(|pinned| pinned.iter().find(is_it)), Reference::named(reference)) {
-                (Some(Some(pinned)), _) => pinned.commit.clone(),
-                (None, named) | (_, named @ Reference::Commit(_)) => git.pin(&named)?.digest,
-                (Some(None), _) => {
-                    return Err(Diagnostic::error("it is not in the set's revision").help(
-                        "name its commit, or change the set's annotation trel.dev/reconcile to look for bases again",
-                    ));
-                }
-            };
-        let tree = Tree { base: Base::Snapshot(git.snapshot(&commit)?), ..Tree::default() };
+    /// The folder that holds it. Only the command line waits here for the server.
+    fn require(&self, wanted: Wanted) -> Result<String> {
+        // What would be fetched and then not found again under its name would be asked for without end.
+        let (url, reference) = wanted.name();
+        if Wanted::named(&url, &reference) != wanted {
+            return Err(Diagnostic::error("its address or its name is not allowed"));
+        }
+        if let Some(folder) = self.folder_of(&wanted) {
+            return Ok(folder);
+        }
+        let mut waiting = locked(&self.wanted);
+        let known: Vec<_> = locked(&self.bases).values().map(RemoteBase::wanted).collect();
+        let others = known.iter().chain(&*waiting).filter(|it| it.is_chart() == wanted.is_chart() && **it != wanted);
+        let (limit, what) =
+            if wanted.is_chart() { (MAX_DEPENDENCIES, "dependencies") } else { (MAX_REMOTE_BASES, "remote bases") };
+        if others.count() >= limit {
+            return Err(Diagnostic::error(format!("the render is past its limit of {limit} {what}")));
+        }
+        if self.fetcher.is_personal() {
+            drop(waiting);
+            return self.fetch_base(&wanted);
+        }
+        if !waiting.contains(&wanted) {
+            waiting.push(wanted);
+        }
+        Err(Diagnostic::error("it is not fetched yet"))
+    }
+
+    fn fetch_base(&self, wanted: &Wanted) -> Result<String> {
+        let pinned = self.pinned_bases.as_ref().map(|pinned| pinned.iter().find(|base| base.wanted() == *wanted));
+        let base = match pinned {
+            Some(Some(base)) => base.clone(),
+            Some(None) if !wanted.is_fixed() => {
+                let what = if wanted.is_chart() { "version" } else { "commit" };
+                return Err(Diagnostic::error("it is not in the set's revision").help(format!(
+                    "name its {what}, or change the set's annotation trel.dev/reconcile to look for bases again"
+                )));
+            }
+            _ => wanted.look_up(&self.fetcher, &self.logins)?,
+        };
+        let tree = Tree { base: Base::Snapshot(base.files(&self.fetcher, &self.logins)?), ..Tree::default() };
         let mut bases = locked(&self.bases);
-        // No source can have an `@` in its name.
-        let name = url.trim_end_matches('/').rsplit(['/', ':', '@']).next().unwrap_or_default();
-        let mut folder = format!("{}@{}", name.trim_end_matches(".git"), &commit[..12]);
+        let mut folder = base.folder();
         while bases.contains_key(&folder) {
             folder.push('+');
         }
         locked(&self.checkouts).insert(&folder, tree)?;
-        bases.insert(folder.clone(), RemoteBase { url: url.to_owned(), reference: reference.to_owned(), commit });
+        bases.insert(folder.clone(), base);
         Ok(folder)
     }
 
@@ -237,21 +227,21 @@ impl<F: Files> Files for Fetching<F> {
         self.note(Verb::Walk, folder, || Answer::walked(&answer));
         answer
     }
+
+    fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
+        let answer = self.ask(folder, |files| files.walk_chart(folder));
+        self.note(Verb::WalkChart, folder, || Answer::walked(&answer));
+        answer
+    }
 }
 
 impl<F: Files> Host for Fetching<F> {
     fn checkout(&self, url: &str, reference: &str) -> Result<String> {
-        if let Some(folder) = self.folder_of(url, reference) {
-            return Ok(folder);
-        }
-        if locked(&self.bases).len() == MAX_REMOTE_BASES {
-            return Err(Diagnostic::error(format!("the render is past its limit of {MAX_REMOTE_BASES} remote bases")));
-        }
-        if self.fetcher.is_personal() {
-            return self.fetch_base(url, reference);
-        }
-        *locked(&self.wanted) = Some((url.to_owned(), reference.to_owned()));
-        Err(Diagnostic::error("the base is not fetched yet"))
+        self.require(Wanted::Git { url: url.to_owned(), reference: reference.to_owned() })
+    }
+
+    fn dependency(&self, dependency: &Dependency) -> Result<String> {
+        self.require(Wanted::Chart(dependency.clone()))
     }
 
     fn download(&self, url: &str) -> Result<Vec<u8>> {

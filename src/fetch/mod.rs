@@ -6,10 +6,13 @@
 mod address;
 #[cfg(feature = "archives")]
 mod archive;
+mod base;
 mod cache;
 #[cfg(feature = "operator")]
 mod chart;
 mod credentials;
+#[cfg(feature = "operator")]
+mod dependency;
 mod disk;
 mod fetcher;
 mod folder;
@@ -19,6 +22,7 @@ pub mod fuzz;
 mod git;
 mod guard;
 mod helm;
+mod helmignore;
 mod host;
 mod lookups;
 #[cfg(feature = "operator")]
@@ -48,9 +52,9 @@ pub use folder::Folder;
 pub use host::Fetching;
 #[cfg(feature = "operator")]
 pub use {
+    base::RemoteBase,
     footprint::{Footprint, Question},
     guard::Guard,
-    host::RemoteBase,
     lookups::Pin,
     objects::{FLUX_GROUP, Objects, config_map_data},
     personal::age_keys,

@@ -16,9 +16,10 @@ use super::credentials::{Credentials, registry_name};
 use super::lookups::Pin;
 use super::snapshot::Snapshot;
 use super::stream::{Field, each};
-use super::versions::Highest;
+use super::versions::{Highest, tag_version};
 use super::web::{Reply, Web};
 use super::{Fetcher, MAX_LISTING_SIZE, MAX_SOURCE_SIZE, personal};
+use crate::range::chart_version;
 use crate::sandbox::Size;
 use crate::sandbox::temp::TempFile;
 use crate::yaml::{Diagnostic, Result};
@@ -34,6 +35,8 @@ const CHART_SIGNATURE: &str = "application/vnd.cncf.helm.chart.provenance.v1.pro
 pub enum Selector {
     Tag(String),
     Semver(String),
+    /// The tag that is spelt so, or else the highest in that range.
+    ChartVersion(String),
     Digest(String),
 }
 
@@ -88,7 +91,8 @@ impl<'a> Repository<'a> {
         let tag = match selector {
             Selector::Digest(digest) => return Ok(Pin::new(None, digest)),
             Selector::Tag(tag) => tag.clone(),
-            Selector::Semver(range) => self.highest_tag(range)?,
+            Selector::Semver(range) => self.highest_tag(range, None)?,
+            Selector::ChartVersion(range) => self.highest_tag(range, chart_version(range).map(|_| range.replace('+', "_")))?,
         };
         if !is_word(&tag) {
             return Err(Diagnostic::error(format!("the tag `{tag}` is not valid")));
@@ -105,9 +109,22 @@ impl<'a> Repository<'a> {
         Ok(Pin::new(Some(&tag), &digest))
     }
 
-    pub fn fetch(&mut self, digest: &str) -> Result<Snapshot> {
+    /// Fails unless `expected` is the digest of this manifest or of the chart in it. An index can give either.
+    pub fn verify(&mut self, digest: &str, expected: &str) -> Result<()> {
+        let is_it = |layer: &Layer| layer.media_type == CHART && layer.digest == expected;
+        if digest == expected || self.manifest(digest)?.layers.iter().any(is_it) {
+            return Ok(());
+        }
+        Err(Diagnostic::error(format!("neither the manifest {digest} nor its chart has the digest {expected}")))
+    }
+
+    fn manifest(&mut self, digest: &str) -> Result<Manifest> {
         let manifest = BufReader::new(self.download("manifests", digest, LARGEST_MANIFEST)?);
-        let manifest: Manifest = serde_json::from_reader(manifest).map_err(|_| unreadable("manifest"))?;
+        serde_json::from_reader(manifest).map_err(|_| unreadable("manifest"))
+    }
+
+    pub fn fetch(&mut self, digest: &str) -> Result<Snapshot> {
+        let manifest = self.manifest(digest)?;
         if manifest.layers.is_empty() {
             return Err(Diagnostic::error("the manifest has no layers").help("for an index, name one of its manifests"));
         }
@@ -135,8 +152,9 @@ impl<'a> Repository<'a> {
         self.send(Method::GET, &address)?.download(limit)?.verified(digest)
     }
 
-    fn highest_tag(&mut self, range: &str) -> Result<String> {
-        let mut highest = Highest::new(range);
+    fn highest_tag(&mut self, range: &str, preferred: Option<String>) -> Result<String> {
+        let mut highest = Highest::new(range, tag_version);
+        let mut has_preferred = false;
         let mut size = 0;
         let mut next = Some(self.root.join("tags/list")?);
         while let Some(address) = next {
@@ -149,11 +167,17 @@ impl<'a> Repository<'a> {
             if size > MAX_LISTING_SIZE.0 {
                 return Err(Diagnostic::error(format!("the list of tags is past the limit of {MAX_LISTING_SIZE}")));
             }
-            let tags = Field("tags", each(|tag: String| highest.offer(&tag, ())));
+            let tags = Field("tags", each(|tag: String| {
+                has_preferred |= preferred.as_ref() == Some(&tag);
+                highest.offer(&tag, ());
+            }));
             let read = tags.deserialize(&mut serde_json::Deserializer::from_reader(BufReader::new(page)));
             read.map(drop).map_err(|_| unreadable("list of tags"))?;
         }
-        highest.finish().map(|(tag, ())| tag)
+        match preferred {
+            Some(tag) if has_preferred => Ok(tag),
+            _ => highest.finish().map(|(tag, ())| tag),
+        }
     }
 
     fn send(&mut self, method: Method, address: &Address) -> Result<Reply> {
@@ -193,6 +217,15 @@ impl<'a> Repository<'a> {
         let token = reply["token"].as_str().or(reply["access_token"].as_str());
         token.map(|token| format!("Bearer {token}")).ok_or_else(|| unreadable("token"))
     }
+}
+
+/// Splits `oci://host/name:tag@digest` into the repository and what it names there, which is `version` by default.
+pub fn split_reference(address: &Address, version: &str) -> (Address, Selector) {
+    let (tagged, digest) = address.path.split_once('@').map_or((&*address.path, None), |(rest, it)| (rest, Some(it)));
+    let (path, tag) = tagged.split_once(':').unwrap_or((tagged, version));
+    let mut repository = address.clone();
+    repository.path = path.to_owned();
+    (repository, digest.map_or_else(|| Selector::Tag(tag.replace('+', "_")), |it| Selector::Digest(it.to_owned())))
 }
 
 fn unreadable(what: &str) -> Diagnostic {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use futures::future::try_join_all;
 
+use super::base::Logins;
 use super::folder::{Base, Tree};
-use super::host::Logins;
 use super::lookups::Pin;
 use super::objects::{Objects, Reader};
 use super::remote::{Kind, Remote};
@@ -285,7 +285,7 @@ impl Resolved {
         Ok(pins)
     }
 
-    /// Whether a new render would take another commit of one of these.
+    /// Whether a new render would take another version of one of these.
     pub async fn has_moved(&self, fetcher: &Fetcher, bases: Vec<RemoteBase>) -> Result<bool> {
         if bases.is_empty() {
             return Ok(false);
@@ -298,9 +298,10 @@ impl Resolved {
     }
 
     fn logins(&self) -> Logins {
-        let remotes = self.places.iter().filter_map(|(_, remote)| remote.as_ref());
-        let repositories = remotes.filter(|remote| matches!(remote.kind, Kind::Git(_)));
-        Logins(repositories.map(|remote| (remote.url.clone(), remote.credentials.clone())).collect())
+        let sources: Vec<_> = self.places.iter().filter_map(|(_, remote)| remote.clone()).collect();
+        let repositories = sources.iter().filter(|remote| matches!(remote.kind, Kind::Git(_)));
+        let repositories = repositories.map(|remote| (remote.url.clone(), remote.credentials.clone())).collect();
+        Logins { repositories, sources }
     }
 }
 

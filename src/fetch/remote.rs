@@ -10,9 +10,9 @@ use percent_encoding::percent_decode_str;
 use super::address::Address;
 use super::archive::{Builder, Format};
 use super::credentials::Credentials;
-use super::git::{Git, Reference};
+use super::git::{Git, Reference, SCHEMES};
 use super::lookups::{Lookup, Pin};
-use super::oci::{Repository, Selector};
+use super::oci::{Repository, Selector, split_reference};
 use super::snapshot::Snapshot;
 use super::web::{Download, Web};
 use super::{Fetcher, MAX_SOURCE_SIZE, chart, versions};
@@ -45,6 +45,8 @@ pub enum Kind {
     Chart {
         name: String,
         range: String,
+        /// For a registry that the index leads to.
+        is_plain: bool,
     },
     /// Its pin comes from the cluster.
     Flux {
@@ -67,20 +69,43 @@ impl Remote {
         } else if let Some(HttpSource { url, sha256, .. }) = http.map(|it| *it) {
             (url, Kind::Http { digest: sha256.map(|digits| format!("sha256:{}", digits.to_ascii_lowercase())) })
         } else if let Some(ChartSource { repository, name, version, plain_http, .. }) = chart.map(|it| *it) {
-            let repository = repository.trim_end_matches('/');
-            let range = version.unwrap_or_else(|| "*".to_owned());
-            let selector = match versions::version(&range) {
-                Some(_) => Selector::Tag(range.replace('+', "_")),
-                None => Selector::Semver(range.clone()),
-            };
-            match repository.starts_with("oci://") {
-                true => (format!("{repository}/{name}"), Kind::Oci { selector, is_plain: plain_http }),
-                false => (format!("{repository}/"), Kind::Chart { name, range }),
-            }
+            return Some(Self::of_chart(&repository, &name, version.as_deref().unwrap_or("*"), plain_http, credentials));
         } else {
             (String::new(), Kind::Flux { is_chart: flux?.kind == crate::api::FluxKind::HelmChart })
         };
         Some(Self { url, kind, credentials })
+    }
+
+    pub fn of_chart(repository: &str, name: &str, range: &str, is_plain: bool, credentials: Credentials) -> Self {
+        if !repository.starts_with("oci://") {
+            let kind = Kind::Chart { name: name.to_owned(), range: range.to_owned(), is_plain };
+            return Self { url: repository.to_owned(), kind, credentials };
+        }
+        let selector = match versions::tag_version(range) {
+            Some(_) => Selector::Tag(range.replace('+', "_")),
+            None => Selector::ChartVersion(range.to_owned()),
+        };
+        let url = format!("{}/{name}", repository.trim_end_matches('/'));
+        Self { url, kind: Kind::Oci { selector, is_plain }, credentials }
+    }
+
+    fn is_plain(&self) -> bool {
+        matches!(self.kind, Kind::Oci { is_plain: true, .. } | Kind::Chart { is_plain: true, .. })
+    }
+
+    fn is_on_server(&self, address: &Address, is_plain: bool) -> bool {
+        let own = Address::parse(&self.url, SCHEMES).or_else(|_| Address::parse(&self.url, &["oci"]));
+        own.is_ok_and(|own| own.on_the_web(self.is_plain()).is_same_server(&address.on_the_web(is_plain)))
+    }
+
+    /// Whether its spec says to talk to this registry without TLS.
+    pub fn is_plain_registry(&self, registry: &Address) -> bool {
+        self.is_plain() && self.is_on_server(registry, true)
+    }
+
+    /// Its login is for its own server. An index can list a chart on any, and so can a chart its dependencies.
+    pub fn credentials_for(&self, address: &Address, is_plain: bool) -> Credentials {
+        if self.is_on_server(address, is_plain) { self.credentials.clone() } else { self.credentials.for_others() }
     }
 
     /// It blocks for one cheap request, unless the spec names a digest or another release has just asked.
@@ -107,13 +132,13 @@ impl Remote {
                     Ok(Lookup { pin: Pin::new(None, &digest), condition })
                 })
             }),
-            Kind::Chart { name, range } => ask(&|last| self.look_up_chart(fetcher, name, range, last)),
+            Kind::Chart { name, range, .. } => ask(&|last| self.look_up_chart(fetcher, name, range, last)),
             Kind::Flux { .. } => Err(Diagnostic::error("a Flux artifact is found in the cluster")),
         }
     }
 
     fn look_up_chart(&self, fetcher: &Fetcher, name: &str, range: &str, last: Option<&Lookup>) -> Result<Lookup> {
-        let index = Address::web(&self.url)?.join("index.yaml")?;
+        let index = chart::index_of(&Address::web(&self.url)?);
         let reply = Web::new(fetcher, &self.credentials)?.get(&index, &self.credentials, last)?;
         if let Some(found) = reply.unchanged(last) {
             return Ok(found);
@@ -121,11 +146,27 @@ impl Remote {
         let condition = reply.condition();
         let chart::Listed { version, address, digest } =
             chart::find(reply.download(chart::LARGEST_INDEX)?.file, &index, name, range)?;
+        if address.scheme == "oci" {
+            let pin = self.look_up_in_registry(fetcher, &address, &version, digest.as_deref());
+            return Ok(Lookup { pin: pin.map_err(|error| error.context(&address))?, condition });
+        }
         let digest = match digest {
             Some(digest) => digest,
             None => self.keep(fetcher, &address, self.download(fetcher, &address, MAX_SOURCE_SIZE)?)?,
         };
         Ok(Lookup { pin: Pin { url: Some(address.to_url()), ..Pin::new(Some(&version), &digest) }, condition })
+    }
+
+    fn look_up_in_registry(&self, fetcher: &Fetcher, listed: &Address, version: &str, digest: Option<&str>) -> Result<Pin> {
+        let (address, selector) = split_reference(listed, version);
+        let url = address.to_url();
+        let credentials = self.credentials_for(&address, self.is_plain());
+        let mut repository = Repository::new(fetcher, &url, self.is_plain(), &credentials)?;
+        let manifest = repository.look_up(&selector)?.digest;
+        if let Some(expected) = digest {
+            repository.verify(&manifest, expected)?;
+        }
+        Ok(Pin { url: Some(url), ..Pin::new(Some(version), &manifest) })
     }
 
     /// The pinned files. It blocks while it fetches them, unless they are in the cache.
@@ -134,11 +175,8 @@ impl Remote {
         let credentials = &self.credentials;
         match &self.kind {
             Kind::Git(_) => return Git { fetcher, url, credentials }.snapshot(&pin.digest),
-            Kind::Oci { is_plain, .. } => {
-                fetcher.cached(&format!("{is_plain} {url}"), &pin.digest, credentials, || {
-                    Repository::new(fetcher, url, *is_plain, credentials)?.fetch(&pin.digest)
-                })
-            }
+            Kind::Oci { .. } => self.fetch_from_registry(fetcher, url, pin),
+            Kind::Chart { .. } if url.starts_with("oci://") => self.fetch_from_registry(fetcher, url, pin),
             Kind::Http { .. } | Kind::Chart { .. } | Kind::Flux { .. } => Address::web(url).and_then(|address| {
                 fetcher.cached(&self.place(&address), &pin.digest, credentials, || {
                     let download = match &pin.content {
@@ -152,6 +190,14 @@ impl Remote {
             }),
         }
         .map_err(|error| about(url, error))
+    }
+
+    fn fetch_from_registry(&self, fetcher: &Fetcher, url: &str, pin: &Pin) -> Result<Arc<Snapshot>> {
+        let is_plain = self.is_plain();
+        let credentials = self.credentials_for(&Address::parse(url, &["oci"])?, is_plain);
+        fetcher.cached(&format!("{is_plain} {url}"), &pin.digest, &credentials, || {
+            Repository::new(fetcher, url, is_plain, &credentials)?.fetch(&pin.digest)
+        })
     }
 
     /// A pin that outlasts what the server has now. A web server and Flux keep no old versions, so it carries theirs.
@@ -171,9 +217,7 @@ impl Remote {
 
     fn download(&self, fetcher: &Fetcher, address: &Address, limit: Size) -> Result<Download> {
         let fetcher = if matches!(self.kind, Kind::Flux { .. }) { &fetcher.for_flux() } else { fetcher };
-        // An index can list a chart on any server.
-        let is_own = Address::web(&self.url).is_ok_and(|own| own.is_same_server(address));
-        let credentials = if is_own { &self.credentials } else { &self.credentials.only_trust() };
+        let credentials = &self.credentials_for(address, false);
         Web::new(fetcher, credentials)?.get(address, credentials, None)?.download(limit)
     }
 

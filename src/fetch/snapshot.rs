@@ -13,6 +13,8 @@ pub struct Snapshot {
     pub by_path: BTreeMap<String, Blob>,
     /// The length of `content`.
     pub size: u64,
+    /// Whether it is a packaged chart, to which `.helmignore` has been applied already.
+    pub is_package: bool,
 }
 
 #[derive(Clone, Copy)]

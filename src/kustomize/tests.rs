@@ -12,7 +12,7 @@ use super::pipeline::{self, Output};
 use super::remote::Remote;
 use super::schema::Schema;
 use super::{json_patch, merge};
-use crate::files::{Chart, Entry, Files, Host};
+use crate::files::{Chart, Dependency, Entry, Files, Host};
 use crate::yaml::{self, Diagnostic, Document, Node, Origin, Result, SourceFile};
 
 /// One empty folder.
@@ -34,10 +34,18 @@ impl Files for Bare {
     fn walk(&self, _: &str) -> Result<Vec<String>> {
         nothing()
     }
+
+    fn walk_chart(&self, _: &str) -> Result<Vec<String>> {
+        nothing()
+    }
 }
 
 impl Host for Bare {
     fn checkout(&self, _: &str, _: &str) -> Result<String> {
+        nothing()
+    }
+
+    fn dependency(&self, _: &Dependency) -> Result<String> {
         nothing()
     }
 

@@ -76,6 +76,8 @@ impl Pool {
             Message::Locate(path) => send(socket, &host.locate(&path)),
             Message::Read(path) => send(socket, &host.read(&path)),
             Message::Walk(folder) => send(socket, &host.walk(&folder)),
+            Message::WalkChart(folder) => send(socket, &host.walk_chart(&folder)),
+            Message::Dependency(dependency) => send(socket, &host.dependency(&dependency)),
             Message::Checkout { url, reference } => send(socket, &host.checkout(&url, &reference)),
             Message::Download(url) => send(socket, &host.download(&url)),
             Message::Template(chart) => send(socket, &host.template(&chart)),
@@ -189,7 +191,7 @@ impl Worker {
                 Message::Done { is_fat } => return Ok((receive(&self.socket, limits.output.0)?, is_fat)),
                 Message::Running(file) => (*running, left) = (file, left.saturating_sub(asked.elapsed())),
                 question => {
-                    let is_fetch = matches!(question, Message::Checkout { .. });
+                    let is_fetch = matches!(question, Message::Checkout { .. } | Message::Dependency(_));
                     let received = Instant::now();
                     answer(question, &self.socket)?;
                     left = left.saturating_sub(if is_fetch { received - asked } else { asked.elapsed() });

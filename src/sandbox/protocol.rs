@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{CelRule, HealthCode, Input, Policies, Subject};
-use crate::files::{Chart, Lookup, Target};
+use crate::files::{Chart, Dependency, Lookup, Target};
 use crate::k8s::ObjectId;
 
 #[derive(Serialize, Deserialize)]
@@ -29,6 +29,8 @@ pub enum Message {
     Locate(String),
     Read(String),
     Walk(String),
+    WalkChart(String),
+    Dependency(Dependency),
     Checkout {
         url: String,
         reference: String,

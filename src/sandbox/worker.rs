@@ -14,7 +14,7 @@ use super::family::status_bytes;
 use super::protocol::{Job, Message, receive, send};
 use super::{Size, child};
 use crate::engine::{self, Capabilities, Cluster, Found, HelmRecord, Keyring, Namespace};
-use crate::files::{Answer, Chart, Entry, Files, Host, Installed, Lookup, Target};
+use crate::files::{Answer, Chart, Dependency, Entry, Files, Host, Installed, Lookup, Target};
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Result};
 
@@ -95,11 +95,19 @@ impl Files for Parent {
     fn walk(&self, folder: &str) -> Result<Vec<String>> {
         self.ask(Message::Walk(folder.into()))
     }
+
+    fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
+        self.ask(Message::WalkChart(folder.into()))
+    }
 }
 
 impl Host for Parent {
     fn checkout(&self, url: &str, reference: &str) -> Result<String> {
         self.ask(Message::Checkout { url: url.into(), reference: reference.into() })
+    }
+
+    fn dependency(&self, dependency: &Dependency) -> Result<String> {
+        self.ask(Message::Dependency(dependency.clone()))
     }
 
     fn download(&self, url: &str) -> Result<Vec<u8>> {

@@ -11,6 +11,7 @@ mod packed;
 mod release;
 pub mod set;
 mod store;
+mod tolerance;
 
 pub use admission::{Novelty, Offer, Rollback};
 pub use basis::Basis;

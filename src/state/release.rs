@@ -40,6 +40,9 @@ pub struct State {
     /// Each Helm release's name, with its latest `.Release.Revision`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub helm_revisions: BTreeMap<String, u32>,
+    /// Each covers a chart, and values that its schema refuses and the first release applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tolerated: Vec<Digest>,
 }
 
 /// What was rolled back. It is not applied again until something else has been.

@@ -18,7 +18,7 @@ use rules::Layers;
 /// From the bottom up. A module may use only those in earlier rows, and not those beside it.
 const LAYERS: Layers = &[
     &["yaml"],
-    &["k8s", "files", "sync", "wording"],
+    &["k8s", "files", "range", "sync", "wording"],
     &["ytt", "kustomize", "snipper", "openshift"],
     &["engine"],
     &["sandbox"],

@@ -3,8 +3,13 @@
 mod calls;
 mod definitions;
 mod install;
-mod output;
 mod release;
+mod coalesce;
+mod dependencies;
+mod outline;
+mod output;
+pub(super) mod prepare;
+mod schema;
 
 use self::calls::Calls;
 pub use self::release::take_over;

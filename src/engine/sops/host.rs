@@ -8,7 +8,7 @@ use crate::engine::keyring::Keyring;
 use crate::engine::secrets::Secrets;
 use crate::engine::source::Source;
 use crate::engine::values::Values;
-use crate::files::{self, Chart, Entry, Files, Host};
+use crate::files::{self, Chart, Dependency, Entry, Files, Host};
 use crate::yaml::{Diagnostic, Node, Origin, Result, Value};
 
 /// [`PREFIX`] in base64, as it is in a Secret's `data`.
@@ -95,11 +95,19 @@ impl Files for Decrypting<'_> {
     fn walk(&self, folder: &str) -> Result<Vec<String>> {
         self.host.walk(folder)
     }
+
+    fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
+        self.host.walk_chart(folder)
+    }
 }
 
 impl Host for Decrypting<'_> {
     fn checkout(&self, url: &str, reference: &str) -> Result<String> {
         self.host.checkout(url, reference)
+    }
+
+    fn dependency(&self, dependency: &Dependency) -> Result<String> {
+        self.host.dependency(dependency)
     }
 
     fn download(&self, url: &str) -> Result<Vec<u8>> {

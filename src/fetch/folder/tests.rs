@@ -18,7 +18,7 @@ fn tree(entries: impl IntoIterator<Item = String>) -> Tree {
     }
     let mut content = TempFile::new().unwrap();
     content.write_all(&bytes).unwrap();
-    let snapshot = Snapshot { content, by_path, size: bytes.len() as u64 };
+    let snapshot = Snapshot { content, by_path, size: bytes.len() as u64, is_package: false };
     Tree { base: Base::Snapshot(snapshot.into()), ..Tree::default() }
 }
 
@@ -32,6 +32,19 @@ fn assert_refused(entries: impl IntoIterator<Item = String>, limit: &str) {
 fn a_listing_has_names_that_sort_around_the_slash() {
     let paths = ["a-b", "a.b/c", "a/b/c", "a/b0", "a/d", "a0", "a0b/c", "b"];
     assert_eq!(tree(paths.map(str::to_owned)).walk("").unwrap(), paths);
+}
+
+#[test]
+fn a_chart_has_its_hidden_folders_and_only_a_package_has_what_it_ignores() {
+    let paths = [".ci/a", ".git/b", "files/.ssh/config", "files/.ssh/gone -> nothing", "files/c.json", "templates/.d"];
+    let mut chart = tree(paths.map(str::to_owned));
+    chart.in_memory.insert(IGNORE_FILE.to_owned(), Arc::from(&b".ci/\n*.json"[..]));
+    assert_eq!(chart.walk_chart("").unwrap(), [IGNORE_FILE, "files/.ssh/config"]);
+
+    let mut package = tree([IGNORE_FILE, ".git/b", "templates/.d"].map(str::to_owned));
+    let Base::Snapshot(snapshot) = &mut package.base else { unreachable!() };
+    Arc::get_mut(snapshot).unwrap().is_package = true;
+    assert_eq!(package.walk_chart("").unwrap(), [".git/b", IGNORE_FILE, "templates/.d"]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use std::process::Command;
 use std::{env, io};
 
 use super::AGE_VARIABLES;
-use crate::files::{Chart, ChartValues, Files};
+use crate::files::{Chart, ChartLocation, ChartValues, Files};
 use crate::sandbox::temp::{SecretFile, Workspace};
 use crate::sandbox::{Limits, Profile, Tool};
 use crate::yaml::{Diagnostic, Result};
@@ -66,7 +66,7 @@ impl Helm<'_> {
             ("--skip-tests", chart.skip_tests),
             ("--generate-name", chart.release_name.is_none()),
             // A schema's `$ref` makes helm read any file or address.
-            ("--skip-schema-validation", !self.is_personal),
+            ("--skip-schema-validation", !self.is_personal || matches!(chart.location, ChartLocation::Assembled(_))),
         ];
         command.args(switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag));
         command.arg("--").args(&chart.release_name).arg(folder);

@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use super::{Helm, cannot_write};
 use crate::fetch::MAX_SOURCE_SIZE;
-use crate::files::{self, ChartLocation, Files};
+use crate::fetch::helmignore::{IGNORE_FILE, IgnoreRules};
+use crate::files::{self, ChartLocation, ChartPart, Files};
 use crate::sandbox::Profile;
 use crate::sandbox::temp::Workspace;
 use crate::yaml::{Diagnostic, Result};
@@ -18,17 +19,11 @@ impl Helm<'_> {
         let folder = home.path().join(CHART_FOLDER);
         match location {
             ChartLocation::Folder(from) => {
-                let started = Instant::now();
-                let mut size = 0;
-                for path in files.walk(from)? {
-                    self.limits.check_time(started.elapsed())?;
-                    let bytes = files.read(&files::join(from, &path))?;
-                    size += bytes.len() as u64;
-                    if size > MAX_SOURCE_SIZE.0 {
-                        return Err(Diagnostic::error(format!("the chart is past the limit of {MAX_SOURCE_SIZE}")));
-                    }
-                    home.write(&format!("{CHART_FOLDER}/{path}"), &bytes).map_err(cannot_write)?;
-                }
+                self.write(&[ChartPart { folder: from.clone(), place: ".".to_owned() }], files, home)?;
+                Ok(folder)
+            }
+            ChartLocation::Assembled(parts) => {
+                self.write(parts, files, home)?;
                 Ok(folder)
             }
             ChartLocation::Repository { .. } if !self.is_personal => {
@@ -49,5 +44,42 @@ impl Helm<'_> {
                 Ok(folder.join(files::name(name)))
             }
         }
+    }
+
+    fn write(&self, parts: &[ChartPart], files: &dyn Files, home: &Workspace) -> Result<()> {
+        let started = Instant::now();
+        let mut size = 0;
+        let mut written = Vec::new();
+        let mut ignore_file = None;
+        for ChartPart { folder, place } in parts {
+            for path in files.walk_chart(folder)? {
+                self.limits.check_time(started.elapsed())?;
+                let target = files::join(place, &path);
+                // A worker names the place, and is not trusted.
+                if !files::is_within(&target, ".") {
+                    return Err(Diagnostic::error(format!("`{place}` is not a place in the chart")));
+                }
+                let bytes = files.read(&files::join(folder, &path))?;
+                size += bytes.len() as u64;
+                if size > MAX_SOURCE_SIZE.0 {
+                    return Err(Diagnostic::error(format!("the chart is past the limit of {MAX_SOURCE_SIZE}")));
+                }
+                home.write(&format!("{CHART_FOLDER}/{target}"), &bytes).map_err(cannot_write)?;
+                if target == IGNORE_FILE {
+                    ignore_file = Some(bytes);
+                }
+                written.push(target);
+            }
+        }
+        // helm applies the rules to all of a folder, where they are not meant for a package or a dependency.
+        let Some(bytes) = ignore_file else { return Ok(()) };
+        let rules = IgnoreRules::parse(&bytes);
+        for path in &written {
+            self.limits.check_time(started.elapsed())?;
+            if !rules.as_ref().is_ok_and(|rules| !rules.hides(path)) {
+                return home.write(&format!("{CHART_FOLDER}/{IGNORE_FILE}"), &[]).map(drop).map_err(cannot_write);
+            }
+        }
+        Ok(())
     }
 }

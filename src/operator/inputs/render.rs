@@ -53,6 +53,8 @@ pub struct Candidate {
     /// The versions that it was rendered from, which whoever shows them fills in.
     pub sources: Versions,
     pub warnings: Vec<String>,
+    /// For each chart whose schema refuses its values, a digest of both, and the problems.
+    pub schema_violations: Vec<(Digest, String)>,
     /// The apiVersion and kind of objects that were taken to be namespaced because nobody knew.
     pub unknown_kinds: Vec<(String, String)>,
     /// `None` if only another render could tell whether it still holds.
@@ -276,12 +278,14 @@ impl Work {
             is_sensitive: self.subject.resolved.is_sensitive || rendered.is_sensitive,
             ..Offer::default()
         };
+        let violation = |it: &engine::SchemaViolation| (Digest::of(keys.root(), [it.subject]), it.error.to_string());
         let held = self.attempt.tools.allowance.admit(&self.attempt.name.namespace, Arc::new(render));
         Ok(Candidate {
             render: held.map_err(|why| NotReady::new(Reason::RenderFailed, why))?,
             offer,
             sources: Versions::new(),
             warnings,
+            schema_violations: rendered.schema_violations.iter().map(violation).collect(),
             unknown_kinds: rendered.unknown_kinds,
             basis: None,
         })

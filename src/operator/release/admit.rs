@@ -157,6 +157,7 @@ impl Admission {
         } else if !renderer.is_current() {
             return Err(NotReady::new(Reason::Progressing, "rendering"));
         }
+        super::schema::enforce(env, &mut deployed.ledger, candidate, renderer.is_fresh())?;
         if is_new(env, deployed, candidate) {
             check_cycle(env)?;
             self.dependencies

@@ -29,6 +29,7 @@ mod rights;
 mod rollback;
 mod rolling;
 mod rollout;
+mod schema;
 mod status;
 mod upcoming;
 mod upstream;

@@ -216,7 +216,9 @@ impl Loader {
     }
 
     pub async fn render(&self, unit: &Unit) -> Result<Rendered> {
-        self.run(unit, |pool, input, files, cluster| pool.render(input, files, cluster)).await
+        let rendered = self.run(unit, |pool, input, files, cluster| pool.render(input, files, cluster)).await?;
+        Diagnostic::all(rendered.schema_violations.iter().map(|violation| violation.error.clone()))?;
+        Ok(rendered)
     }
 
     /// The objects of every release, with their secrets, and the warnings, each once.

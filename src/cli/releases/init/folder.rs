@@ -63,9 +63,16 @@ impl Files for Recording {
 
     /// A hidden file may be an .env, so it comes along only if something asks for it by name.
     fn walk(&self, folder: &str) -> Result<Vec<String>> {
-        let is_hidden = |path: &String| path.split('/').any(|part| part.starts_with('.') && part != ".helmignore");
         Ok(Disk.walk(folder)?.into_iter().filter(|path| !is_hidden(path)).collect())
     }
+
+    fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
+        Ok(Disk.walk_chart(folder)?.into_iter().filter(|path| !is_hidden(path)).collect())
+    }
+}
+
+fn is_hidden(path: &str) -> bool {
+    path.split('/').any(|part| part.starts_with('.') && part != ".helmignore")
 }
 
 fn inline(folder: &str) -> Result<Value> {
