@@ -67,7 +67,12 @@ pub enum ChartLocation {
     Folder(String),
     /// A chart and the dependencies that were added to it. Its values have been checked against the schemas.
     Assembled(Vec<ChartPart>),
-    Repository { url: String, name: String, version: Option<String>, devel: bool },
+    Repository {
+        url: String,
+        name: String,
+        version: Option<String>,
+        devel: bool,
+    },
 }
 
 /// The chart in one folder, and its place in a whole.

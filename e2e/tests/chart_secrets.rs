@@ -161,7 +161,7 @@ fn taking_over_from_helm_restarts_nothing_and_keeps_its_secrets_and_its_count() 
     for _ in 0..2 {
         let mut helm = home.command("helm");
         run(
-            helm.env("KUBECONFIG", &world.plane().kubeconfig),
+            helm.env("KUBECONFIG", world.plane().kubeconfig()),
             &world.text("upgrade --install app chart --namespace $NS"),
         );
     }

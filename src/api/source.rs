@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DNS_LABEL, DNS_SUBDOMAIN, Values, ValuesFrom};
-use crate::engine::Renderer;
+use crate::engine::{Crds, Renderer};
 
 /// A folder of files, and how to render it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -85,6 +85,12 @@ pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 53), regex(pattern = DNS_SUBDOMAIN))]
     pub release_name: Option<String>,
+
+    /// What becomes of the definitions in a chart's crds/. Upgrade, the default, applies them like other objects.
+    /// Create makes those that are missing and never changes them. Skip leaves the folder out. A definition that
+    /// someone else manages is never overwritten.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crds: Option<Crds>,
 
     /// Gives this source only the part of the release's values at this path, such as "cache" or "apps.shop".
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -52,7 +52,7 @@ impl Applier {
         }
         let spec = &holder.value["spec"];
         let mut kinds = self.client.discovery().served().await?;
-        kinds.retain(|Served { kind, resource, is_listable }| {
+        kinds.retain(|Served { kind, resource, is_listable, .. }| {
             let is_defined =
                 spec["group"] == split_api_version(&resource.api_version).0 && spec["names"]["kind"] == *kind;
             *is_listable && if is_namespace(id) { resource.namespaced && kind != "Event" } else { is_defined }

@@ -114,7 +114,8 @@ fn omit_zeros(value: &mut Value, live: &Value) {
         Value::Object(fields) => fields.retain(|key, field| {
             omit_zeros(field, &live[key]);
             let is_zero = *field == false || *field == 0 || *field == "";
-            let is_omitted = field.as_array().is_some_and(Vec::is_empty) || (is_zero && OMITTED_IF_ZERO.contains(&&**key));
+            let is_omitted =
+                field.as_array().is_some_and(Vec::is_empty) || (is_zero && OMITTED_IF_ZERO.contains(&&**key));
             !is_omitted || !live[key].is_null()
         }),
         Value::Array(items) => items.iter_mut().enumerate().for_each(|(at, item)| omit_zeros(item, &live[at])),
@@ -212,7 +213,8 @@ fn counterpart<'a>(
     managed: Option<&'a FieldSet>,
 ) -> Option<(usize, Option<&'a FieldSet>)> {
     let keyed = managed.into_iter().flat_map(FieldSet::children);
-    let keyed: Vec<(Value, _)> = keyed.filter_map(|(key, fields)| Some((key.strip_prefix("k:")?.parse().ok()?, fields))).collect();
+    let keyed: Vec<(Value, _)> =
+        keyed.filter_map(|(key, fields)| Some((key.strip_prefix("k:")?.parse().ok()?, fields))).collect();
     if !keyed.is_empty() {
         let (keys, fields) = keyed.iter().find(|(keys, _)| has_all_of(item, keys))?;
         return Some((live.iter().position(|own| has_all_of(own, keys))?, Some(*fields)));

@@ -96,6 +96,9 @@ mod tests {
         let claimed = json!({"f:labels": {"f:old": {}, "f:shared": {}}, "f:mounts": {one: {}, two: {}}, "f:probe": {"f:path": {}}});
         let kept = json!({"f:labels": {"f:shared": {}}, "f:mounts": {one: {"f:name": {}}}});
         prune(&mut object, &FieldSet::parse(&claimed), &FieldSet::parse(&kept));
-        assert_eq!(object, json!({"labels": {"shared": "b", "theirs": "c"}, "mounts": [{"name": "a", "mountPath": "/one"}]}));
+        assert_eq!(
+            object,
+            json!({"labels": {"shared": "b", "theirs": "c"}, "mounts": [{"name": "a", "mountPath": "/one"}]})
+        );
     }
 }

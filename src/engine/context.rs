@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::chart_parts::ChartParts;
 use super::cluster::{Capabilities, Cluster, HelmRecord, Namespace};
 use super::history::HelmRelease;
 use super::input::Input;
@@ -24,6 +25,7 @@ pub struct Context<'a> {
     pub cluster: &'a dyn Cluster,
     pub keys: &'a dyn Keyring,
     pub warnings: RefCell<Vec<Diagnostic>>,
+    pub chart_parts: RefCell<ChartParts>,
     /// Passwords that the render made up, which messages must not show.
     pub generated: RefCell<Vec<String>>,
     /// What charts found in Secrets.
@@ -59,6 +61,7 @@ impl<'a> Context<'a> {
             cluster,
             keys,
             warnings: RefCell::default(),
+            chart_parts: RefCell::default(),
             generated: RefCell::default(),
             looked_up: RefCell::default(),
             charts: RefCell::default(),

@@ -2,8 +2,9 @@
 
 use indexmap::IndexMap;
 
+use super::hooks::hook_of;
 use super::object::Draft;
-use crate::k8s::{ObjectId, Wish, find_mark, unhonoured};
+use crate::k8s::{ARGO_DELETE_POLICY, ARGO_HOOK, ARGO_WAVE, ObjectId, Wish, find_mark, unhonoured};
 use crate::yaml::{Diagnostic, Node};
 
 /// Takes them out, and returns each with its mark.
@@ -19,12 +20,25 @@ pub fn take_ignored(objects: &mut Vec<Draft>) -> Vec<(ObjectId, String)> {
     ignored
 }
 
+/// Whether `spec.argoHooks` has this annotation of the object followed.
+fn is_followed_for_argo(name: &str, root: &Node) -> bool {
+    match name {
+        ARGO_WAVE => true,
+        ARGO_HOOK => hook_of(root, true).is_some_and(|hook| hook.is_argo),
+        ARGO_DELETE_POLICY => hook_of(root, true).is_some(),
+        _ => false,
+    }
+}
+
 /// One for each kind of instruction, at the first object that has it.
-pub fn warnings(objects: &[Draft]) -> Vec<Diagnostic> {
+pub fn warnings(objects: &[Draft], follows_argo: bool) -> Vec<Diagnostic> {
     let mut found = IndexMap::new();
     for object in objects {
         let annotations = object.root.get("metadata").and_then(|metadata| metadata.get("annotations"));
         for (name, value) in annotations.into_iter().flat_map(|annotations| annotations.entries()) {
+            if follows_argo && is_followed_for_argo(&name.to_string(), &object.root) {
+                continue;
+            }
             if let Some(row) = unhonoured(&name.to_string(), &value.to_string()) {
                 found.entry(row).or_insert((&object.id, name.to_string(), value, 0)).3 += 1;
             }

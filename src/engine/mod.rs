@@ -3,6 +3,7 @@
 //! It is pure. Whatever it finds that it needs, it asks of [`crate::files::Host`], [`Cluster`] and [`Keyring`], so the
 //! same input and the same answers always give the same objects.
 
+mod chart_parts;
 mod checksum;
 mod cluster;
 mod context;
@@ -14,6 +15,7 @@ mod generated;
 mod health;
 mod helm;
 mod history;
+mod hooks;
 mod input;
 mod keyring;
 mod lint;
@@ -36,16 +38,16 @@ pub use cluster::{Capabilities, Cluster, Found, HelmRecord, MAX_LOOKUP_BYTES, Na
 pub use digest::{Digest, Fields, Key};
 pub use explain::{Edit, Explanation, Field, Subject};
 pub use health::{CelRule, HealthCode, health};
-pub use history::{ChartNotes, Expiry, HelmRelease, History};
 pub use helm::prepare::SchemaViolation;
+pub use history::{ChartNotes, Expiry, HelmRelease, History};
 pub use input::Input;
 pub use keyring::Keyring;
-pub use object::{Object, SERVER_METADATA, written_id};
+pub use object::{Handling, Object, SERVER_METADATA, written_id};
 pub use pipeline::{Rendered, explain, graph, render};
 pub use policy::{Policies, PolicyReport, Violation, builtin_names};
 pub use references::{Edge, Graph, Link, link};
 pub use secrets::Secrets;
 #[cfg(fuzzing)]
 pub use sops::fuzz;
-pub use source::{Renderer, Source};
+pub use source::{Crds, Renderer, Source};
 pub use values::Values;

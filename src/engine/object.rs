@@ -1,12 +1,15 @@
-//! Documents become objects: each gets an id that no other has, and a namespace if its kind takes one.
+//! Documents become objects: each gets an id that only a hook may share, and a namespace if its kind takes one.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
+use super::chart_parts::is_definition;
 use super::cluster::Cluster;
+use super::hooks::may_share_a_name;
 use super::sops;
+use super::source::Crds;
 use crate::k8s::{ObjectId, Scope, split_api_version};
 use crate::yaml::{Diagnostic, Document, Json, Node, Origin, Result};
 
@@ -33,6 +36,17 @@ pub struct Object {
     pub json: String,
     /// The `file:line` of its document.
     pub origin: String,
+    pub handling: Handling,
+}
+
+/// What the release's spec says about applying an object, which its content does not show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Handling {
+    /// For a definition from a chart's `crds/`.
+    pub crds: Option<Crds>,
+    /// Whether Argo CD's hook and wave annotations count.
+    pub follows_argo: bool,
 }
 
 /// An object that the pipeline is still working on.
@@ -42,12 +56,13 @@ pub struct Draft {
 }
 
 impl Object {
-    pub(super) fn new(Draft { id, root }: Draft) -> Result<Self> {
+    pub(super) fn new(Draft { id, root }: Draft, handling: Handling) -> Result<Self> {
         Ok(Self {
             api_version: root.str_at(&["apiVersion"]).unwrap_or_default().to_owned(),
             json: Json::default().write(&root).map_err(|error| error.context(&id))?,
             origin: start(&root).to_string(),
             id,
+            handling,
         })
     }
 }
@@ -70,8 +85,7 @@ impl<'a> Scopes<'a> {
     }
 
     pub fn learn(&mut self, root: &Node) {
-        if root.str_at(&["kind"]) == Some("CustomResourceDefinition")
-            && root.str_at(&["apiVersion"]).is_some_and(|version| version.starts_with("apiextensions.k8s.io/"))
+        if is_definition(root)
             && let Some((group, kind, scope)) = Scope::defined_by(root)
         {
             self.by_kind.insert((group.to_owned(), kind.to_owned()), Some(scope));
@@ -111,6 +125,7 @@ impl<'a> Scopes<'a> {
 pub fn identify(
     documents: Vec<Document>,
     target_namespace: &str,
+    follows_argo: bool,
     scopes: &mut Scopes<'_>,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Draft>> {
@@ -128,11 +143,16 @@ pub fn identify(
         settle_metadata(draft, scope, target_namespace);
     }
 
-    let mut by_id = HashMap::with_capacity(drafts.len());
+    let mut by_id = HashMap::<_, Vec<&Node>>::with_capacity(drafts.len());
     let mut repeats = Vec::new();
     for Draft { id, root } in &drafts {
+        let namesakes = by_id.entry(id).or_default();
+        let rival = namesakes.iter().find(|earlier| !may_share_a_name(earlier, root, follows_argo));
+        let Some(first) = rival.copied().map(start) else {
+            namesakes.push(root);
+            continue;
+        };
         let second = start(root);
-        let Some(first) = by_id.insert(id, second) else { continue };
         let steps = [first, second].map(|origin| origin.file().map_or("", |file| &file.step));
         let message = match steps {
             [one, other] if one != other => format!("the sources `{one}` and `{other}` both render {id}"),

@@ -1,28 +1,34 @@
 //! The steps of a render in their order, and the two other views of them: `explain` and `graph`.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 
+use super::chart_parts::{Occasional, Part, collapse_definitions};
 use super::cluster::Cluster;
 use super::context::Context;
 use super::explain::{Explanation, Subject, read_trace};
-use super::history::ChartNotes;
 use super::helm::prepare::{Preparing, SchemaViolation};
+use super::history::ChartNotes;
 use super::input::Input;
 use super::keyring::Keyring;
-use super::object::{self, Draft, Object};
+use super::object::{self, Draft, Handling, Object};
 use super::policy::{Policies, PolicyReport};
 use super::references::{Graph, Linker};
 use super::secrets::Secrets;
+use super::source::Crds;
 use super::workloads::Workloads;
-use super::{checksum, dialect, foreign, generated, helm, lint, overlay, sops, values};
+use super::{checksum, dialect, foreign, generated, helm, hooks, lint, overlay, sops, values};
 use crate::files::Host;
 use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Document, Identity, Origin, Result, Value, trace};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Rendered {
-    /// In the order of the sources.
+    /// In the order of the sources. A hook can have the id of another object.
     pub objects: Vec<Object>,
+    /// The test hooks of charts, which run only on request.
+    pub tests: Vec<Object>,
     /// The objects that were left out, each with the mark that says to ignore it.
     pub ignored: Vec<(ObjectId, String)>,
     /// What the objects cannot do without and the release does not hold, each with one that refers to it.
@@ -49,14 +55,18 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
     let (mut rendered, mut secrets) = in_context(input, host, cluster, keys, |context, workloads| {
         let own = &context.input.pipeline.policies;
         let policies = context.input.admin_policies.with_release(own, &context.checksums().workloads, context)?;
-        let (mut linker, mut objects, _) = build(context, workloads)?;
+        let (mut linker, mut objects, mut identities) = build(context, workloads)?;
         if helm::take_over(context, &objects)? {
-            (linker, objects, _) = build(context, workloads)?;
+            (linker, objects, identities) = build(context, workloads)?;
         }
         let kept = generated::keep(context, &mut objects, || build(context, workloads).map(|built| built.1))?;
         let expiry = generated::first_expiry(context, &objects);
+        let Sorted { mut objects, mut occasional, mut tests, crds } = sort_out(context, objects, identities);
+        let follows_argo = context.input.pipeline.argo_hooks;
         let ignored = foreign::take_ignored(&mut objects);
-        context.warn(foreign::warnings(&objects));
+        foreign::take_ignored(&mut occasional);
+        foreign::take_ignored(&mut tests);
+        context.warn(foreign::warnings(&objects, follows_argo));
         lint::check(&objects)?;
         let dangling = context.input.pipeline.references.as_ref().and_then(|references| references.dangling);
         let outside = linker.outside(&objects, &ignored, dangling.unwrap_or_default(), context.cluster)?;
@@ -69,8 +79,14 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
         context.warn(warnings);
         let charts = context.charts.take();
         context.warn(host.warnings.take());
+        context.warn(warnings_of_occasional(&policies, &occasional));
+        let finish = |draft: Draft| {
+            let handling = Handling { crds: crds.get(&draft.id).copied(), follows_argo };
+            Object::new(draft, handling)
+        };
         Ok(Rendered {
-            objects: objects.into_iter().map(Object::new).collect::<Result<_>>()?,
+            objects: objects.into_iter().chain(occasional).map(finish).collect::<Result<_>>()?,
+            tests: tests.into_iter().map(finish).collect::<Result<_>>()?,
             ignored,
             needed: outside.needed,
             warnings: context.warnings.take(),
@@ -88,9 +104,51 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
         secrets.scrub(std::slice::from_mut(&mut violation.error));
     }
     rendered.is_sensitive = !secrets.is_empty();
-    secrets.add_objects(rendered.objects.iter().map(|object| (&object.id, &*object.json)));
+    secrets.add_objects(rendered.objects.iter().chain(&rendered.tests).map(|object| (&object.id, &*object.json)));
     secrets.check_size()?;
     Ok(Rendered { secrets, ..rendered })
+}
+
+#[derive(Default)]
+struct Sorted {
+    objects: Vec<Draft>,
+    /// The delete and rollback hooks of charts.
+    occasional: Vec<Draft>,
+    tests: Vec<Draft>,
+    /// The policy for each definition that is from a chart's `crds/`.
+    crds: HashMap<ObjectId, Crds>,
+}
+
+fn sort_out(context: &Context<'_>, drafts: Vec<Draft>, identities: Vec<Identity>) -> Sorted {
+    let parts = context.chart_parts.borrow();
+    let mut sorted = Sorted::default();
+    for (draft, identity) in drafts.into_iter().zip(identities) {
+        // An overlay may have given a hook other events.
+        let hook = || hooks::hook_of(&draft.root, context.input.pipeline.argo_hooks);
+        match parts.get(identity) {
+            Some(Part::Definition(crds)) => {
+                sorted.crds.insert(draft.id.clone(), crds);
+                sorted.objects.push(draft);
+            }
+            Some(Part::Occasional(_)) => match hook().filter(|hook| !hook.is_for_install_or_upgrade()) {
+                Some(hook) if hook.is_only_a_test() => sorted.tests.push(draft),
+                Some(_) => sorted.occasional.push(draft),
+                None => sorted.objects.push(draft),
+            },
+            None => sorted.objects.push(draft),
+        }
+    }
+    sorted
+}
+
+/// Such a hook may never run, so a policy stops it at its turn and does not stop the render.
+fn warnings_of_occasional(policies: &Policies, hooks: &[Draft]) -> Vec<Diagnostic> {
+    if hooks.is_empty() {
+        return Vec::new();
+    }
+    let denials = policies.check(hooks).map_or_else(|error| vec![error], |report| report.denials);
+    let warning = |denial| Diagnostic::warning(format!("a delete or rollback hook will be refused: {denial}"));
+    denials.into_iter().map(warning).collect()
 }
 
 /// Every step that set the fields of one object. It does not stop at what a policy would deny.
@@ -119,7 +177,10 @@ pub fn explain(
 /// The objects and the references between them, dangling or not.
 pub fn graph(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn Keyring) -> Result<Graph> {
     let found = in_context(input, &Preparing::new(host), cluster, keys, |context, workloads| {
-        let (linker, objects, _) = build(context, workloads)?;
+        let (linker, objects, identities) = build(context, workloads)?;
+        let mut objects = sort_out(context, objects, identities).objects;
+        let mut seen = HashSet::new();
+        objects.retain(|object| seen.insert(object.id.clone()));
         linker.graph(&objects, context.cluster)
     });
     found.map(|(graph, _)| graph)
@@ -148,8 +209,32 @@ fn in_context<T>(
     result.map(|result| (result, secrets))
 }
 
-/// Renders the sources and runs the overlays. Each object's identity is at its own place in the last list.
-fn build<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<(Linker<'a>, Vec<Draft>, Vec<Identity>)> {
+/// Each object's identity is at its own place in the last list.
+type Built<'a> = (Linker<'a>, Vec<Draft>, Vec<Identity>);
+
+/// Renders the sources and runs the overlays, if need be without the hooks of charts that no install or upgrade runs.
+fn build<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<Built<'a>> {
+    let earlier_warnings = context.warnings.borrow().len();
+    let error = match build_once(context, workloads) {
+        Ok(built) => return Ok(built),
+        Err(error) => error,
+    };
+    loop {
+        let left_out = match context.chart_parts.borrow_mut().leave_out_more() {
+            Some(Occasional::Test) => "test",
+            Some(Occasional::DeleteOrRollback) => "delete, rollback and test",
+            None => return Err(error),
+        };
+        context.warnings.borrow_mut().truncate(earlier_warnings);
+        if let Ok(built) = build_once(context, workloads) {
+            let message = format!("the {left_out} hooks of charts are left out, since with them: {error}");
+            context.warn([Diagnostic::warning(message)]);
+            return Ok(built);
+        }
+    }
+}
+
+fn build_once<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<Built<'a>> {
     let Input { sources, pipeline, target_namespace, .. } = context.input;
     if sources.is_empty() && pipeline.overlays.is_empty() {
         return Err(Diagnostic::error("the release has no source, and no overlay that could make objects"));
@@ -160,7 +245,9 @@ fn build<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<(Linker<
     let mut outputs = Vec::new();
     for source in sources {
         trace::enter(format_args!("source {}", source.name));
-        let output = dialect::render(context, source, &values)?;
+        let mut output = dialect::render(context, source, &values)?;
+        hooks::name_generated(&mut output.documents, pipeline.argo_hooks);
+        hooks::name_generated(&mut output.before_overlays, pipeline.argo_hooks);
         trace::step("", &Origin::default(), output.documents.iter().cloned());
         outputs.push(output);
     }
@@ -176,9 +263,17 @@ fn build<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<(Linker<
     }
     linker.finish()?;
 
-    let documents = std::mem::take(&mut linker.documents);
+    let mut documents = std::mem::take(&mut linker.documents);
+    hooks::name_generated(&mut documents, pipeline.argo_hooks);
+    collapse_definitions(&mut documents);
     let identities: Vec<_> = documents.iter().map(|document| document.identity).collect();
-    let objects = object::identify(documents, target_namespace, linker.scopes.get_mut(), &mut linker.warnings)?;
+    let objects = object::identify(
+        documents,
+        target_namespace,
+        pipeline.argo_hooks,
+        linker.scopes.get_mut(),
+        &mut linker.warnings,
+    )?;
     context.warn(std::mem::take(&mut linker.warnings));
     report("target namespace", &identities, &objects);
     Ok((linker, objects, identities))

@@ -17,6 +17,7 @@ pub struct Source {
     pub when: Option<String>,
     /// What a chart sees as `.Release.Name`.
     pub release_name: Option<String>,
+    pub crds: Crds,
     pub values_path: Option<String>,
     /// The source's own layers, merged in order.
     pub values: Vec<Values>,
@@ -37,15 +38,25 @@ pub enum Renderer {
     None,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "operator", derive(schemars::JsonSchema))]
+pub enum Crds {
+    #[default]
+    Upgrade,
+    Create,
+    Skip,
+}
+
 impl Source {
     pub(super) fn fields(&self) -> Fields {
-        let Self { name, root: _, path, renderer, when, release_name, values_path, values, is_secret } = self;
+        let Self { name, root: _, path, renderer, when, release_name, crds, values_path, values, is_secret } = self;
         Fields::default()
             .with("name", name)
             .with("path", path)
             .with("renderer", renderer)
             .with("when", when)
             .with("releaseName", release_name)
+            .with("crds", crds)
             .with("valuesPath", values_path)
             .with("values", &values.iter().map(Values::fields).collect::<Vec<_>>())
             .with("secret", is_secret)

@@ -43,6 +43,10 @@ resource_part! {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[cfg_attr(feature = "operator", schemars(length(max = 128)))]
         pub policies: Vec<Policy>,
+
+        /// Whether Argo CD's hook and sync-wave annotations count. By default they get a warning.
+        #[serde(default, rename = "argoHooks", skip_serializing_if = "std::ops::Not::not")]
+        pub argo_hooks: bool,
     }
 
     /// One change to the rendered objects, in one dialect.

@@ -64,7 +64,16 @@ impl Builder {
     pub fn new() -> Result<Self> {
         let content = BufWriter::new(TempFile::new().map_err(cannot_unpack)?);
         let (by_path, size, entries, name_bytes, is_from_helm, drops_top_folder) = Default::default();
-        Ok(Self { content, by_path, size, largest: MAX_SOURCE_SIZE.0, entries, name_bytes, is_from_helm, drops_top_folder })
+        Ok(Self {
+            content,
+            by_path,
+            size,
+            largest: MAX_SOURCE_SIZE.0,
+            entries,
+            name_bytes,
+            is_from_helm,
+            drops_top_folder,
+        })
     }
 
     pub fn finish(self) -> Result<Snapshot> {

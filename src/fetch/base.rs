@@ -15,7 +15,7 @@ use super::{dependency, remote::Remote};
 use crate::engine::Fields;
 use crate::files::Dependency;
 use crate::range::chart_version;
-use crate::yaml::{Diagnostic, Result};
+use crate::yaml::Result;
 
 /// Before the address of a chart repository, where that of a git repository could stand too.
 const CHART_PREFIX: &str = "helm+";

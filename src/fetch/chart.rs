@@ -99,7 +99,8 @@ pub fn find(index: impl Read, address: &Address, name: &str, range: &str) -> Res
     let url =
         entry.url.ok_or_else(|| Diagnostic::error(format!("the index gives no address for version {version}")))?;
     let digest = entry.digest.map(|digest| format!("sha256:{}", digest.trim_start_matches("sha256:")));
-    let address = follow(address, &url).map_err(|error| error.context(format_args!("version {version} in the index")))?;
+    let address =
+        follow(address, &url).map_err(|error| error.context(format_args!("version {version} in the index")))?;
     Ok(Listed { version, address, digest: digest.filter(|it| is_digest(it)) })
 }
 

@@ -92,7 +92,7 @@ impl Git<'_> {
         let path = last.path_without_query().strip_suffix("/info/refs").map(|path| format!("{path}/"));
         last.path =
             path.ok_or_else(|| Diagnostic::error(format!("the server redirects to {last}, which is no repository")))?;
-        let credentials = if last.is_same_server(&first) { self.credentials } else { &self.credentials.only_trust() };
+        let credentials = if last.is_same_server(&first) { self.credentials } else { &self.credentials.for_others() };
         Access::new(self.fetcher, &last.to_url(), credentials)
     }
 

@@ -92,7 +92,9 @@ impl<'a> Repository<'a> {
             Selector::Digest(digest) => return Ok(Pin::new(None, digest)),
             Selector::Tag(tag) => tag.clone(),
             Selector::Semver(range) => self.highest_tag(range, None)?,
-            Selector::ChartVersion(range) => self.highest_tag(range, chart_version(range).map(|_| range.replace('+', "_")))?,
+            Selector::ChartVersion(range) => {
+                self.highest_tag(range, chart_version(range).map(|_| range.replace('+', "_")))?
+            }
         };
         if !is_word(&tag) {
             return Err(Diagnostic::error(format!("the tag `{tag}` is not valid")));
@@ -167,10 +169,13 @@ impl<'a> Repository<'a> {
             if size > MAX_LISTING_SIZE.0 {
                 return Err(Diagnostic::error(format!("the list of tags is past the limit of {MAX_LISTING_SIZE}")));
             }
-            let tags = Field("tags", each(|tag: String| {
-                has_preferred |= preferred.as_ref() == Some(&tag);
-                highest.offer(&tag, ());
-            }));
+            let tags = Field(
+                "tags",
+                each(|tag: String| {
+                    has_preferred |= preferred.as_ref() == Some(&tag);
+                    highest.offer(&tag, ());
+                }),
+            );
             let read = tags.deserialize(&mut serde_json::Deserializer::from_reader(BufReader::new(page)));
             read.map(drop).map_err(|_| unreadable("list of tags"))?;
         }

@@ -101,6 +101,7 @@ pub async fn resolve_pinned(
             renderer: source.renderer.unwrap_or_default(),
             when: source.when.clone(),
             release_name: source.release_name.clone(),
+            crds: source.crds.unwrap_or_default(),
             values_path: source.values_path.clone(),
             values: reading.values(&owner, &source.values_from, source.values.as_ref()).await,
             is_secret: source.secret.is_some(),
@@ -229,7 +230,7 @@ impl Resolved {
     /// the cluster. Policies and checksums shape nothing, since they only judge or stamp the finished render.
     pub fn inputs_digest(&self, footprint: &Footprint, learned: Digest) -> Digest {
         let mut input = self.input.clone();
-        let Pipeline { overlays: _, references, checksums, policies } = &mut input.pipeline;
+        let Pipeline { overlays: _, references, checksums, policies, argo_hooks: _ } = &mut input.pipeline;
         policies.clear();
         *references = references.take().map(|all| References { dangling: None, ..all });
         *checksums = checksums.take().map(|all| Checksums { workloads: all.workloads, ..Checksums::default() });

@@ -69,7 +69,13 @@ impl Remote {
         } else if let Some(HttpSource { url, sha256, .. }) = http.map(|it| *it) {
             (url, Kind::Http { digest: sha256.map(|digits| format!("sha256:{}", digits.to_ascii_lowercase())) })
         } else if let Some(ChartSource { repository, name, version, plain_http, .. }) = chart.map(|it| *it) {
-            return Some(Self::of_chart(&repository, &name, version.as_deref().unwrap_or("*"), plain_http, credentials));
+            return Some(Self::of_chart(
+                &repository,
+                &name,
+                version.as_deref().unwrap_or("*"),
+                plain_http,
+                credentials,
+            ));
         } else {
             (String::new(), Kind::Flux { is_chart: flux?.kind == crate::api::FluxKind::HelmChart })
         };
@@ -157,7 +163,13 @@ impl Remote {
         Ok(Lookup { pin: Pin { url: Some(address.to_url()), ..Pin::new(Some(&version), &digest) }, condition })
     }
 
-    fn look_up_in_registry(&self, fetcher: &Fetcher, listed: &Address, version: &str, digest: Option<&str>) -> Result<Pin> {
+    fn look_up_in_registry(
+        &self,
+        fetcher: &Fetcher,
+        listed: &Address,
+        version: &str,
+        digest: Option<&str>,
+    ) -> Result<Pin> {
         let (address, selector) = split_reference(listed, version);
         let url = address.to_url();
         let credentials = self.credentials_for(&address, self.is_plain());

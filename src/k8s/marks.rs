@@ -2,6 +2,7 @@
 
 use self::Match::*;
 use self::Wish::*;
+use super::hook::{ARGO_HOOK, ARGO_WAVE};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wish {
@@ -34,7 +35,7 @@ const MARKS: &[(&str, Match, Wish)] = &[
     (SYNC_OPTIONS, Lists("Prune=confirm"), NeverDelete),
     (SYNC_OPTIONS, Lists("Delete=false"), NeverDelete),
     (SYNC_OPTIONS, Lists("Delete=confirm"), NeverDelete),
-    ("argocd.argoproj.io/hook", Lists("Skip"), Ignore),
+    (ARGO_HOOK, Lists("Skip"), Ignore),
     ("kapp.k14s.io/delete-strategy", Is("orphan"), NeverDelete),
     ("kapp.k14s.io/update-strategy", Is("skip"), CreateOnce),
     ("kapp.k14s.io/noop", Present, Ignore),
@@ -56,8 +57,8 @@ const UNHONOURED: &[(&str, &str)] = &[
     ("kustomize.toolkit.fluxcd.io/ssa", DRIFT),
     ("helm.toolkit.fluxcd.io/driftDetection", DRIFT),
     (SYNC_OPTIONS, ""),
-    ("argocd.argoproj.io/sync-wave", WAVES),
-    ("argocd.argoproj.io/hook", "it is applied like any other object"),
+    (ARGO_WAVE, "spec.argoHooks: true has it followed, and trel.dev/wave orders objects too"),
+    (ARGO_HOOK, "it is applied like any other object, and spec.argoHooks: true runs Argo CD's hooks"),
     ("argocd.argoproj.io/ignore-healthcheck", "spec.health.rules can judge its kind"),
     ("kapp.k14s.io/update-strategy", RECREATE),
     ("kapp.k14s.io/change-group", WAVES),

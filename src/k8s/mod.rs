@@ -1,5 +1,6 @@
 //! What trel knows about Kubernetes without asking a cluster, as tables that the engine and the dialects share.
 
+mod hook;
 mod marks;
 mod pods;
 mod quantity;
@@ -12,6 +13,10 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
+pub use hook::{
+    ARGO_DELETE_POLICY, ARGO_HOOK, ARGO_WAVE, HELM_HOOK, Hook, HookEvent, NAME_PLACEHOLDER, Occasion, Phase,
+    parse_weight, runs_to_an_end,
+};
 pub use marks::{Wish, find_mark, mark_names, unhonoured};
 pub use pods::{POD_REFERENCES, PodReference, Reads, WORKLOADS, Workload, rolls_out};
 pub use quantity::Quantity;

@@ -12,7 +12,7 @@ use super::pipeline::{self, Output};
 use super::remote::Remote;
 use super::schema::Schema;
 use super::{json_patch, merge};
-use crate::files::{Chart, Dependency, Entry, Files, Host};
+use crate::files::{self, Chart, Dependency, Entry, Files, Host};
 use crate::yaml::{self, Diagnostic, Document, Node, Origin, Result, SourceFile};
 
 /// One empty folder.

@@ -54,7 +54,8 @@ impl Assembly<'_> {
             let folder = folder.map_err(|error| about(wanted, error))?;
             let mut subchart = Outline::read(self.host, &folder).map_err(|error| about(wanted, error))?;
             check(wanted, &subchart).map_err(|error| about(wanted, error))?;
-            if chart.subcharts.iter().any(|known| (&known.name, &known.version) == (&subchart.name, &subchart.version)) {
+            if chart.subcharts.iter().any(|known| (&known.name, &known.version) == (&subchart.name, &subchart.version))
+            {
                 continue;
             }
             self.check_count(1)?;

@@ -1,14 +1,14 @@
 //! A chart as a source. The host runs helm; this says with what, and reads the result.
 
 mod calls;
-mod definitions;
-mod install;
-mod release;
 mod coalesce;
+mod definitions;
 mod dependencies;
+mod install;
 mod outline;
 mod output;
 pub(super) mod prepare;
+mod release;
 mod schema;
 
 use self::calls::Calls;
@@ -35,7 +35,7 @@ pub fn render(context: &Context<'_>, source: &Source, folder: &str, values: &Nod
         api_versions: capabilities.api_versions.clone(),
         include_crds: true,
         skip_hooks: false,
-        skip_tests: true,
+        skip_tests: false,
     };
     {
         let mut charts = context.charts.borrow_mut();

@@ -10,7 +10,9 @@ use super::dependencies;
 use super::outline::Outline;
 use super::schema::Findings;
 use crate::engine::digest::{Digest, Key};
-use crate::files::{self, Chart, ChartLocation, ChartPart, ChartValues, Dependency, Entry, Files, Host};
+use crate::files::{
+    self, Answer, Chart, ChartLocation, ChartPart, ChartValues, Dependency, Entry, Files, Host, Installed, Target,
+};
 use crate::yaml::{Diagnostic, Result};
 
 /// Values that a chart's schema refuses. It is for the caller to fail, since the first release accepted them.
@@ -39,6 +41,25 @@ impl<'a> Preparing<'a> {
         }
     }
 
+    fn complete(&self, chart: &Chart) -> Result<(Chart, Option<SchemaViolation>)> {
+        let ChartLocation::Folder(folder) = &chart.location else { return Ok((chart.clone(), None)) };
+        let (parts, violation) = self.prepare(folder, &chart.values)?;
+        Ok((Chart { location: ChartLocation::Assembled(parts), ..chart.clone() }, violation))
+    }
+
+    fn judge(&self, output: Result<Vec<u8>>, violation: Option<SchemaViolation>) -> Result<Vec<u8>> {
+        let Some(violation) = violation else { return output };
+        // A template that fails on such values says less than the schema does.
+        if output.is_err() {
+            return Err(violation.error);
+        }
+        let mut violations = self.violations.borrow_mut();
+        if violations.iter().all(|known| known.subject != violation.subject) {
+            violations.push(violation);
+        }
+        output
+    }
+
     fn prepare(&self, folder: &str, values: &[ChartValues]) -> Result<(Vec<ChartPart>, Option<SchemaViolation>)> {
         let mut outline = match Outline::read(self.host, folder) {
             Ok(outline) => outline,
@@ -65,7 +86,9 @@ impl<'a> Preparing<'a> {
         let mut findings = Findings::default();
         let mut given = Table::new();
         let merged = layers.iter().try_for_each(|layer| match layer {
-            ChartValues::Defaults => coalesce::merge_file(&mut given, "values.yaml", chart.values.as_deref().unwrap_or(&[])),
+            ChartValues::Defaults => {
+                coalesce::merge_file(&mut given, "values.yaml", chart.values.as_deref().unwrap_or(&[]))
+            }
             ChartValues::Text(text) => coalesce::merge_file(&mut given, "what is given", text),
         });
         match merged.and_then(|()| coalesce::scopes(chart, &given)) {
@@ -129,19 +152,14 @@ impl Host for Preparing<'_> {
     }
 
     fn template(&self, chart: &Chart) -> Result<Vec<u8>> {
-        let ChartLocation::Folder(folder) = &chart.location else { return self.host.template(chart) };
-        let (parts, violation) = self.prepare(folder, &chart.values)?;
-        let result = self.host.template(&Chart { location: ChartLocation::Assembled(parts), ..chart.clone() });
-        let Some(violation) = violation else { return result };
-        // A template that fails on such values says less than the schema does.
-        if result.is_err() {
-            return Err(violation.error);
-        }
-        let mut violations = self.violations.borrow_mut();
-        if violations.iter().all(|known| known.subject != violation.subject) {
-            violations.push(violation);
-        }
-        result
+        let (chart, violation) = self.complete(chart)?;
+        self.judge(self.host.template(&chart), violation)
+    }
+
+    fn install(&self, chart: &Chart, target: &Target, answer: &Answer<'_>) -> Result<Installed> {
+        let (chart, violation) = self.complete(chart)?;
+        let Installed { output, lookups } = self.host.install(&chart, target, answer)?;
+        Ok(Installed { output: self.judge(output, violation), lookups })
     }
 
     fn running(&self, file: &str) {

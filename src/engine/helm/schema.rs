@@ -117,8 +117,10 @@ fn names_a_format(error: &ValidationError<'_, '_>) -> bool {
 
 /// The failures that each need a fix of their own.
 fn causes<'a, 's, 'v>(error: &'a ValidationError<'s, 'v>) -> Vec<&'a ValidationError<'s, 'v>> {
-    let is_group =
-        matches!(error.kind, ErrorKind::Group | ErrorKind::Schema { .. } | ErrorKind::Reference { .. } | ErrorKind::AllOf);
+    let is_group = matches!(
+        error.kind,
+        ErrorKind::Group | ErrorKind::Schema { .. } | ErrorKind::Reference { .. } | ErrorKind::AllOf
+    );
     if is_group && !error.causes.is_empty() { error.causes.iter().flat_map(causes).collect() } else { vec![error] }
 }
 
@@ -166,7 +168,11 @@ mod tests {
         root["properties"] = json!({"it": rule});
         let chart = Outline { schema: Some(root.to_string().as_bytes().into()), ..Outline::default() };
         let mut findings = Findings::default();
-        findings.check(Scope { chart: &chart, path: vec!["db".into()], values: [("it".into(), value)].into_iter().collect() });
+        findings.check(Scope {
+            chart: &chart,
+            path: vec!["db".into()],
+            values: [("it".into(), value)].into_iter().collect(),
+        });
         [findings.errors, findings.warnings].map(|all| all.iter().map(Diagnostic::to_string).collect())
     }
 

@@ -176,6 +176,8 @@ impl<'a> Renames<'a> {
             |own: &Successor<'_>| (own.circle == referrer.circle, own.circle.source == referrer.circle.source);
         let nearest = candidates.iter().map(|own| nearness(own)).max();
         candidates.retain(|own| Some(nearness(own)) == nearest);
+        // A hook can share its name with another object.
+        candidates.dedup_by_key(|own| own.new);
         match candidates[..] {
             [only] => Ok(Some(only.new)),
             [one, other, ..] if candidates.iter().all(|own| own.new.name != site.name) => Err(Diagnostic::error(
