@@ -41,7 +41,7 @@ impl Helm<'_> {
         let kubeconfig = kubeconfig.map_err(cannot_write)?;
         kubeconfig.pass_to(&mut command);
         command.env("KUBECONFIG", kubeconfig.path()).env("KUBECACHEDIR", home.path().join("cache"));
-        command.env("HELM_DRIVER", "memory");
+        command.env("HELM_DRIVER", "secret");
         for name in CLUSTER_VARIABLES {
             command.env_remove(name);
         }
