@@ -9,7 +9,9 @@ mod support;
 mod tests {
     mod apply;
     mod approval;
+    mod argo_hooks;
     mod chaos;
+    mod chart_definitions;
     mod chart_lookups;
     mod chart_secrets;
     mod charts;
@@ -17,6 +19,7 @@ mod tests {
     #[cfg(target_os = "linux")]
     mod children;
     mod commands;
+    mod delete_hooks;
     mod deletion;
     mod depends;
     mod drift;

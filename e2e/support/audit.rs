@@ -74,6 +74,11 @@ impl World {
             .collect()
     }
 
+    /// The writes that create or change something, as `resource/name`.
+    pub fn applies(&self, since: Mark) -> Vec<String> {
+        self.writes(since).iter().filter_map(|write| Some(write.strip_prefix("patch ")?.to_owned())).collect()
+    }
+
     /// Each write to a managed object, in order, as `verb resource/name`. A dry-run delete counts too.
     pub fn writes(&self, since: Mark) -> Vec<String> {
         let writes = self.requests(since).into_iter().filter(|request| request.is_impersonated && request.is_write());

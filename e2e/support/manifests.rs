@@ -95,6 +95,12 @@ pub fn annotated(manifest: &str, name: &str, value: &str) -> String {
     with(manifest, json!({"metadata": {"annotations": {name: value}}}))
 }
 
+/// A manifest as one of Helm's hooks.
+pub fn hook(manifest: &str, events: &str, weight: i32, policy: Option<&str>) -> String {
+    let annotations = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight.to_string(), "helm.sh/hook-delete-policy": policy});
+    with(manifest, json!({"metadata": {"annotations": annotations}}))
+}
+
 /// A workload whose container has these further fields.
 pub fn with_container(workload: &str, fields: Value) -> String {
     let mut object: Value = workload.parse().unwrap();

@@ -30,7 +30,7 @@ metadata: {name: db}
 stringData:
   password: {{ $password | quote }}
   url: "db://app:{{ $password }}@{{ .Values.host | default "here" }}/app"
-  auth: {{ htpasswd "admin" (.Values.adminPassword | default "first-secret") | quote }}
+  auth: {{ htpasswd "admin" .Values.adminPassword | quote }}
 "#;
 
 const LOOKED_UP: &str = r#"
@@ -63,7 +63,7 @@ data:
 "#;
 
 fn upgrade(world: &World, secret: &str, spec: Value) {
-    let mut all = json!({"sources": [chart(&[("secret.yaml", secret), ("web.yaml", WEB)])]});
+    let mut all = json!({"sources": [chart(&[("secret.yaml", secret), ("web.yaml", WEB)])], "values": {"adminPassword": "first-secret"}});
     json_patch::merge(&mut all, &spec);
     world.release_spec("app", all);
     world.until_ready("app");

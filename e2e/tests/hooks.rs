@@ -3,16 +3,6 @@
 use crate::support::audit::Mark;
 use crate::support::*;
 
-fn hook(manifest: &str, events: &str, weight: i32, policy: Option<&str>) -> String {
-    let annotations = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight.to_string(), "helm.sh/hook-delete-policy": policy});
-    with(manifest, json!({"metadata": {"annotations": annotations}}))
-}
-
-/// The writes that create or change something.
-fn applies(world: &World, since: Mark) -> Vec<String> {
-    world.writes(since).iter().filter_map(|write| Some(write.strip_prefix("patch ")?.to_owned())).collect()
-}
-
 #[test]
 fn hooks_run_in_their_phase_and_weight_once_per_change_and_never_on_drift() {
     let mut world = World::new();
@@ -25,13 +15,12 @@ fn hooks_run_in_their_phase_and_weight_once_per_change_and_never_on_drift() {
     ]
     .join("\n---\n");
     world.deploy(&[&hooks, &config("a", "1")]);
-    assert_eq!(applies(&world, Mark::default()), ["configmaps/settings", "jobs/migrate", "configmaps/a", "jobs/seed"]);
+    assert_eq!(world.applies(Mark::default()), ["configmaps/settings", "jobs/migrate", "configmaps/a", "jobs/seed"]);
     assert_eq!(world.names("ConfigMap"), ["a"]);
-    world.until_event("RenderWarning", &["Job $NS/goodbye", "not run"]);
 
     let (mark, first_run) = (world.mark(), world.uid("Job/migrate"));
     world.deploy(&[&hooks, &config("a", "2")]);
-    assert_eq!(applies(&world, mark), ["configmaps/settings", "jobs/migrate", "configmaps/a", "jobs/notify"]);
+    assert_eq!(world.applies(mark), ["configmaps/settings", "jobs/migrate", "configmaps/a", "jobs/notify"]);
     assert_ne!(world.uid("Job/migrate"), first_run);
     assert_eq!(world.names("Job"), ["migrate", "seed"]);
 
@@ -42,7 +31,7 @@ fn hooks_run_in_their_phase_and_weight_once_per_change_and_never_on_drift() {
     world.start_operator();
     world.until_exists("ConfigMap/a");
     world.reconcile("app");
-    assert_eq!(applies(&world, mark), ["configmaps/a"]);
+    assert_eq!(world.applies(mark), ["configmaps/a"]);
 }
 
 #[test]
@@ -70,10 +59,125 @@ fn a_failed_hook_stops_the_change_and_runs_again_only_when_asked() {
     world.until_gone("Job/migrate");
     world.edit("ConfigMap/a", json!({"data": {"key": "edited"}}));
     world.until_field("ConfigMap/a", "/data/key", "1");
-    let runs = || applies(&world, mark).iter().filter(|write| *write == "jobs/migrate").count();
+    let runs = || world.applies(mark).iter().filter(|write| *write == "jobs/migrate").count();
     assert_eq!(runs(), 1);
 
     world.reconcile("app");
     world.until_blocked("app", "HealthCheckFailed", &[]);
     assert_eq!(runs(), 2);
+}
+
+#[test]
+fn hooks_of_one_weight_run_one_at_a_time_and_stop_at_a_failure() {
+    let world = World::new();
+    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "a-unbound"},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
+    let hooks = [
+        hook(&job("d-migrate", "migrate:1"), "Pre-Install", 0, None),
+        hook(&job("c-backup", "failing"), "pre-install,test", 0, None),
+        hook(&config("b-scratch", "1"), "pre-install", 0, Some("hook-succeeded")),
+        hook(&claim.to_string(), "pre-install", 0, None),
+    ];
+    world.release_spec("app", json!({"sources": [chart(&[("hooks.yaml", &hooks.join("\n---\n"))])]}));
+    world.until_blocked("app", "HealthCheckFailed", &["Job $NS/c-backup"]);
+    let expected = ["persistentvolumeclaims/a-unbound", "configmaps/b-scratch", "jobs/c-backup"];
+    assert_eq!(world.applies(Mark::default()), expected);
+    world.until_gone("ConfigMap/b-scratch");
+}
+
+#[test]
+fn a_hook_can_share_its_name_or_have_none() {
+    let world = World::new();
+    let unnamed = with(&job("x", "notify:1"), json!({"metadata": {"name": null, "generateName": "notify-"}}));
+    let shared = [
+        hook(&job("migrate", "seed:1"), "post-install", 0, None),
+        hook(&job("migrate", "migrate:1"), "pre-upgrade", 0, None),
+        hook(&config("settings", "early"), "pre-install,pre-upgrade", 0, Some("hook-succeeded")),
+        config("settings", "lasting"),
+        hook(&unnamed, "post-install,post-upgrade", 1, None),
+    ]
+    .join("\n---\n");
+    let notifiers = || world.names("Job").into_iter().filter(|name| name.starts_with("notify-")).collect::<Vec<_>>();
+    world.deploy(&[&shared, &config("a", "1")]);
+    assert_eq!(world.field("Job/migrate", IMAGE), "seed:1");
+    let (settings, first) = (world.uid("ConfigMap/settings"), notifiers());
+
+    world.deploy(&[&shared, &config("a", "2")]);
+    assert_eq!(world.field("Job/migrate", IMAGE), "migrate:1");
+    assert_eq!(world.applies(Mark::default()).iter().filter(|it| *it == "configmaps/settings").count(), 4);
+    assert_eq!(world.uid("ConfigMap/settings"), settings);
+    assert_eq!(world.field("ConfigMap/settings", "/data/key"), "lasting");
+    assert!(first.len() == 1 && notifiers().len() == 1 && notifiers() != first, "{first:?} {:?}", notifiers());
+    world.delete("ConfigMap/settings");
+    world.until_field("ConfigMap/settings", "/data/key", "lasting");
+}
+
+#[test]
+fn definitions_and_namespaces_come_before_hooks() {
+    let world = World::new();
+    let elsewhere = with(&config("early", "1"), json!({"metadata": {"namespace": "$NS-new"}}));
+    let hooks = [hook(&widget("first"), "pre-install", -9, None), hook(&elsewhere, "pre-install", -9, None)];
+    world.deploy(&[&hooks[0], &hooks[1], &widget_definition(&["v1"]), &namespace("$NS-new")]);
+    assert!(world.exists("Widget/first") && world.exists("ConfigMap/$NS-new/early"));
+}
+
+#[test]
+fn what_a_running_hook_does_is_no_drift_and_what_it_fills_in_stays() {
+    let mut world = World::new();
+    let objects = [deployment("web", "web:1"), config("gone", "1"), secret("certs", json!({"blank": "", "own": "1"}))];
+    let objects = objects.join("\n---\n");
+    world.deploy(&[&objects, &config("a", "1")]);
+    world.release("app", &[&objects, &config("a", "2"), &hook(&job("migrate", "slow"), "pre-upgrade", 0, None)]);
+    world.until_blocked("app", "Progressing", &["Job $NS/migrate"]);
+    world.edit("Deployment/web", json!({"spec": {"replicas": 0}}));
+    world.delete("ConfigMap/gone");
+    world.edit("Secret/certs", json!({"stringData": {"blank": "filled", "added": "new", "own": "2"}}));
+    world.restart_operator();
+    world.reconcile("app");
+    assert_eq!(world.field("Deployment/web", "/spec/replicas"), 0);
+    assert!(!world.exists("ConfigMap/gone"));
+
+    world.release_pods("migrate");
+    world.until_ready("app");
+    assert_eq!(world.field("Deployment/web", "/spec/replicas"), 1);
+    assert!(world.exists("ConfigMap/gone"));
+    let kept = json!({"added": "bmV3", "blank": "ZmlsbGVk", "own": "MQ=="});
+    assert_eq!(world.field("Secret/certs", "/data"), kept);
+    world.edit("Secret/certs", json!({"stringData": {"later": "by hand"}}));
+    world.until_field("Secret/certs", "/data", kept);
+}
+
+#[test]
+fn a_lasting_hook_that_a_workload_reads_is_repaired() {
+    let world = World::new();
+    let objects = [
+        hook(&secret("each", json!({"key": "1"})), "pre-install,pre-upgrade", 0, None),
+        hook(&secret("once", json!({"key": "1"})), "pre-install", 0, None),
+        reading(&deployment("web", "web:1"), &["each", "once"]),
+    ]
+    .join("\n---\n");
+    world.deploy(&[&objects, &config("a", "1")]);
+    world.edit("Secret/once", json!({"stringData": {"key": "2"}}));
+    world.edit("Secret/each", json!({"stringData": {"key": "2"}}));
+    world.until_field("Secret/each", "/data/key", "MQ==");
+    world.deploy(&[&objects, &config("a", "2")]);
+    assert_eq!(world.field("Secret/once", "/data/key"), "Mg==", "no upgrade touches what only an install makes");
+    for name in ["Secret/each", "Secret/once"] {
+        world.delete(name);
+        world.until_field(name, "/data/key", "MQ==");
+    }
+}
+
+#[test]
+fn a_rollback_runs_the_rollback_hooks_of_the_revision_that_it_returns_to() {
+    let world = World::new();
+    let undo = hook(&job("undo", "undo:{{ .Values.word }}"), "pre-rollback", 0, None);
+    let source = chart(&[("undo.yaml", &undo), ("web.yaml", &deployment("web", "{{ .Values.word }}"))]);
+    let spec = |word| json!({"sources": [source], "values": {"word": word}, "onFailure": "Rollback", "health": {"timeout": "8s"}});
+    world.release_spec("app", spec("good"));
+    world.until_ready("app");
+    assert!(!world.exists("Job/undo"));
+    world.release_spec("app", spec("failing"));
+    world.until_blocked("app", "RolledBack", &[]);
+    assert_eq!(world.field("Job/undo", IMAGE), "undo:good");
 }

@@ -29,7 +29,9 @@ pub use reason::Reason;
 pub use release::{TemplateRelease, TemplateReleaseSpec};
 pub use set::{Pin, TemplateReleaseSet};
 pub use source::{ChartSource, FluxKind, FluxSource, GitSource, HttpSource, OciSource, SecretRef, Source};
-pub use status::{ChartStatus, DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus};
+pub use status::{
+    ChartStatus, DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus, TestStatus,
+};
 pub use values::{KeyRef, ValuesFrom};
 
 use crate::engine::spec::AnyMap as Values;

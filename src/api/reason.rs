@@ -43,6 +43,7 @@ pub enum Reason {
     PolicyDenied,
     InputsFlapping,
     PruneHeld,
+    DeleteHookFailed,
     StateTooNew,
 
     InSync,
@@ -63,6 +64,9 @@ pub enum Reason {
     UnstableRender,
     GeneratedValueKept,
     CertificateExpiring,
+    DefinitionDiffers,
+    HookFailed,
+    HooksSkipped,
     EmptyWave,
 }
 
@@ -97,6 +101,7 @@ impl Reason {
                 | PolicyDenied
                 | InputsFlapping
                 | PruneHeld
+                | DeleteHookFailed
                 | StateTooNew
         )
     }

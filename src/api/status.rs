@@ -57,6 +57,10 @@ pub struct TemplateReleaseStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
 
+    /// The last run of the test hooks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<Box<TestStatus>>,
+
     /// The value of the annotation trel.dev/reconcile that was last acted on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile: Option<String>,
@@ -143,6 +147,26 @@ pub struct DriftStatus {
 
     /// What has changed, and who changed it.
     pub message: Masked,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TestStatus {
+    /// The value of the annotation trel.dev/test that asked for it.
+    pub request: String,
+
+    /// The revision that was tested.
+    pub revision: i64,
+
+    /// Running, Succeeded or Failed.
+    pub outcome: String,
+
+    /// The first 50 hooks that have succeeded, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub succeeded: Vec<Masked>,
+
+    /// Which hook has failed and why, or which is running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<Masked>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,14 +1,16 @@
 //! Finding out with dry runs whether an object can be written, and how. It changes nothing.
 
 use super::applier::{Action, Applier, names_dead_version, strategy_patch};
+use super::hook::is_from_hook;
 use super::managers::manager_of;
 use super::manifest::Manifest;
 use super::ownership::Ownership;
 use super::refusal::{Cause, Refusal};
 use super::replacement::stays_headless;
-use super::{hook, keep, marks};
+use super::{keep, marks};
 use crate::api::ReleaseName;
 use crate::connection::Live;
+use crate::k8s::runs_to_an_end;
 
 pub struct Checked {
     pub action: Action,
@@ -50,6 +52,9 @@ impl Applier {
     }
 
     async fn check_existing(&self, manifest: &Manifest, live: Live) -> Result<Checked, Refusal> {
+        if self.keeper_of_definition(manifest, &live).await?.is_some() {
+            return Ok(Action::Yield.into());
+        }
         if let Some(owner) = self.other_owner(&live).await? {
             if !self.may_take(manifest, &live, &owner)? {
                 return Ok(Action::Yield.into());
@@ -61,19 +66,28 @@ impl Applier {
                 Checked { action: Action::TakeOver, ..checked }
             });
         }
-        if manifest.hook().is_some() {
-            if live.annotation(hook::RUN) == Some(&manifest.digest.to_string()) {
-                return Ok(Checked::previewed(Action::Update, live));
-            }
-            // Only what was itself a hook is cleared away for the next run.
-            if live.annotation(hook::HOOK).is_some() && keep::reason_to_keep(&manifest.id, &live).is_none() {
-                return self.check_replacement(manifest, &live).await.map(Checked::from);
-            }
+        if manifest.is_run() && live.annotation(marks::HOOK_RUN) == Some(&manifest.digest.to_string()) {
+            return Ok(Checked::previewed(Action::Update, live));
+        }
+        if self.makes_way(manifest, &live) {
+            return self.check_replacement(manifest, &live).await.map(Checked::from);
         }
         if live.is_terminating() {
             return self.check_as_new(manifest, &live).await.map(|()| Action::Merge.into());
         }
         self.check_update(manifest, &live).await
+    }
+
+    /// What a hook left makes way for its next run. So does a Job, which cannot change, for a hook of the same name,
+    /// and the other way round.
+    fn makes_way(&self, manifest: &Manifest, live: &Live) -> bool {
+        let is_own_job = runs_to_an_end(&manifest.id) && keep::is_applied_by(live, &self.release);
+        let is_in_the_way = if manifest.is_run() {
+            is_from_hook(live) || is_own_job
+        } else {
+            is_own_job && live.annotation(marks::HOOK_RUN).is_some()
+        };
+        is_in_the_way && keep::reason_to_keep(&manifest.id, live).is_none()
     }
 
     async fn check_update(&self, manifest: &Manifest, live: &Live) -> Result<Checked, Refusal> {

@@ -9,7 +9,6 @@ use super::managers::is_person;
 use super::manifest::Manifest;
 use super::ownership::Ownership;
 use super::refusal::{Cause, Refusal};
-use crate::api::ReleaseName;
 use crate::connection::Live;
 use crate::wording::abridged;
 use crate::yaml::Path;
@@ -21,8 +20,8 @@ pub enum Finding {
     /// The values are right, but the release no longer owns them all, and would not see them change.
     Disowned,
     Drifted(Drift, Claim),
-    /// Another release has taken the object over.
-    Moved(ReleaseName),
+    /// Who has taken the object over: another release, or the manager of a definition.
+    Moved(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,7 +56,10 @@ impl std::fmt::Display for Drift {
 impl Applier {
     pub async fn examine(&self, manifest: &Manifest, live: &Live) -> Result<Finding, Refusal> {
         if let Some(owner) = self.other_owner(live).await? {
-            return Ok(Finding::Moved(owner));
+            return Ok(Finding::Moved(format!("the release {owner}")));
+        }
+        if let Some(keeper) = self.keeper_of_definition(manifest, live).await? {
+            return Ok(Finding::Moved(keeper));
         }
         if manifest.is_created_once() {
             return Ok(if self.is_labelled(live) { Finding::InSync } else { Finding::Disowned });

@@ -109,6 +109,13 @@ impl FieldSet {
         Self { member: self.member && children == self.children, children }
     }
 
+    /// Those that are in `object`, as an empty text or as null.
+    pub fn blank_in(&self, object: &Value) -> Self {
+        let children = self
+            .map_children(|key, child| locate(object, key).map(|(_, value)| child.blank_in(value)).unwrap_or_default());
+        Self { member: self.member && (object.is_null() || *object == ""), children }
+    }
+
     /// Names the fields of the set whose value in `object` is not the same in `other`.
     pub fn differing(&self, object: &Value, other: &Value) -> Vec<Path> {
         let mut found = Vec::new();

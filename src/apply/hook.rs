@@ -1,61 +1,147 @@
-//! Helm's hook annotations: when an object runs, and when it is cleared away.
+//! The hooks of a render: their order, their names, and which of them last. It is pure.
 
-use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 
-pub(super) const HOOK: &str = "helm.sh/hook";
-pub(super) const WEIGHT: &str = "helm.sh/hook-weight";
-pub(super) const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
-/// Says which run an object is, so that an operator that restarts mid-hook does not start it again.
-pub(super) const RUN: &str = "trel.dev/hook-run";
+use super::digest::Digest;
+use super::manifest::Manifest;
+use super::marks::HOOK_RUN;
+use super::order::{Stage, Step};
+use super::pods::pod_references;
+use super::render::Render;
+use crate::connection::Live;
+use crate::engine::Key;
+use crate::k8s::{HELM_HOOK, Hook, HookEvent, NAME_PLACEHOLDER, ObjectId, Phase, Workload, runs_to_an_end};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Phase {
-    Pre,
-    #[default]
-    Main,
-    Post,
+/// A hook in its place among those of one event.
+pub struct Scheduled<'a> {
+    pub manifest: &'a Manifest,
+    pub hook: Hook,
+    /// Where it is among the render's other hooks, if it is one of them.
+    pub index: Option<u32>,
+    place: u32,
 }
 
-/// Why a revision was made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Occasion {
-    #[default]
-    Install,
-    Upgrade,
-    Rollback,
-    /// The stored state was lost, and the render is the one already deployed. No hook runs.
-    Recovery,
-}
-
-/// What an earlier run left is always replaced, so `before-hook-creation` needs no field.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Hook {
-    events: Vec<String>,
-    pub delete_on_success: bool,
-    pub delete_on_failure: bool,
-}
-
-impl Hook {
-    pub(super) fn parse(events: &str, delete_policy: Option<&str>) -> Self {
-        let words = |text: &str| text.split(',').map(|word| word.trim().to_lowercase()).collect::<Vec<_>>();
-        let policies = words(delete_policy.unwrap_or_default());
-        let has = |policy: &str| policies.iter().any(|listed| listed == policy);
-        Self { events: words(events), delete_on_success: has("hook-succeeded"), delete_on_failure: has("hook-failed") }
+impl Scheduled<'_> {
+    pub fn step(&self, phase: Phase) -> Step {
+        Step { place: self.place, ..self.manifest.step(phase) }
     }
 
-    pub fn phases(&self, occasion: Occasion) -> Vec<Phase> {
-        let names = match occasion {
-            Occasion::Install => ["pre-install", "post-install"],
-            Occasion::Upgrade => ["pre-upgrade", "post-upgrade"],
-            Occasion::Rollback => ["pre-rollback", "post-rollback"],
-            Occasion::Recovery => return Vec::new(),
+    /// A generated name is drawn here and not by the API server, so that it is stored before the object exists.
+    pub fn id(&self, run: Digest, key: &Key) -> ObjectId {
+        let id = &self.manifest.id;
+        let Some((start, end)) = id.name.rsplit_once(NAME_PLACEHOLDER).filter(|_| self.manifest.has_generated_name())
+        else {
+            return id.clone();
         };
-        let phases = [Phase::Pre, Phase::Post].into_iter().zip(names);
-        phases.filter(|(_, name)| self.events.iter().any(|event| event == name)).map(|(phase, _)| phase).collect()
+        let drawn = Digest::of(key, [format!("{run} {:?}", self.index)]).to_string();
+        id.with_name(&format!("{start}{}{end}", &drawn[..NAME_PLACEHOLDER.len()]))
+    }
+}
+
+/// Whether a hook has made it, under trel or under helm.
+pub fn is_from_hook(live: &Live) -> bool {
+    live.annotation(HOOK_RUN).or(live.annotation(HELM_HOOK)).is_some()
+}
+
+impl Render {
+    /// By weight and then by name, as helm runs them. But within a weight, what a Job needs comes before it.
+    pub fn hooks_at(&self, event: HookEvent) -> Vec<Scheduled<'_>> {
+        let others = self.other_hooks.iter().zip((0..).map(Some));
+        let all = self.manifests.iter().map(|manifest| (manifest, None)).chain(others);
+        let scheduled = all.filter_map(|(manifest, index)| {
+            let hook = manifest.hook().filter(|hook| hook.runs_at(event))?;
+            Some(Scheduled { manifest, hook, index, place: 0 })
+        });
+        let mut hooks: Vec<_> = scheduled.collect();
+        let needed = read_by(hooks.iter().map(|one| one.manifest));
+        hooks.sort_by_cached_key(|Scheduled { manifest, hook, .. }| {
+            let stage = Stage::of(&manifest.id);
+            let goes_first = stage <= Stage::Bindings
+                || needed.contains(&manifest.id)
+                || (hook.is_argo && !runs_to_an_end(&manifest.id));
+            (hook.weight, if goes_first { (0, Some(stage)) } else { (1, None) }, manifest.id.name.clone(), stage)
+        });
+        // Argo CD starts all the hooks of a wave at once.
+        for (one, place) in hooks.iter_mut().zip(1..).filter(|(one, _)| !one.hook.is_argo) {
+            one.place = place;
+        }
+        hooks
     }
 
-    /// Whether it asks to run when the release is deleted, which trel does not do.
-    pub fn is_for_deletion(&self) -> bool {
-        self.events.iter().any(|event| event.ends_with("-delete"))
+    /// `index` is that of a [`Scheduled`] hook.
+    pub fn hook(&self, id: &ObjectId, index: Option<u32>) -> Option<&Manifest> {
+        index.map_or_else(|| self.get(id), |index| self.other_hooks.get(index as usize))
+    }
+
+    pub fn other_hook(&self, id: &ObjectId) -> Option<&Manifest> {
+        let index = self.other_hooks.binary_search_by(|manifest| manifest.id.cmp(id)).ok()?;
+        self.other_hooks.get(index)
+    }
+
+    /// Whether the object is what a run of one of the other hooks has left.
+    pub fn has_left(&self, id: &ObjectId, live: &Live) -> bool {
+        let has_drawn = |hook: &Manifest| {
+            let parts = hook.id.name.rsplit_once(NAME_PLACEHOLDER);
+            hook.id.kind == id.kind
+                && parts.is_some_and(|(start, end)| id.name.starts_with(start) && id.name.ends_with(end))
+        };
+        is_from_hook(live) && (self.other_hook(id).is_some() || self.other_hooks.iter().any(has_drawn))
+    }
+
+    /// The hooks that are not cleared away, and that a workload reads.
+    pub fn lasting_hooks(&self) -> HashSet<&ObjectId> {
+        let stays = |manifest: &&Manifest| manifest.hook().is_some_and(|hook| !hook.delete_on_success);
+        let mut lasting: HashSet<_> = self.manifests.iter().filter(stays).map(|manifest| &manifest.id).collect();
+        lasting.retain(|id| !runs_to_an_end(id) && self.other_hook(id).is_none());
+        if !lasting.is_empty() {
+            let read = read_by(self.manifests.iter().filter(|manifest| manifest.hook().is_none()));
+            lasting.retain(|id| read.contains(id));
+        }
+        lasting
+    }
+
+    pub fn has_delete_hooks(&self) -> bool {
+        let mut hooks = self.all().filter_map(Manifest::hook);
+        hooks.any(|hook| hook.runs_at(HookEvent::PreDelete) || hook.runs_at(HookEvent::PostDelete))
+    }
+}
+
+fn read_by<'a>(manifests: impl Iterator<Item = &'a Manifest>) -> HashSet<ObjectId> {
+    let workloads = manifests.filter(|manifest| Workload::of(&manifest.id.group, &manifest.id.kind).is_some());
+    workloads.flat_map(|workload| pod_references(&workload.id, &workload.value())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn hooks_go_by_weight_and_name_but_what_a_job_needs_goes_before_it() {
+        let hook = |(group, kind, name, weight): (&str, &str, &str, &str)| {
+            let object = json!({
+                "metadata": {"annotations": {HELM_HOOK: "pre-install", "helm.sh/hook-weight": weight}},
+                "spec": {"template": {"spec": {"volumes": [{"secret": {"secretName": "z-read"}}]}}},
+            });
+            Manifest::new(
+                ObjectId::new(group, kind, "shop", name),
+                String::new(),
+                &object.to_string(),
+                &Key::new("test"),
+            )
+        };
+        let hooks = [
+            ("batch", "Job", "a-heavy", "1"),
+            ("batch", "Job", "b", "0"),
+            ("", "Secret", "c-unread", "0"),
+            ("batch", "Job", "d", "0"),
+            ("", "ServiceAccount", "y", "0"),
+            ("", "Secret", "z-read", "0"),
+            ("batch", "Job", "z-light", "-1"),
+        ];
+        let render = Render::new(hooks.map(|one| hook(one).unwrap()).into()).unwrap();
+        let names: Vec<_> = render.hooks_at(HookEvent::PreInstall).iter().map(|one| &*one.manifest.id.name).collect();
+        assert_eq!(names, ["z-light", "y", "z-read", "b", "c-unread", "d", "a-heavy"]);
     }
 }

@@ -131,7 +131,8 @@ pub(super) fn ignored(
     let is_aggregated = id.kind == "ClusterRole" && !desired["aggregationRule"].is_null();
     let aggregated = is_aggregated.then(|| keys(&["rules"]));
     let grown = grown_size(id, desired, live, ownership);
-    rules.flat_map(|rule| rule.paths.iter().cloned()).chain(injected).chain(aggregated).chain(grown).collect()
+    let own = injected.chain(aggregated).chain(grown).chain(ownership.filled_blanks(desired));
+    rules.flat_map(|rule| rule.paths.iter().cloned()).chain(own).collect()
 }
 
 /// The paths that stay with their present owners.

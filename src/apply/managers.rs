@@ -16,6 +16,8 @@ const MAX_MANAGER_LENGTH: usize = 128;
 const SHORTENED: char = '~';
 /// Holds the fields of a release that has let an object go.
 pub(super) const RELEASED: &str = "trel-released";
+/// Holds what hooks have filled in.
+pub(super) const HOOKS: &str = "trel-hook";
 
 /// The field manager under which a release applies.
 pub(super) fn manager_of(release: &ReleaseName) -> String {

@@ -1,6 +1,6 @@
 //! Rendered objects, made ready to apply and to store.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -8,14 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::digest::Digest;
-use super::hook::{self, Hook, Phase};
 use super::marks::{self, MANAGED_LABEL};
 use super::order::{Stage, Step};
-use crate::engine::{CHECKSUM, Key, Policies, Secrets};
-use crate::k8s::{MAX_DEPTH, ObjectId, Wish, depth, find_mark, mark_names, split_api_version};
-
-/// What one release may hold. Its stored state and one pass over it stay cheap up to here.
-const MAX_OBJECTS: usize = 20_000;
+use crate::engine::{CHECKSUM, Crds, Handling, Key};
+use crate::k8s::{
+    ARGO_DELETE_POLICY, ARGO_HOOK, ARGO_WAVE, Hook, MAX_DEPTH, NAME_PLACEHOLDER, ObjectId, Occasion, Phase, Wish,
+    Workload, depth, find_mark, mark_names, parse_weight, split_api_version,
+};
 
 /// The API server's limit on a request. An object that has no dry run before its turn would be stored all the same.
 const MAX_OBJECT_BYTES: usize = 3 << 20;
@@ -36,11 +35,27 @@ pub struct Manifest {
     /// The annotations that tell trel what to do.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     directives: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Handling::is_default")]
+    handling: Handling,
     json: String,
+    /// It is one run of a hook. Otherwise even a hook's manifest is applied like any other.
+    #[serde(skip)]
+    is_run: bool,
 }
 
 impl Manifest {
+    #[cfg(test)]
     pub fn new(id: ObjectId, origin: String, json: &str, key: &Key) -> Result<Self, String> {
+        Self::handled(id, origin, json, Handling::default(), key)
+    }
+
+    pub fn handled(
+        id: ObjectId,
+        origin: String,
+        json: &str,
+        mut handling: Handling,
+        key: &Key,
+    ) -> Result<Self, String> {
         let complain = |problem: String| format!("{origin}: {id}: {problem}");
         if json.len() > MAX_OBJECT_BYTES {
             let limit = MAX_OBJECT_BYTES >> 20;
@@ -66,11 +81,18 @@ impl Manifest {
                 directives.entry(name.to_owned()).or_insert_with(|| value.to_owned());
             }
         }
-        let wave = check_directives(&directives).map_err(complain)?;
+        let annotation = |name: &str| Some((name.to_owned(), metadata.get("annotations")?[name].as_str()?.to_owned()));
+        let of_argo: Vec<_> = [ARGO_HOOK, ARGO_WAVE, ARGO_DELETE_POLICY].into_iter().filter_map(annotation).collect();
+        handling.follows_argo &= !of_argo.is_empty();
+        if handling.follows_argo {
+            directives.extend(of_argo);
+        }
+        let wave = check_directives(&directives, handling.follows_argo).map_err(complain)?;
 
         let api_version = object.get("apiVersion").and_then(Value::as_str).unwrap_or_default().to_owned();
         let json = Value::Object(object).to_string();
-        Ok(Self { digest: Digest::of(key, [&json]), id, api_version, origin, wave, directives, json })
+        let digest = digest(&json, handling, key);
+        Ok(Self { id, api_version, origin, digest, wave, directives, handling, json, is_run: false })
     }
 
     pub fn value(&self) -> Value {
@@ -82,11 +104,31 @@ impl Manifest {
     }
 
     pub fn hook(&self) -> Option<Hook> {
-        Some(Hook::parse(self.directive(hook::HOOK)?, self.directive(hook::DELETE_POLICY)))
+        Hook::read(|name| self.directive(name), self.handling.follows_argo)
+    }
+
+    pub(super) fn is_run(&self) -> bool {
+        self.is_run
+    }
+
+    /// A hook with `generateName`, of which each run has a name of its own.
+    pub(super) fn has_generated_name(&self) -> bool {
+        self.id.name.contains(NAME_PLACEHOLDER)
+            && self.hook().is_some()
+            && self.value()["metadata"]["generateName"].is_string()
+    }
+
+    /// Whether it is a definition from a chart's `crds/`.
+    pub fn is_from_crds(&self) -> bool {
+        self.handling.crds.is_some()
+    }
+
+    pub fn is_moving(&self) -> bool {
+        self.directive(marks::MOVE_TO).is_some()
     }
 
     pub fn step(&self, phase: Phase) -> Step {
-        Step { phase, wave: self.wave, stage: Stage::of(&self.id) }
+        Step { phase, wave: self.wave, place: 0, stage: Stage::of(&self.id) }
     }
 
     pub fn asks_to_be_kept(&self) -> bool {
@@ -95,7 +137,15 @@ impl Manifest {
 
     /// Once it exists, its content is left to others.
     pub fn is_created_once(&self) -> bool {
-        self.wishes(Wish::CreateOnce) && self.hook().is_none()
+        match self.hook() {
+            // No upgrade touches what only an install makes, so people rotate such a Secret by hand.
+            Some(hook) => {
+                !self.is_run
+                    && !hook.runs_on(Occasion::Upgrade)
+                    && Workload::of(&self.id.group, &self.id.kind).is_none()
+            }
+            None => self.wishes(Wish::CreateOnce) || self.handling.crds == Some(Crds::Create),
+        }
     }
 
     fn wishes(&self, wish: Wish) -> bool {
@@ -107,7 +157,7 @@ impl Manifest {
         self.id.group == "batch" && self.id.kind == "Job" && !self.value()["spec"]["ttlSecondsAfterFinished"].is_null()
     }
 
-    fn with_checksum(&self, template: &[String], checksum: Option<&str>, key: &Key) -> Self {
+    pub(super) fn with_checksum(&self, template: &[String], checksum: Option<&str>, key: &Key) -> Self {
         let mut value = self.value();
         let Some(pods) = template.iter().try_fold(&mut value, |value, key| value.get_mut(key)) else {
             return self.clone();
@@ -127,18 +177,25 @@ impl Manifest {
             metadata.retain(|name, field| name != "annotations" || field.as_object().is_none_or(|map| !map.is_empty()));
         }
         let json = value.to_string();
-        Self { digest: Digest::of(key, [&json]), json, ..self.clone() }
+        Self { digest: digest(&json, self.handling, key), json, ..self.clone() }
     }
 
     /// A hook, marked as one particular run of it.
-    pub fn for_run(&self, run: Digest) -> Self {
+    pub fn for_run(&self, id: &ObjectId, run: Digest) -> Self {
         let mut value = self.value();
-        value["metadata"]["annotations"][hook::RUN] = run.to_string().into();
+        value["metadata"]["name"] = (*id.name).into();
+        value["metadata"]["annotations"][marks::HOOK_RUN] = run.to_string().into();
         if let Some(ttl) = value.pointer_mut("/spec/ttlSecondsAfterFinished").filter(|ttl| ttl.is_u64()) {
             *ttl = ttl.as_u64().max(Some(MIN_HOOK_TTL)).into();
         }
-        Self { json: value.to_string(), digest: run, ..self.clone() }
+        Self { id: id.clone(), json: value.to_string(), digest: run, is_run: true, ..self.clone() }
     }
+}
+
+/// What is handled as the first release handled everything has the digest that it had then.
+fn digest(json: &str, handling: Handling, key: &Key) -> Digest {
+    let notes = [(handling.crds == Some(Crds::Create), "create"), (handling.follows_argo, "argo")];
+    Digest::of(key, [json].into_iter().chain(notes.into_iter().filter_map(|(holds, note)| holds.then_some(note))))
 }
 
 pub fn checksum_in(pod_template: &Value) -> Option<&str> {
@@ -146,17 +203,18 @@ pub fn checksum_in(pod_template: &Value) -> Option<&str> {
 }
 
 /// Returns the object's wave. A misspelt `keep` must not pass for permission to delete.
-fn check_directives(directives: &BTreeMap<String, String>) -> Result<i32, String> {
+fn check_directives(directives: &BTreeMap<String, String>, follows_argo: bool) -> Result<i32, String> {
     for (name, allowed) in [(marks::PRUNE, &["keep", "allow"][..]), (marks::RECREATE, &["allow"])] {
         if directives.get(name).is_some_and(|value| !allowed.contains(&value.as_str())) {
             return Err(format!("the annotation {name} must be {}", allowed.join(" or ")));
         }
     }
-    if directives.contains_key(hook::HOOK) {
-        // Helm reads a weight that is not a number as 0.
-        return Ok(directives.get(hook::WEIGHT).and_then(|weight| weight.parse().ok()).unwrap_or(0));
+    let directive = |name: &str| directives.get(name).map(String::as_str);
+    if let Some(hook) = Hook::read(directive, follows_argo) {
+        return Ok(hook.weight);
     }
-    let wave = directives.get(marks::WAVE).map_or(Ok(0), |wave| wave.parse());
+    let of_argo = directive(ARGO_WAVE).and_then(parse_weight).unwrap_or(0);
+    let wave = directive(marks::WAVE).map_or(Ok(of_argo), str::parse);
     wave.map_err(|_| format!("the annotation {} must be a whole number", marks::WAVE))
 }
 
@@ -181,68 +239,6 @@ fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
         map_at(secret, "data")?.insert(key, BASE64.encode(text).into());
     }
     Ok(())
-}
-
-/// All the objects of one render, in the order of their identities.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Render {
-    pub manifests: Vec<Manifest>,
-    /// For the objects that can be checked only later in a rollout.
-    #[serde(default, skip_serializing_if = "Policies::is_empty")]
-    pub policies: Policies,
-    /// What the API server and controllers may quote of the objects, and no message may pass on.
-    #[serde(default, skip_serializing_if = "Secrets::is_empty")]
-    pub secrets: Secrets,
-    /// The objects that were left out, each with the mark that says to ignore it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ignored: Vec<(ObjectId, String)>,
-    /// What the objects need outside the render, each with one that refers to it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub needed: Vec<(ObjectId, ObjectId)>,
-}
-
-impl Render {
-    pub fn new(mut manifests: Vec<Manifest>) -> Result<Self, String> {
-        if manifests.len() > MAX_OBJECTS {
-            return Err(format!("the render has {} objects, and a release can hold {MAX_OBJECTS}", manifests.len()));
-        }
-        manifests.sort_by(|one, other| one.id.cmp(&other.id));
-        Ok(Self { manifests, ..Self::default() })
-    }
-
-    pub fn digest(&self, key: &Key) -> Digest {
-        Digest::of(key, self.manifests.iter().map(|manifest| manifest.digest))
-    }
-
-    pub fn get(&self, id: &ObjectId) -> Option<&Manifest> {
-        self.manifests.binary_search_by(|manifest| manifest.id.cmp(id)).ok().map(|index| &self.manifests[index])
-    }
-
-    /// Gives the pod template that these keys lead to this checksum, or none.
-    pub fn set_checksum(&mut self, id: &ObjectId, template: &[String], checksum: Option<&str>, key: &Key) {
-        if let Ok(index) = self.manifests.binary_search_by(|manifest| manifest.id.cmp(id)) {
-            self.manifests[index] = self.manifests[index].with_checksum(template, checksum, key);
-        }
-    }
-
-    /// The workloads that an autoscaler in this render targets.
-    pub fn autoscaled(&self) -> HashSet<ObjectId> {
-        let is_autoscaler = |id: &ObjectId| {
-            matches!((&*id.group, &*id.kind), ("autoscaling", "HorizontalPodAutoscaler") | ("keda.sh", "ScaledObject"))
-        };
-        let autoscalers = self.manifests.iter().filter(|manifest| is_autoscaler(&manifest.id));
-        autoscalers.filter_map(|autoscaler| scale_target(&autoscaler.value(), &autoscaler.id.namespace)).collect()
-    }
-
-    /// The group and kind that each of its CustomResourceDefinitions defines.
-    pub fn defined_kinds(&self) -> Vec<(&Manifest, String, String)> {
-        let definitions = self.manifests.iter().filter(|manifest| manifest.id.group == "apiextensions.k8s.io");
-        let defined = definitions.filter_map(|definition| {
-            let spec = &definition.value()["spec"];
-            Some((definition, spec["group"].as_str()?.to_owned(), spec["names"]["kind"].as_str()?.to_owned()))
-        });
-        defined.collect()
-    }
 }
 
 pub(super) fn scale_target(autoscaler: &Value, namespace: &str) -> Option<ObjectId> {

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::hook::Phase;
-use crate::k8s::ObjectId;
+use crate::k8s::{ObjectId, Phase};
 
 /// Objects with the same step are written in parallel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -11,7 +10,14 @@ pub struct Step {
     pub phase: Phase,
     /// The `trel.dev/wave` annotation, or a hook's weight. A wave starts once those before it are healthy.
     pub wave: i32,
+    /// Helm's hooks go one at a time, so each has a place of its own.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub place: u32,
     pub stage: Stage,
+}
+
+fn is_zero(place: &u32) -> bool {
+    *place == 0
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -80,9 +86,16 @@ impl Stage {
 impl Step {
     /// Whether `later` must wait until the objects of this step are healthy.
     pub fn gates(self, later: Self) -> bool {
-        let is_hook = self.phase != Phase::Main;
-        self < later
-            && (is_hook || self.stage == Stage::Definitions || (self.phase, self.wave) != (later.phase, later.wave))
+        self < later && (self.stage == Stage::Definitions || Self { stage: later.stage, ..self } != later)
+    }
+
+    /// Definitions and Namespaces come before all hooks, unless they are given a later wave.
+    pub fn ahead_of_hooks(self) -> Self {
+        if self.stage == Stage::Definitions && self.wave <= 0 {
+            Self { phase: Phase::Pre, wave: i32::MIN, ..self }
+        } else {
+            self
+        }
     }
 }
 
@@ -107,7 +120,7 @@ mod tests {
 
     #[test]
     fn only_definitions_waves_and_hooks_are_waited_for() {
-        let step = |phase, wave, stage| Step { phase, wave, stage };
+        let step = |phase, wave, stage| Step { phase, wave, place: 0, stage };
         let workloads = step(Phase::Main, 0, Stage::Workloads);
         assert!(step(Phase::Main, 0, Stage::Definitions).gates(workloads));
         assert!(step(Phase::Main, -1, Stage::Custom).gates(workloads));

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::fields::FieldSet;
 use super::leftovers::Comparison;
 use super::managers::{
-    MANAGER_PREFIX, RELEASED, entries, fields, is_by_hand, is_person, is_predecessor, is_release, manager, manager_of,
-    subresource,
+    HOOKS, MANAGER_PREFIX, RELEASED, entries, fields, is_by_hand, is_person, is_predecessor, is_release, manager,
+    manager_of, subresource,
 };
 use crate::api::ReleaseName;
 use crate::connection::Live;
@@ -163,6 +163,33 @@ impl<'a> Ownership<'a> {
             ..ManagedFieldsEntry::default()
         };
         Some(merge_released(others.chain([own])))
+    }
+
+    /// `managedFields` with what was set by hand, and every blank of `wanted` that was filled, put down to hooks.
+    /// `None` if there is no such field.
+    pub fn left_to_hooks(&self, api_version: &str, wanted: &Value) -> Option<Vec<ManagedFieldsEntry>> {
+        let is_moved = |entry: &ManagedFieldsEntry| is_by_hand(entry) && manager(entry) != RELEASED;
+        let mut filled = self.union(is_moved);
+        filled.add(&self.union(|entry| self.is_rival(entry) && manager(entry) != HOOKS).blank_in(wanted));
+        if filled.is_empty() {
+            return None;
+        }
+        filled.add(&self.union(|entry| manager(entry) == HOOKS));
+        let of_hooks = ManagedFieldsEntry {
+            manager: Some(HOOKS.to_owned()),
+            operation: Some("Update".to_owned()),
+            api_version: Some(api_version.to_owned()),
+            fields_type: Some("FieldsV1".to_owned()),
+            fields_v1: Some(FieldsV1(filled.to_json())),
+            ..ManagedFieldsEntry::default()
+        };
+        let others = self.entries().filter(|entry| !is_moved(entry) && manager(entry) != HOOKS);
+        Some(others.cloned().chain([of_hooks]).collect())
+    }
+
+    /// The blanks of `wanted` that a hook has filled.
+    pub fn filled_blanks(&self, wanted: &Value) -> Vec<Path> {
+        self.union(|entry| manager(entry) == HOOKS).blank_in(wanted).differing(&self.live.value, wanted)
     }
 
     /// `managedFields` with this release's fields left for whoever adopts the object next.

@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
+use super::hooks::hook_of;
+use super::object::{Draft, is_definition};
 use super::source::Crds;
+use crate::k8s::ObjectId;
 use crate::yaml::{Document, Identity, Node};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,6 +20,16 @@ pub enum Part {
 pub enum Occasional {
     Test,
     DeleteOrRollback,
+}
+
+#[derive(Default)]
+pub struct Sorted {
+    pub objects: Vec<Draft>,
+    /// The delete and rollback hooks.
+    pub occasional: Vec<Draft>,
+    pub tests: Vec<Draft>,
+    /// The policy for each definition that is from a chart's `crds/`.
+    pub crds: HashMap<ObjectId, Crds>,
 }
 
 #[derive(Default)]
@@ -39,8 +52,25 @@ impl ChartParts {
         !is_left_out
     }
 
-    pub fn get(&self, identity: Identity) -> Option<Part> {
-        self.by_identity.get(&identity).copied()
+    pub fn sort_out(&self, drafts: Vec<Draft>, identities: Vec<Identity>, follows_argo: bool) -> Sorted {
+        let mut sorted = Sorted::default();
+        for (draft, identity) in drafts.into_iter().zip(identities) {
+            // An overlay may have given a hook other events.
+            let hook = || hook_of(&draft.root, follows_argo).filter(|hook| !hook.is_for_install_or_upgrade());
+            match self.by_identity.get(&identity) {
+                Some(Part::Definition(crds)) => {
+                    sorted.crds.insert(draft.id.clone(), *crds);
+                    sorted.objects.push(draft);
+                }
+                Some(Part::Occasional(_)) => match hook() {
+                    Some(hook) if hook.is_only_a_test() => sorted.tests.push(draft),
+                    Some(_) => sorted.occasional.push(draft),
+                    None => sorted.objects.push(draft),
+                },
+                None => sorted.objects.push(draft),
+            }
+        }
+        sorted
     }
 
     /// Starts over without the next sort of hooks, and returns it. `None` if the render had no more to do without.
@@ -50,11 +80,6 @@ impl ChartParts {
         *self = Self { left_out: Some(next), ..Self::default() };
         Some(next)
     }
-}
-
-pub fn is_definition(root: &Node) -> bool {
-    root.str_at(&["kind"]) == Some("CustomResourceDefinition")
-        && root.str_at(&["apiVersion"]).is_some_and(|version| version.starts_with("apiextensions.k8s.io/"))
 }
 
 /// Drops each definition that repeats an earlier one exactly, as those of a subchart under two aliases do.

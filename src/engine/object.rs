@@ -5,7 +5,6 @@ use std::collections::hash_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
-use super::chart_parts::is_definition;
 use super::cluster::Cluster;
 use super::hooks::may_share_a_name;
 use super::sops;
@@ -49,6 +48,12 @@ pub struct Handling {
     pub follows_argo: bool,
 }
 
+impl Handling {
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 /// An object that the pipeline is still working on.
 pub struct Draft {
     pub id: ObjectId,
@@ -65,6 +70,11 @@ impl Object {
             handling,
         })
     }
+}
+
+pub fn is_definition(root: &Node) -> bool {
+    root.str_at(&["kind"]) == Some("CustomResourceDefinition")
+        && root.str_at(&["apiVersion"]).is_some_and(|version| version.starts_with("apiextensions.k8s.io/"))
 }
 
 /// A document's first field, which says more than the `---` above it.

@@ -1,10 +1,10 @@
 //! The steps of a render in their order, and the two other views of them: `explain` and `graph`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::chart_parts::{Occasional, Part, collapse_definitions};
+use super::chart_parts::{Occasional, Sorted, collapse_definitions};
 use super::cluster::Cluster;
 use super::context::Context;
 use super::explain::{Explanation, Subject, read_trace};
@@ -16,7 +16,6 @@ use super::object::{self, Draft, Handling, Object};
 use super::policy::{Policies, PolicyReport};
 use super::references::{Graph, Linker};
 use super::secrets::Secrets;
-use super::source::Crds;
 use super::workloads::Workloads;
 use super::{checksum, dialect, foreign, generated, helm, hooks, lint, overlay, sops, values};
 use crate::files::Host;
@@ -27,8 +26,9 @@ use crate::yaml::{Diagnostic, Document, Identity, Origin, Result, Value, trace};
 pub struct Rendered {
     /// In the order of the sources. A hook can have the id of another object.
     pub objects: Vec<Object>,
-    /// The test hooks of charts, which run only on request.
-    pub tests: Vec<Object>,
+    /// The hooks of charts that no install or upgrade runs. They are never printed among the objects, since whoever
+    /// applied that would run them.
+    pub occasional_hooks: Vec<Object>,
     /// The objects that were left out, each with the mark that says to ignore it.
     pub ignored: Vec<(ObjectId, String)>,
     /// What the objects cannot do without and the release does not hold, each with one that refers to it.
@@ -59,10 +59,12 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
         if helm::take_over(context, &objects)? {
             (linker, objects, identities) = build(context, workloads)?;
         }
-        let kept = generated::keep(context, &mut objects, || build(context, workloads).map(|built| built.1))?;
+        let again = || build(context, workloads).map(|(_, objects, identities)| (objects, identities));
+        let kept = generated::keep(context, &mut objects, &mut identities, again)?;
         let expiry = generated::first_expiry(context, &objects);
-        let Sorted { mut objects, mut occasional, mut tests, crds } = sort_out(context, objects, identities);
         let follows_argo = context.input.pipeline.argo_hooks;
+        let Sorted { mut objects, mut occasional, mut tests, crds } =
+            context.chart_parts.borrow().sort_out(objects, identities, follows_argo);
         let ignored = foreign::take_ignored(&mut objects);
         foreign::take_ignored(&mut occasional);
         foreign::take_ignored(&mut tests);
@@ -85,8 +87,8 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
             Object::new(draft, handling)
         };
         Ok(Rendered {
-            objects: objects.into_iter().chain(occasional).map(finish).collect::<Result<_>>()?,
-            tests: tests.into_iter().map(finish).collect::<Result<_>>()?,
+            objects: objects.into_iter().map(finish).collect::<Result<_>>()?,
+            occasional_hooks: occasional.into_iter().chain(tests).map(finish).collect::<Result<_>>()?,
             ignored,
             needed: outside.needed,
             warnings: context.warnings.take(),
@@ -104,41 +106,11 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
         secrets.scrub(std::slice::from_mut(&mut violation.error));
     }
     rendered.is_sensitive = !secrets.is_empty();
-    secrets.add_objects(rendered.objects.iter().chain(&rendered.tests).map(|object| (&object.id, &*object.json)));
+    secrets.add_objects(
+        rendered.objects.iter().chain(&rendered.occasional_hooks).map(|object| (&object.id, &*object.json)),
+    );
     secrets.check_size()?;
     Ok(Rendered { secrets, ..rendered })
-}
-
-#[derive(Default)]
-struct Sorted {
-    objects: Vec<Draft>,
-    /// The delete and rollback hooks of charts.
-    occasional: Vec<Draft>,
-    tests: Vec<Draft>,
-    /// The policy for each definition that is from a chart's `crds/`.
-    crds: HashMap<ObjectId, Crds>,
-}
-
-fn sort_out(context: &Context<'_>, drafts: Vec<Draft>, identities: Vec<Identity>) -> Sorted {
-    let parts = context.chart_parts.borrow();
-    let mut sorted = Sorted::default();
-    for (draft, identity) in drafts.into_iter().zip(identities) {
-        // An overlay may have given a hook other events.
-        let hook = || hooks::hook_of(&draft.root, context.input.pipeline.argo_hooks);
-        match parts.get(identity) {
-            Some(Part::Definition(crds)) => {
-                sorted.crds.insert(draft.id.clone(), crds);
-                sorted.objects.push(draft);
-            }
-            Some(Part::Occasional(_)) => match hook().filter(|hook| !hook.is_for_install_or_upgrade()) {
-                Some(hook) if hook.is_only_a_test() => sorted.tests.push(draft),
-                Some(_) => sorted.occasional.push(draft),
-                None => sorted.objects.push(draft),
-            },
-            None => sorted.objects.push(draft),
-        }
-    }
-    sorted
 }
 
 /// Such a hook may never run, so a policy stops it at its turn and does not stop the render.
@@ -178,7 +150,7 @@ pub fn explain(
 pub fn graph(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn Keyring) -> Result<Graph> {
     let found = in_context(input, &Preparing::new(host), cluster, keys, |context, workloads| {
         let (linker, objects, identities) = build(context, workloads)?;
-        let mut objects = sort_out(context, objects, identities).objects;
+        let mut objects = context.chart_parts.borrow().sort_out(objects, identities, input.pipeline.argo_hooks).objects;
         let mut seen = HashSet::new();
         objects.retain(|object| seen.insert(object.id.clone()));
         linker.graph(&objects, context.cluster)

@@ -35,6 +35,18 @@ pub enum Occasion {
     Recovery,
 }
 
+impl Occasion {
+    pub fn events(self) -> impl Iterator<Item = (Phase, HookEvent)> {
+        let events: &[HookEvent] = match self {
+            Self::Install => &[PreInstall, Sync, PostInstall],
+            Self::Upgrade => &[PreUpgrade, Sync, PostUpgrade],
+            Self::Rollback => &[PreRollback, Sync, PostRollback],
+            Self::Recovery => &[],
+        };
+        [Phase::Pre, Phase::Main, Phase::Post].into_iter().zip(events.iter().copied())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HookEvent {
     PreInstall,
@@ -125,19 +137,12 @@ impl Hook {
         self.events.contains(&event)
     }
 
-    pub fn phases(&self, occasion: Occasion) -> Vec<Phase> {
-        let events = match occasion {
-            Occasion::Install => [PreInstall, Sync, PostInstall],
-            Occasion::Upgrade => [PreUpgrade, Sync, PostUpgrade],
-            Occasion::Rollback => [PreRollback, Sync, PostRollback],
-            Occasion::Recovery => return Vec::new(),
-        };
-        let phases = [Phase::Pre, Phase::Main, Phase::Post].into_iter().zip(events);
-        phases.filter(|(_, event)| self.runs_at(*event)).map(|(phase, _)| phase).collect()
+    pub fn runs_on(&self, occasion: Occasion) -> bool {
+        occasion.events().any(|(_, event)| self.runs_at(event))
     }
 
     pub fn is_for_install_or_upgrade(&self) -> bool {
-        [Occasion::Install, Occasion::Upgrade].into_iter().any(|occasion| !self.phases(occasion).is_empty())
+        self.runs_on(Occasion::Install) || self.runs_on(Occasion::Upgrade)
     }
 
     pub fn is_only_a_test(&self) -> bool {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::release::{Outcome, Rejection, Revision, State};
-use crate::apply::{Digest, Occasion};
+use crate::apply::Digest;
 use crate::engine::ChartNotes;
+use crate::k8s::Occasion;
 
 /// What is known of a fresh render.
 #[derive(Clone, Debug, Default)]

@@ -73,8 +73,9 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::apply::{Digest, Occasion, Render};
+    use crate::apply::{Digest, Render};
     use crate::engine::{ChartNotes, Key};
+    use crate::k8s::Occasion;
     use crate::state::{Outcome, Revision};
 
     fn after(state: &State, revision: Revision) -> State {

@@ -8,11 +8,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::basis::Basis;
-use super::checksum::RunsOn;
+use super::entry::{Entry, Finished, Role};
 use super::packed::Blob;
-use crate::apply::{Digest, Fingerprint, Health, Occasion, Phase, Record, Render, Step};
+use super::sequence::Sequence;
+use super::turns;
+use crate::apply::{Digest, Health, Render};
 use crate::engine::{ChartNotes, Key};
-use crate::k8s::ObjectId;
+use crate::k8s::{HookEvent, ObjectId, Occasion, Phase, runs_to_an_end};
 
 /// How many revisions are kept, besides the last healthy one and the last healthy one of another render.
 const HISTORY: usize = 5;
@@ -43,6 +45,12 @@ pub struct State {
     /// Each covers a chart, and values that its schema refuses and the first release applied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tolerated: Vec<Digest>,
+    /// A hook has been started, and what it does to the objects has yet to be gone through. Until then nothing is drift.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hooks_are_at_work: bool,
+    /// The last one of each event.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sequences: Vec<Sequence>,
 }
 
 /// What was rolled back. It is not applied again until something else has been.
@@ -91,6 +99,9 @@ pub struct Revision {
     /// It carries on the revision before it, whose occasion it has, and changes only checksums.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_restart: bool,
+    /// Never for a render that an earlier release stored: its users were told that delete hooks do not run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub runs_delete_hooks: bool,
     pub outcome: Outcome,
     /// The largest size since a prune last ended or was approved. A suspicious shrink is measured from it.
     pub peak_size: usize,
@@ -111,97 +122,6 @@ pub enum Outcome {
     Pending,
     Healthy,
     Failed(String),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Role {
-    #[default]
-    Managed,
-    /// A hook that the current revision runs.
-    Hook,
-    /// A hook that has nothing more to do in the current revision.
-    Dormant,
-    /// Still rendered, but handed over to another release.
-    Moved,
-    /// No longer rendered. It stays in the inventory until it is known to be gone or kept.
-    Stale,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Entry {
-    pub api_version: String,
-    /// The resource's name, by which the kind's definition is found.
-    pub plural: Option<String>,
-    pub role: Role,
-    pub step: Step,
-    /// The digest of the manifest that it should have; for a hook, of the run.
-    pub wanted: Digest,
-    /// For a hook that runs before the other objects, its second run after them.
-    pub post_run: Option<Digest>,
-    pub applied: Option<Digest>,
-    /// It has yet to be written for the current revision.
-    pub pending: bool,
-    /// A write was intended and its result is not stored, so `uid` may be out of date.
-    pub writing: bool,
-    pub uid: Option<String>,
-    pub fingerprint: Option<Fingerprint>,
-    /// It was rendered with an annotation that keeps it.
-    pub keep: bool,
-    /// The approved plan did not list its deletion, so the current revision neither prunes nor recreates it.
-    #[serde(rename = "spared", skip_serializing_if = "std::ops::Not::not")]
-    pub is_unapproved_to_delete: bool,
-    /// It is a Job that Kubernetes deletes once it has finished.
-    pub expires: bool,
-    /// How a hook or an expiring Job ended, which outlives the object.
-    pub finished: Option<Finished>,
-    /// For a workload that reads config. The first release stored none.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub config: Option<Box<RunsOn>>,
-    /// An object that the release has let go, and that is in this one or refers to it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub serves: Option<Box<ObjectId>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Finished {
-    Succeeded,
-    Failed(String),
-}
-
-impl Entry {
-    pub fn is_active(&self) -> bool {
-        matches!(self.role, Role::Managed | Role::Hook)
-    }
-
-    fn expect(&mut self, wanted: Digest) {
-        self.wanted = wanted;
-        self.pending = true;
-        self.writing = true;
-        self.finished = None;
-    }
-
-    pub fn record(&self) -> Record<'_> {
-        Record {
-            api_version: &self.api_version,
-            plural: self.plural.as_deref(),
-            uid: self.uid.as_deref(),
-            is_being_written: self.writing,
-            was_rendered_to_keep: self.keep,
-            serves: self.serves.as_deref(),
-        }
-    }
-
-    /// Ends a hook's run, and starts its second if it has one.
-    pub fn end_run(&mut self) {
-        match self.post_run.take() {
-            Some(run) => {
-                self.step.phase = Phase::Post;
-                self.expect(run);
-            }
-            None => self.role = Role::Dormant,
-        }
-    }
 }
 
 /// What a rollout does next.
@@ -260,14 +180,13 @@ impl State {
     /// The state that intends `render` as the next revision. No entry leaves the inventory here.
     pub fn intending(&self, mut revision: Revision, render: &Render, key: &Key) -> Self {
         let mut next = self.clone();
-        let number = self.serial + 1;
         revision.size = render.manifests.len();
         revision.peak_size = revision.peak_size.max(revision.size);
         for (id, entry) in &mut next.inventory {
             entry.is_unapproved_to_delete = false;
+            let is_hooks = matches!(entry.role, Role::Hook | Role::Dormant) && render.other_hook(id).is_some();
             if render.get(id).is_none() {
-                entry.role = Role::Stale;
-                entry.pending = false;
+                entry.retire(if is_hooks { Role::Dormant } else { Role::Stale });
             }
         }
         for (id, _) in &render.ignored {
@@ -275,39 +194,13 @@ impl State {
                 entry.keep = true;
             }
         }
-        for manifest in &render.manifests {
-            let phases = manifest.hook().map(|hook| hook.phases(revision.occasion));
-            let known = self.entry(&manifest.id);
-            if known.is_none() && phases.as_ref().is_some_and(Vec::is_empty) {
+        let run = |phase| Digest::of(key, [format!("{} {} {phase:?}", self.epoch, self.serial + 1)]);
+        let exists = |id: &ObjectId| self.entry(id).is_some_and(|known| known.uid.is_some());
+        for (id, (manifest, turns)) in turns::of_revision(render, revision.occasion, run, key, exists) {
+            if turns.is_empty() && self.entry(&id).is_none() {
                 continue;
             }
-            let entry = next.inventory.entry(manifest.id.clone()).or_default();
-            let run = |phase| Digest::of(key, [format!("{} {number} {phase:?}", self.epoch)]);
-            // A Job that failed and has expired would otherwise fail every later revision too.
-            let is_same = |known: &Entry| {
-                matches!(known.role, Role::Managed | Role::Moved)
-                    && known.wanted == manifest.digest
-                    && !matches!(known.finished, Some(Finished::Failed(_)))
-            };
-            entry.post_run = None;
-            match phases.as_deref() {
-                None if known.is_some_and(is_same) => {}
-                None => {
-                    entry.role = Role::Managed;
-                    entry.step = manifest.step(Phase::Main);
-                    entry.expect(manifest.digest);
-                }
-                Some([]) => (entry.role, entry.pending) = (Role::Dormant, false),
-                Some([first, second @ ..]) => {
-                    entry.role = Role::Hook;
-                    entry.step = manifest.step(*first);
-                    entry.post_run = second.first().copied().map(run);
-                    entry.expect(run(*first));
-                }
-            }
-            entry.api_version.clone_from(&manifest.api_version);
-            entry.keep = manifest.asks_to_be_kept();
-            entry.expires = manifest.expires();
+            next.inventory.entry(id).or_default().intend(manifest, turns);
         }
         next.count_helm_revisions(&revision);
         next.push(revision);
@@ -333,9 +226,9 @@ impl State {
     /// hook runs again, and none is passed over.
     pub fn restarting(&self, revision: Revision, render: &Render) -> Self {
         let mut next = self.clone();
-        for (id, entry) in next.inventory.iter_mut().filter(|(_, entry)| entry.role == Role::Managed) {
-            if let Some(manifest) = render.get(id).filter(|manifest| manifest.digest != entry.wanted) {
-                entry.expect(manifest.digest);
+        for (id, entry) in &mut next.inventory {
+            if let Some(manifest) = render.get(id) {
+                entry.restamp(manifest.digest);
             }
         }
         next.push(revision);
@@ -354,6 +247,19 @@ impl State {
         self.revisions.shrink_to_fit();
     }
 
+    /// A Job or a Pod that has been started as a hook, and has not ended.
+    pub fn has_running_hook(&self) -> bool {
+        self.with_role(Role::Hook).any(|(id, entry)| runs_to_an_end(id) && !entry.pending && entry.finished.is_none())
+    }
+
+    pub fn has_failed_hook(&self) -> bool {
+        self.with_role(Role::Hook).any(|(_, entry)| matches!(entry.finished, Some(Finished::Failed(_))))
+    }
+
+    pub fn sequence(&self, event: HookEvent) -> Option<&Sequence> {
+        self.sequences.iter().find(|sequence| sequence.event == event)
+    }
+
     /// Without `wait`, only explicit waves, definitions and hooks are waited for.
     pub fn next(&self, wait: bool, health: impl Fn(&ObjectId) -> Option<Health>) -> Next {
         let active = || self.inventory.iter().filter(|(_, entry)| entry.is_active());
@@ -361,10 +267,14 @@ impl State {
         let ids = |pick: &dyn Fn(&ObjectId, &Entry) -> bool| -> Vec<ObjectId> {
             active().filter(|(id, entry)| pick(id, entry)).map(|(id, _)| id.clone()).collect()
         };
-        for phase in [Phase::Pre, Phase::Post] {
-            let mut hooks = active().filter(|(_, entry)| entry.step.phase == phase).peekable();
-            if hooks.peek().is_some() && hooks.all(|(id, entry)| is_done(id, entry)) {
-                return Next::EndHooks(ids(&|_, entry| entry.step.phase == phase));
+        for phase in [Phase::Pre, Phase::Main, Phase::Post] {
+            let of_phase = || active().filter(|(_, entry)| entry.step.phase == phase);
+            let is_through = |id, entry: &Entry| match entry.role {
+                Role::Hook => is_done(id, entry),
+                _ => !entry.pending && (!wait || phase != Phase::Main || is_done(id, entry)),
+            };
+            if of_phase().any(|(_, entry)| entry.moves_on()) && of_phase().all(|(id, entry)| is_through(id, entry)) {
+                return Next::EndHooks(ids(&|_, entry| entry.step.phase == phase && entry.moves_on()));
             }
         }
         let step = active().filter(|(_, entry)| entry.pending).map(|(_, entry)| entry.step).min();

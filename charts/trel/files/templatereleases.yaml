@@ -50,6 +50,9 @@ spec:
                 - Automatic
                 - Manual
                 type: string
+              argoHooks:
+                description: Whether Argo CD's hook and sync-wave annotations count. By default they get a warning.
+                type: boolean
               checksums:
                 description: Which workloads restart when the config that they read changes.
                 properties:
@@ -516,6 +519,13 @@ spec:
                       required:
                       - name
                       type: object
+                    crds:
+                      description: What becomes of the definitions in a chart's crds/. Upgrade, the default, applies them like other objects. Create makes those that are missing and never changes them. Skip leaves the folder out. A definition that someone else manages is never overwritten.
+                      enum:
+                      - Upgrade
+                      - Create
+                      - Skip
+                      type: string
                     flux:
                       description: Takes the files that Flux has fetched. A new artifact takes effect at once.
                       properties:
@@ -890,6 +900,31 @@ spec:
           status:
             description: What the operator last saw and did.
             properties:
+              charts:
+                description: What each chart was last told of its Helm release.
+                items:
+                  properties:
+                    isInstall:
+                      description: Its `.Release.IsInstall`.
+                      type: boolean
+                    lastRevision:
+                      description: The revision that the next upgrade follows. A rollback counts as one, as it does for helm.
+                      format: int64
+                      type: integer
+                    releaseName:
+                      description: Its `.Release.Name`.
+                      type: string
+                    revision:
+                      description: The `.Release.Revision` of the render that is applied.
+                      format: int64
+                      type: integer
+                  required:
+                  - isInstall
+                  - lastRevision
+                  - releaseName
+                  - revision
+                  type: object
+                type: array
               conditions:
                 description: Ready, Reconciling and Stalled, as kstatus defines them, and Drifted.
                 items:
@@ -1094,6 +1129,32 @@ spec:
                   - revision
                   type: object
                 type: array
+              test:
+                description: The last run of the test hooks.
+                properties:
+                  message:
+                    description: Which hook has failed and why, or which is running.
+                    type: string
+                  outcome:
+                    description: Running, Succeeded or Failed.
+                    type: string
+                  request:
+                    description: The value of the annotation trel.dev/test that asked for it.
+                    type: string
+                  revision:
+                    description: The revision that was tested.
+                    format: int64
+                    type: integer
+                  succeeded:
+                    description: The first 50 hooks that have succeeded, in order.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - outcome
+                - request
+                - revision
+                type: object
             type: object
             default:
               observedGeneration: -1

@@ -354,6 +354,9 @@ spec:
                         - Automatic
                         - Manual
                         type: string
+                      argoHooks:
+                        description: Whether Argo CD's hook and sync-wave annotations count. By default they get a warning.
+                        type: boolean
                       checksums:
                         description: Which workloads restart when the config that they read changes.
                         properties:
@@ -820,6 +823,13 @@ spec:
                               required:
                               - name
                               type: object
+                            crds:
+                              description: What becomes of the definitions in a chart's crds/. Upgrade, the default, applies them like other objects. Create makes those that are missing and never changes them. Skip leaves the folder out. A definition that someone else manages is never overwritten.
+                              enum:
+                              - Upgrade
+                              - Create
+                              - Skip
+                              type: string
                             flux:
                               description: Takes the files that Flux has fetched. A new artifact takes effect at once.
                               properties:

@@ -37,3 +37,27 @@ fn rbac_grants_what_a_chart_looks_up() {
     world.try_apply(&file).unwrap();
     world.until_field("ConfigMap/found", "/data/key", "rose-petal default 1");
 }
+
+#[test]
+fn test_hooks_run_on_request_and_leave_the_release_as_it_is() {
+    let world = World::new();
+    let user = User::tenant(&world);
+    let hooks = [
+        hook(&job("probe", "{{ .Values.word }}"), "test", 0, None),
+        hook(&config("fixture", "1"), "test", -1, Some("hook-succeeded")),
+    ];
+    let source = chart(&[("a.yaml", &config("a", "1")), ("tests.yaml", &hooks.join("\n---\n"))]);
+    let file = |word| world.release_object("app", json!({"sources": [source], "values": {"word": word}}));
+    world.try_apply(&file("fine")).unwrap();
+    world.until_ready("app");
+    assert!(!world.exists("Job/probe"));
+    assert_has(&user.trel("test --hooks app", 0), &["ok      ConfigMap $NS/fixture\nok      Job $NS/probe\n"]);
+    world.until_gone("ConfigMap/fixture");
+    user.given(&file("fine"), "diff -", 0);
+    assert_lacks(&user.given(&file("fine"), "render -", 0), &["probe"]);
+
+    world.try_apply(&file("failing")).unwrap();
+    world.until_revision("app", 2);
+    assert_has(&user.trel("test --hooks app", 1), &["FAILED  Job $NS/probe: BackoffLimitExceeded"]);
+    world.until_revision("app", 2);
+}

@@ -5,10 +5,11 @@ use serde_json::Value;
 
 use super::conditions::{awaiting, by_conditions, condition, explain, unobserved, when};
 use super::verdict::{Health, Rule};
-use crate::apply::hook::HOOK;
+use crate::apply::hook::is_from_hook;
 use crate::apply::managers::{is_rendered, last_writes};
+use crate::apply::marks::HOOK_RUN;
 use crate::connection::Live;
-use crate::k8s::ObjectId;
+use crate::k8s::{HELM_HOOK, ObjectId};
 
 /// Other built-in kinds are healthy as soon as they exist.
 pub(super) const RULES: &[(&str, &str, Rule)] = &[
@@ -62,7 +63,7 @@ fn pod(object: &Value) -> Health {
         Some("Succeeded") => Health::Healthy,
         Some("Failed") => Health::Failed(trouble().unwrap_or("it failed".to_owned())),
         // A hook is done when it ends, not when it is ready.
-        _ if !object["metadata"]["annotations"][HOOK].is_null() => {
+        _ if [HELM_HOOK, HOOK_RUN].iter().any(|name| !object["metadata"]["annotations"][name].is_null()) => {
             Health::Progressing(trouble().unwrap_or("it has not finished".to_owned()))
         }
         _ => trouble().map_or_else(|| awaiting(object, "Ready"), Health::Progressing),
@@ -115,7 +116,7 @@ pub(super) fn by_history(id: &ObjectId, live: &Live) -> Option<Health> {
     let object = &live.value;
     let is_stopped_by_render = |field| object["spec"][field] == true && is_rendered(&live.meta, field);
     match (&*id.group, &*id.kind) {
-        ("batch", "Job") if is_stopped_by_render("suspend") && live.annotation(HOOK).is_none() => {
+        ("batch", "Job") if is_stopped_by_render("suspend") && !is_from_hook(live) => {
             Some(if let failed @ Health::Failed(_) = job(object) { failed } else { Health::Healthy })
         }
         ("apps", "Deployment") if is_stopped_by_render("paused") => Some(counted(object, i64::from(i32::MAX), &[])),

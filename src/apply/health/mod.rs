@@ -10,4 +10,5 @@ mod verdict;
 
 pub use judge::Judge;
 pub use report::awaits_report_until;
+pub use rules::health_in;
 pub use verdict::Health;

@@ -16,7 +16,7 @@ pub(super) fn rule_for(id: &ObjectId) -> Option<Rule> {
 }
 
 /// By trel's own rules.
-pub(super) async fn health_in(client: &Scoped, id: &ObjectId, live: &Live) -> Health {
+pub async fn health_in(client: &Scoped, id: &ObjectId, live: &Live) -> Health {
     // Nothing binds such a claim until a pod uses it, and a workload that does has a health of its own.
     if let Some(class) = class_if_unused(id, live)
         && client.discovery().waits_for_first_consumer(class).await.unwrap_or(false)

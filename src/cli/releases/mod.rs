@@ -24,6 +24,7 @@ mod style;
 mod suspend;
 mod target;
 mod test;
+mod test_hooks;
 
 use std::process::ExitCode;
 

@@ -3,10 +3,11 @@
 use std::io::ErrorKind;
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use similar::TextDiff;
 
-use super::{connection, input, load, output};
+use super::{connection, input, load, output, test_hooks};
 use crate::fetch::Disk;
 use crate::files::{self, Files};
 use crate::sandbox;
@@ -17,7 +18,7 @@ use crate::ytt::{self, script};
 const STARLARK_SUFFIX: &str = "_test.star";
 const RELEASE_SUFFIXES: [&str; 2] = ["_test.yaml", "_test.yml"];
 
-/// Run Starlark tests and snapshot tests
+/// Run Starlark tests and snapshot tests, or a live release's test hooks
 #[derive(clap::Args)]
 #[command(after_help = "Each test_* function in a *_test.star file is a test. So is each *_test.yaml file that holds a
 TemplateRelease: its render must equal the *_test.snap file beside it.
@@ -25,7 +26,8 @@ TemplateRelease: its render must equal the *_test.snap file beside it.
 Examples:
   trel test
   trel test tests/ --source app=deploy
-  trel test tests/prod_test.yaml --update")]
+  trel test tests/prod_test.yaml --update
+  trel test --hooks shop -n shop")]
 pub struct Args {
     /// Test files, or folders to search for them
     #[arg(value_name = "PATH", default_value = ".")]
@@ -35,7 +37,19 @@ pub struct Args {
     #[arg(long)]
     update: bool,
 
+    /// Have the operator run the test hooks of this release, as `helm test` would
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["paths", "update"], help_heading = "Cluster")]
+    hooks: Option<String>,
+
+    /// How long to wait for the hooks
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = humantime::parse_duration)]
+    #[arg(requires = "hooks", help_heading = "Cluster")]
+    timeout: Duration,
+
     #[command(flatten)]
+    cluster: connection::Args,
+
+    #[command(flatten, next_help_heading = None)]
     options: load::Args,
 }
 
@@ -57,6 +71,9 @@ impl Tally {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    if let Some(name) = &args.hooks {
+        return test_hooks::run(&args.cluster.connect()?, args.options.namespace.as_deref(), name, args.timeout);
+    }
     sandbox::confine(&args.options.limits, || {
         let options = args.options.read()?;
         let mut tally = Tally::default();

@@ -21,13 +21,14 @@ use super::context::Context;
 use super::history::Expiry;
 use super::object::Draft;
 use crate::files::Withheld;
-use crate::yaml::Result;
+use crate::yaml::{Identity, Result};
 
 /// Returns the keys that have kept their live value. `build` renders the same inputs again.
 pub fn keep(
     context: &Context<'_>,
     objects: &mut Vec<Draft>,
-    build: impl Fn() -> Result<Vec<Draft>>,
+    identities: &mut Vec<Identity>,
+    build: impl Fn() -> Result<(Vec<Draft>, Vec<Identity>)>,
 ) -> Result<Vec<String>> {
     let history = &context.input.history;
     if !context.charts.borrow().has_any || (history.is_template && !history.keeps_random) {
@@ -48,8 +49,9 @@ pub fn keep(
     let looked_up = context.charts.borrow().looked_up.clone();
     if renewed.iter().any(|one| looked_up.contains(&renewal::id_of(one))) {
         // The chart would keep the value by itself.
-        *objects = build_without(renewed.clone())?;
+        (*objects, *identities) = build_without(renewed.clone())?;
     }
+    let build_without = |withheld| build_without(withheld).map(|(objects, _)| objects);
     let again = LazyCell::new(|| build_without(renewed.clone()));
     let mut kept = Vec::new();
     if keeps_all || live.has_changed_secret(objects)? {

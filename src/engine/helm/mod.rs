@@ -35,7 +35,7 @@ pub fn render(context: &Context<'_>, source: &Source, folder: &str, values: &Nod
         api_versions: capabilities.api_versions.clone(),
         include_crds: true,
         skip_hooks: false,
-        skip_tests: false,
+        skip_tests: context.input.history.is_template,
     };
     {
         let mut charts = context.charts.borrow_mut();

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::engine::chart_parts::{Occasional, Part, is_definition};
+use crate::engine::chart_parts::{Occasional, Part};
 use crate::engine::context::Context;
 use crate::engine::hooks::hook_of;
+use crate::engine::object::is_definition;
 use crate::engine::source::{Crds, Source};
 use crate::files;
-use crate::k8s::list_items;
+use crate::k8s::{HELM_HOOK, list_items};
 use crate::yaml::{self, Document, Node, Result, SourceFile, text};
 
 /// helm puts this, and the template's path, above each document.
@@ -25,6 +26,9 @@ pub fn read(context: &Context<'_>, source: &Source, folder: &str, printed: &[u8]
         if crds.is_some() {
             roots = roots.into_iter().flat_map(unlisted).collect();
         }
+        if context.input.history.is_template {
+            roots.retain(was_kept_by_earlier_releases);
+        }
         for document in roots.into_iter().map(Document::new) {
             let part = part_of(&document.root, crds, context.input.pipeline.argo_hooks);
             if part.is_none_or(|part| context.chart_parts.borrow_mut().admit(&document, part)) {
@@ -33,6 +37,13 @@ pub fn read(context: &Context<'_>, source: &Source, folder: &str, printed: &[u8]
         }
     }
     Ok(documents)
+}
+
+/// They dropped every hook that did not name an install or an upgrade in lower case.
+fn was_kept_by_earlier_releases(root: &Node) -> bool {
+    let is_run = |event: &str| matches!(event.trim(), "pre-install" | "post-install" | "pre-upgrade" | "post-upgrade");
+    let events = root.at(&["metadata", "annotations", HELM_HOOK]);
+    events.is_none_or(|events| events.as_str().unwrap_or_default().split(',').any(is_run))
 }
 
 /// Whether the file is in the `crds/` of the chart or of a subchart, and not in some `templates/crds/`.

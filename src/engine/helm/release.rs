@@ -4,6 +4,7 @@ use crate::engine::cluster::{Found, HelmRecord};
 use crate::engine::context::Context;
 use crate::engine::history::HelmRelease;
 use crate::engine::object::Draft;
+use crate::k8s::HELM_HOOK;
 use crate::yaml::{Diagnostic, Node, Origin, Result};
 
 /// How many objects are read to see whether helm's release is still there.
@@ -70,7 +71,7 @@ pub fn take_over(context: &Context<'_>, objects: &[Draft]) -> Result<bool> {
 
 /// For some of the objects that exist, the name of helm's release, or "".
 fn live_owners(context: &Context<'_>, objects: &[Draft]) -> Result<Vec<String>> {
-    let is_hook = |object: &Draft| object.root.at(&["metadata", "annotations", "helm.sh/hook"]).is_some();
+    let is_hook = |object: &Draft| object.root.at(&["metadata", "annotations", HELM_HOOK]).is_some();
     let mut probes: Vec<_> = objects.iter().filter(|object| !is_hook(object)).collect();
     if probes.iter().any(|object| !LASTING.contains(&&*object.id.kind)) {
         probes.retain(|object| !LASTING.contains(&&*object.id.kind));

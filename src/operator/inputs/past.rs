@@ -45,6 +45,9 @@ impl Past {
         let load =
             || Ok(Handle::current().block_on(self.store.get(&current.render))?.and_then(|packed| packed.render()));
         let render = self.stored.get_or_init(load).as_ref().map_err(Clone::clone)?;
-        Ok(render.as_ref().and_then(|render| render.get(id)).map(|manifest| manifest.value().to_string()))
+        Ok(render
+            .as_ref()
+            .and_then(|render| render.get(id).or_else(|| render.other_hook(id)))
+            .map(|manifest| manifest.value().to_string()))
     }
 }

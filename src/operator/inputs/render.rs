@@ -9,7 +9,7 @@ use super::first_format::{self, Earlier};
 use super::held::Held;
 use super::past::Past;
 use crate::api::Reason;
-use crate::apply::{Digest, Manifest, Render};
+use crate::apply::{Digest, Render};
 use crate::engine::{self, History, Input, Key};
 use crate::fetch::{Fetching, Folder, Footprint, Question, RemoteBase, Resolved, Versions};
 use crate::operator::access::Reads;
@@ -50,6 +50,7 @@ impl Verified {
 pub struct Candidate {
     pub render: Held,
     pub offer: Offer,
+    pub has_delete_hooks: bool,
     /// The versions that it was rendered from, which whoever shows them fills in.
     pub sources: Versions,
     pub warnings: Vec<String>,
@@ -217,7 +218,7 @@ impl Work {
                 let render = candidate.render.look();
                 let bases = self.files.remote_bases();
                 let first = first_format::inputs(resolved, &render, &answers, &bases).map_err(blame)?;
-                let again = || manifests(pool.render(&input, &*self.files, &answers).ok()?.objects, key).ok();
+                let again = || Render::of(&mut pool.render(&input, &*self.files, &answers).ok()?, key).ok();
                 candidate.offer.formerly = earlier.matching(first, &render, again);
             }
             Ok(candidate)
@@ -251,23 +252,19 @@ impl Work {
 
     fn candidate(
         &self,
-        rendered: engine::Rendered,
+        mut rendered: engine::Rendered,
         inputs: Digest,
         capabilities: Option<Digest>,
     ) -> Result<Candidate, NotReady> {
         let keys = &self.attempt.tools.keys;
+        let render = Render::of(&mut rendered, keys.root());
         // No one else learns the secrets of a render that is refused.
         let refuse = |error: String| NotReady::new(Reason::RenderFailed, rendered.secrets.masker()(&error));
-        let mut render = manifests(rendered.objects, keys.root()).map_err(refuse)?;
+        let mut render = render.map_err(refuse)?;
         render.policies = rendered.policies;
         render.secrets = rendered.secrets;
         render.ignored = rendered.ignored;
         render.needed = rendered.needed;
-
-        let mut warnings: Vec<_> = rendered.warnings.iter().map(Diagnostic::to_string).collect();
-        let unsupported =
-            render.manifests.iter().filter(|manifest| manifest.hook().is_some_and(|hook| hook.is_for_deletion()));
-        warnings.extend(unsupported.map(|hook| format!("{}: {}: delete hooks are not run", hook.origin, hook.id)));
 
         let offer = Offer {
             render: render.digest(&keys.of(Purpose::Render)),
@@ -279,12 +276,14 @@ impl Work {
             ..Offer::default()
         };
         let violation = |it: &engine::SchemaViolation| (Digest::of(keys.root(), [it.subject]), it.error.to_string());
+        let has_delete_hooks = render.has_delete_hooks();
         let held = self.attempt.tools.allowance.admit(&self.attempt.name.namespace, Arc::new(render));
         Ok(Candidate {
+            has_delete_hooks,
             render: held.map_err(|why| NotReady::new(Reason::RenderFailed, why))?,
             offer,
             sources: Versions::new(),
-            warnings,
+            warnings: rendered.warnings.iter().map(Diagnostic::to_string).collect(),
             schema_violations: rendered.schema_violations.iter().map(violation).collect(),
             unknown_kinds: rendered.unknown_kinds,
             basis: None,
@@ -294,9 +293,4 @@ impl Work {
 
 fn answers_digest(footprint: &Footprint, key: &Key) -> Digest {
     Digest::of(key, [footprint.digest(key)])
-}
-
-fn manifests(objects: Vec<engine::Object>, key: &Key) -> Result<Render, String> {
-    let manifests = objects.into_iter().map(|object| Manifest::new(object.id, object.origin, &object.json, key));
-    Render::new(manifests.collect::<Result<_, _>>()?)
 }

@@ -236,8 +236,10 @@ fn is_new(env: &Env<'_>, deployed: &mut Deployed, Candidate { render, offer, bas
 }
 
 fn differing(stored: &Render, fresh: &Render) -> String {
-    let differs = |new: &&Manifest| stored.get(&new.id).is_none_or(|old| !is_same_but_for_checksum(old, new));
-    abridged(fresh.manifests.iter().filter(differs).map(|manifest| &manifest.id), MAX_NAMED, ", ")
+    let differs = |new: &&Manifest| {
+        stored.get(&new.id).into_iter().chain(stored.other_hook(&new.id)).all(|old| !is_same_but_for_checksum(old, new))
+    };
+    abridged(fresh.all().filter(differs).map(|manifest| &manifest.id), MAX_NAMED, ", ")
 }
 
 /// The current render with new checksums, if any workload needs one. The outer `None` means that it is too early to say.

@@ -12,10 +12,10 @@ use super::env::Env;
 use super::ledger::Ledger;
 use super::observed::Observed;
 use crate::api::Reason;
-use crate::apply::{Manifest, Occasion, Render, checksum_in};
+use crate::apply::{Manifest, Render, checksum_in};
 use crate::engine::spec::Checksums;
 use crate::engine::{ConfigDigests, ConfigUse, Consumers, counts_outside};
-use crate::k8s::ObjectId;
+use crate::k8s::{ObjectId, Occasion};
 use crate::operator::report::NotReady;
 use crate::operator::runtime::in_parallel;
 use crate::state::{Reading, Role, RunsOn, State};
@@ -253,7 +253,7 @@ impl<'a> Stamper<'a> {
             Moment::Before => false,
             Moment::Current => entry.is_some_and(|entry| entry.role == Role::Managed || entry.pending),
             Moment::After(occasion) | Moment::AfterUnapproved(occasion) => {
-                let is_idle_hook = manifest.hook().is_some_and(|hook| hook.phases(occasion).is_empty());
+                let is_idle_hook = manifest.hook().is_some_and(|hook| !hook.runs_on(occasion));
                 !is_idle_hook && entry.is_none_or(|entry| entry.role != Role::Moved)
             }
         };

@@ -4,14 +4,18 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::delete_hooks;
 use super::depends::dependants;
-use super::deployed::Deployed;
+use super::deployed::{Deployed, Progress};
 use super::env::Env;
+use super::ledger::Ledger;
+use super::observed::Observed;
 use super::prune::remove;
 use crate::api::Reason;
+use crate::k8s::{HookEvent, ObjectId};
 use crate::operator::report::{MAX_NAMED, NotReady};
 use crate::operator::runtime::Retry;
-use crate::state::State;
+use crate::state::{Entry, Role, State};
 use crate::wording::abridged;
 
 #[derive(Default)]
@@ -27,6 +31,33 @@ fn is_lack_of_rights(obstacle: &NotReady) -> bool {
     matches!(obstacle.reason, Reason::Forbidden | Reason::ServiceAccountMissing)
 }
 
+fn remaining(env: &Env<'_>, ledger: &Ledger, pick: impl Fn(&Entry) -> bool) -> Vec<ObjectId> {
+    let picked = ledger.state().inventory.iter().filter(|(id, entry)| !env.grant.name().is(id) && pick(entry));
+    picked.map(|(id, _)| id.clone()).collect()
+}
+
+/// What earlier hooks have left goes last, since helm leaves it for the post-delete hooks to use.
+async fn remove_between_hooks(
+    env: &Env<'_>,
+    ledger: &mut Ledger,
+    observed: &mut Observed,
+    progress: &mut Progress,
+) -> Result<(), NotReady> {
+    let render = ledger.render(env.notices);
+    let has_post_hooks = !render.hooks_at(HookEvent::PostDelete).is_empty();
+    for event in [HookEvent::PreDelete, HookEvent::PostDelete] {
+        progress.hook_retry.run(delete_hooks::run(env, ledger, event)).await?;
+        let mut due = remaining(env, ledger, |_| true);
+        if event == HookEvent::PreDelete && has_post_hooks {
+            let is_plain = |id: &ObjectId| render.get(id).is_some_and(|manifest| manifest.hook().is_none());
+            due = remaining(env, ledger, |entry| entry.role != Role::Dormant);
+            due.retain(|id| is_plain(id) || render.get(id).is_none());
+        }
+        progress.prune_retry.run(remove(env, ledger, observed, due, |_, _| None, Reason::Deleting)).await?;
+    }
+    Ok(())
+}
+
 impl Cleanup {
     /// `Ok` means that the release may go.
     pub async fn run(
@@ -39,6 +70,7 @@ impl Cleanup {
         let Deployed { ledger, observed, progress, .. } = deployed;
         if !ledger.take_changes().is_empty() {
             progress.prune_retry.hurry();
+            progress.hook_retry.hurry();
         }
         ledger.take_last_seen();
         let now = Instant::now();
@@ -54,13 +86,15 @@ impl Cleanup {
                 return Err(NotReady::new(Reason::Deleting, message));
             }
         }
-        let all: Vec<_> = ledger.state().inventory.keys().filter(|id| !env.grant.name().is(id)).cloned().collect();
-        if all.is_empty() {
+        let runs_hooks = keep_because.is_none() && missing_account.is_none() && delete_hooks::are_due(env, ledger);
+        if !runs_hooks && remaining(env, ledger, |_| true).is_empty() {
             return Ok(());
         }
         let removed = match missing_account {
             Some(missing) => Err(missing),
+            None if runs_hooks => Box::pin(remove_between_hooks(env, ledger, observed, progress)).await,
             None => {
+                let all = remaining(env, ledger, |_| true);
                 let removal = remove(env, ledger, observed, all, |_, _| keep_because, Reason::Deleting);
                 progress.prune_retry.run(removal).await
             }
@@ -71,7 +105,7 @@ impl Cleanup {
         if is_lack_of_rights(&obstacle) && self.is_namespace_deleted(env).await? {
             left.retain(|id| id.namespace != env.grant.name().namespace);
         }
-        if !left.is_empty() {
+        if !left.is_empty() || (runs_hooks && !is_lack_of_rights(&obstacle)) {
             let patience = if keep_because.is_some() { Duration::ZERO } else { env.shared.orphan_after };
             self.keep_waiting(&obstacle, patience, now)?;
             let left = abridged(left, MAX_NAMED, ", ");

@@ -372,6 +372,7 @@ impl Release {
         let mut status = reporter.published().clone();
         if let Some(Deployed { ledger, observed, .. }) = deployed {
             status::describe_revisions(&mut status, ledger.state(), self.renderer.versions());
+            status.test = status::describe_test(ledger.state(), notices);
             let is_blind = self.grant.is_blind_to_drift();
             let drifted =
                 status::describe_drift(&mut status, (ledger.state(), observed), &self.drift, is_blind, notices, at);

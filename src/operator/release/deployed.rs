@@ -18,7 +18,7 @@ use crate::apply::Render;
 use crate::k8s::ObjectId;
 use crate::operator::inputs::Held;
 use crate::operator::report::NotReady;
-use crate::operator::runtime::Retry;
+use crate::operator::runtime::{Retry, instant_of};
 use crate::state::{Outcome, Revision, State};
 
 pub struct Deployed {
@@ -47,6 +47,7 @@ pub struct Progress {
     pub write_retry: Retry,
     pub prune_retry: Retry,
     pub rollback_retry: Retry,
+    pub hook_retry: Retry,
 }
 
 impl Progress {
@@ -62,6 +63,7 @@ impl Progress {
             write_retry: Retry::default(),
             prune_retry: Retry::default(),
             rollback_retry: Retry::default(),
+            hook_retry: Retry::default(),
         }
     }
 
@@ -70,6 +72,7 @@ impl Progress {
         self.write_retry = Retry::default();
         self.prune_retry = Retry::default();
         self.rollback_retry = Retry::default();
+        self.hook_retry = Retry::default();
     }
 }
 
@@ -160,7 +163,7 @@ impl Deployed {
     }
 
     pub fn timers(&self, timeout: std::time::Duration) -> impl Iterator<Item = Instant> {
-        let Progress { clock, diagnosis, write_retry, prune_retry, rollback_retry, .. } = &self.progress;
+        let Progress { clock, diagnosis, write_retry, prune_retry, rollback_retry, hook_retry, .. } = &self.progress;
         let deadline = self.ledger.state().current().and_then(|current| clock.deadline(&current.outcome, timeout));
         let own = [
             deadline,
@@ -168,7 +171,9 @@ impl Deployed {
             write_retry.timer(),
             prune_retry.timer(),
             rollback_retry.timer(),
+            hook_retry.timer(),
         ];
-        own.into_iter().flatten().chain(self.observed.timers()).chain(self.config.timers())
+        let of_hooks = self.ledger.state().sequences.iter().map(move |it| instant_of(it.deadline(timeout)?));
+        own.into_iter().chain(of_hooks).flatten().chain(self.observed.timers()).chain(self.config.timers())
     }
 }

@@ -36,7 +36,8 @@ pub fn note_health(ledger: &mut Ledger, observed: &mut Observed, id: &ObjectId, 
 /// How a hook or an expiring Job ended is stored, since the object does not last.
 fn note_ending(ledger: &mut Ledger, id: &ObjectId, found: &Observation) {
     ledger.change_entry(id, |entry| {
-        if found.has_ended && (entry.expires || entry.role == Role::Hook) {
+        let is_open_hook = entry.role == Role::Hook && entry.finished != Some(Finished::Succeeded);
+        if found.has_ended && (entry.expires || is_open_hook) {
             entry.finished = match &found.health {
                 Some(Health::Healthy) => Some(Finished::Succeeded),
                 Some(Health::Failed(why)) => Some(Finished::Failed(why.clone())),

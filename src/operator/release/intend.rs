@@ -13,7 +13,8 @@ use super::ledger::Ledger;
 use super::policy::{enforce, has_policies};
 use super::preflight::{learn_plural, preflight};
 use crate::api::{Approval, Reason};
-use crate::apply::{Action, Manifest, Occasion, Render};
+use crate::apply::{Action, Manifest, Render};
+use crate::k8s::Occasion;
 use crate::operator::inputs::{Candidate, guessed_wrong};
 use crate::operator::report::NotReady;
 use crate::state::{Outcome, Purpose, Revision, Rollback};
@@ -48,6 +49,7 @@ async fn of_objects(
         sources: candidate.sources.clone(),
         is_sensitive: offer.is_sensitive,
         occasion,
+        runs_delete_hooks: candidate.has_delete_hooks,
         // An approved plan listed what it deletes.
         peak_size: ledger.state().current().filter(|_| !is_manual(env)).map_or(0, |current| current.peak_size),
         notes: ledger.loss().iter().map(|loss| loss.message.clone()).collect(),

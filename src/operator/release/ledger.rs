@@ -7,13 +7,13 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::api::{Reason, TemplateRelease};
-use crate::apply::{Action, Managers, Render};
+use crate::apply::{Action, Managers, Manifest, Render};
 use crate::connection::{self, Changes, Seen, Subscription};
-use crate::k8s::ObjectId;
+use crate::k8s::{ObjectId, Phase};
 use crate::operator::access::{Grant, Holder};
 use crate::operator::inputs::{Allowance, Held};
 use crate::operator::report::{NotReady, Notices};
-use crate::state::{Blob, Entry, Loaded, Outcome, Packed, Revision, Role, State, Store, random_bytes};
+use crate::state::{Blob, Entry, Loaded, Outcome, Packed, Revision, Role, Sequence, State, Store, random_bytes};
 
 /// How long the results of a rollout may wait to be stored together with its outcome.
 const MAX_DEFERRAL: Duration = Duration::from_secs(5);
@@ -199,11 +199,37 @@ impl Ledger {
         }
     }
 
-    /// Ends these hooks' runs, which may start their second.
-    pub fn end_runs(&mut self, ids: &[ObjectId]) {
+    /// Ends these objects' turns, which may start their next.
+    pub fn move_on(&mut self, ids: &[ObjectId]) {
         for id in ids {
-            self.change_entry(id, Entry::end_run);
+            self.change_entry(id, Entry::move_on);
         }
+        self.unsaved = Unsaved::Intent;
+    }
+
+    /// A hook that can do anything is about to be started.
+    pub fn expect_hooks_work(&mut self) {
+        if !std::mem::replace(&mut self.state.hooks_are_at_work, true) {
+            self.unsaved = Unsaved::Intent;
+        }
+    }
+
+    pub fn set_sequence(&mut self, sequence: &Sequence) {
+        if self.state.sequence(sequence.event) != Some(sequence) {
+            self.state.sequences.retain(|other| other.event != sequence.event);
+            self.state.sequences.push(sequence.clone());
+            self.unsaved = Unsaved::Intent;
+        }
+    }
+
+    /// Notes a hook that is about to be written outside a revision, so that it is watched, and removed in the end.
+    pub fn intend_hook(&mut self, hook: &Manifest) {
+        let entry = self.state.inventory.entry(hook.id.clone()).or_insert_with(|| {
+            let entry = Entry { role: Role::Dormant, step: hook.step(Phase::Main), ..Entry::default() };
+            Box::new(Entry { api_version: hook.api_version.clone(), keep: hook.asks_to_be_kept(), ..entry })
+        });
+        entry.writing = true;
+        self.subscription.add([&hook.id].into_iter());
         self.unsaved = Unsaved::Intent;
     }
 
@@ -218,8 +244,7 @@ impl Ledger {
     /// The object is another release's now.
     pub fn hand_over(&mut self, id: &ObjectId) {
         self.change_entry(id, |entry| {
-            entry.role = Role::Moved;
-            entry.pending = false;
+            entry.retire(Role::Moved);
             entry.writing = false;
         });
         self.let_go();

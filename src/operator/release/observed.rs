@@ -296,6 +296,12 @@ impl Observed {
         }
     }
 
+    /// The same, in a pass that comes at once.
+    pub fn read_doubted_soon(&mut self, now: Instant) {
+        self.read_doubted_again();
+        self.found_unread = Some(now);
+    }
+
     /// A rule's last verdict stands until its next, unless the release has written the object since.
     pub fn note_health(&mut self, id: &ObjectId, found: &Observation) {
         let object = self.by_id.entry(id.clone()).or_default();

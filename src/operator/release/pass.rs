@@ -6,8 +6,8 @@ use super::env::Env;
 use super::prune::prune;
 use super::renderer::Renderer;
 use super::repair::{Scope, repair};
-use super::rollback;
 use super::rollout::roll_out;
+use super::{rollback, sequence};
 use crate::api::Reason;
 use crate::operator::report::NotReady;
 
@@ -30,6 +30,7 @@ pub async fn run(
     // What still waits for its turn in the rollout is kept as it was.
     let held = repair(env, &mut deployed.ledger, &mut deployed.observed, Scope::Pending).await;
     deployed.ask_rules(env);
+    sequence::test(env, deployed).await;
     // While a newer render may be on its way, it may want the stale objects back.
     let pruned = if rolled_out.is_ok() && renderer.is_idle() { prune(env, deployed).await } else { Ok(()) };
 

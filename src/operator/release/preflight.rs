@@ -72,7 +72,7 @@ pub async fn preflight(
                     moved.extend(ahead);
                     continue;
                 }
-                forbidden.extend(render.get(id).filter(|_| refusal.cause == Cause::Forbidden));
+                forbidden.extend(render.hook(id, entry.hook).filter(|_| refusal.cause == Cause::Forbidden));
                 refusals.push((label, with_clash_hint(refusal, id, next)));
             }
         }
@@ -103,8 +103,12 @@ pub fn learn_plural(env: &Env<'_>, id: &ObjectId, entry: &mut Entry) {
 
 /// The manifest to write for an entry. A hook's is marked with its run.
 pub fn to_write<'a>(render: &'a Render, id: &ObjectId, entry: &Entry) -> Option<Cow<'a, Manifest>> {
-    let manifest = render.get(id)?;
-    Some(if entry.role == Role::Hook { Cow::Owned(manifest.for_run(entry.wanted)) } else { Cow::Borrowed(manifest) })
+    let manifest = render.hook(id, entry.hook)?;
+    Some(if entry.role == Role::Hook {
+        Cow::Owned(manifest.for_run(id, entry.wanted))
+    } else {
+        Cow::Borrowed(manifest)
+    })
 }
 
 pub fn label(manifest: &Manifest) -> String {

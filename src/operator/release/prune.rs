@@ -121,7 +121,7 @@ pub async fn remove<'r>(
     let mut by_step = BTreeMap::<Step, Vec<_>>::new();
     for (id, entry) in ids.iter().filter_map(|id| Some((id, ledger.entry(id)?))) {
         // Hooks have no say in the order: nothing depends on them.
-        by_step.entry(Step { phase: Default::default(), ..entry.step }).or_default().push(id);
+        by_step.entry(Step { phase: Default::default(), place: 0, ..entry.step }).or_default().push(id);
     }
     for step in by_step.into_values().rev() {
         let step = step.into_iter().filter_map(|id| Some((id, ledger.entry(id)?.clone()))).collect();

@@ -8,7 +8,7 @@ use super::env::Env;
 use super::health::{after_read, after_write, note_health, note_in_sync};
 use super::ledger::Ledger;
 use super::observed::{Observation, Observed};
-use crate::api::{DriftMode, Reason, ReleaseName};
+use crate::api::{DriftMode, Reason};
 use crate::apply::{Applier, Cause, Claim, Drift, Finding, Health, JobProgress, Manifest, Refusal, Step};
 use crate::connection::{Error, Live};
 use crate::k8s::ObjectId;
@@ -31,7 +31,8 @@ enum Repair {
     Skipped(Option<Drift>),
     Done(Option<Drift>, Observation),
     Failed(Option<Drift>, Refusal),
-    Moved(ReleaseName),
+    /// To whom.
+    Moved(String),
 }
 
 /// An object whose metadata does not vouch for it.
@@ -93,7 +94,8 @@ impl Repairer<'_> {
                     note_health(self.ledger, self.observed, &id, &found);
                     let object = self.observed.object(&id);
                     object.is_doubted |= live.is_some();
-                    match live.filter(|_| env.drift.mode != DriftMode::Disabled) {
+                    let is_drift = env.drift.mode != DriftMode::Disabled && !self.ledger.state().hooks_are_at_work;
+                    match live.filter(|_| is_drift) {
                         Some(live) => suspects.push(Suspect { id, live, found }),
                         None => object.failure = None,
                     }
@@ -156,6 +158,10 @@ impl Repairer<'_> {
         }
         object.health = Some(Health::Progressing("it was deleted".to_owned()));
         object.is_doubted = true;
+        if self.ledger.state().hooks_are_at_work {
+            object.failure = None;
+            return false;
+        }
         if self.env.drift.corrects() && !object.is_backing_off(Instant::now()) {
             return true;
         }
@@ -268,7 +274,7 @@ impl Repairer<'_> {
                 object.fail(format!("cannot repair it: {refusal}"), refusal.cause == Cause::Transient, Instant::now());
             }
             Repair::Moved(owner) => {
-                notices.add(Reason::Moved, format!("{id} now belongs to the release {owner}"));
+                notices.add(Reason::Moved, format!("{id} now belongs to {owner}"));
                 self.ledger.hand_over(id);
                 self.observed.forget(id);
             }

@@ -82,7 +82,7 @@ fn describe_writes(env: &Env<'_>, before: &Render, intent: &Intent, is_sensitive
     let mut plan = Plan::default();
     let mut covered = Vec::new();
     for id in &intent.changed {
-        let Some(new) = intent.render.get(id) else { continue };
+        let Some(new) = intent.next.entry(id).and_then(|entry| intent.render.hook(id, entry.hook)) else { continue };
         let old = before.get(id);
         let found = intent.dry_runs.get(id);
         let action = found.map(|found| found.action);

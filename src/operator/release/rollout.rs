@@ -8,18 +8,16 @@ use tokio::time::Instant;
 
 use super::deployed::Deployed;
 use super::env::Env;
-use super::ledger::Ledger;
 use super::outcome::Situation;
 use super::prune::prune;
 use super::repair::{Scope, repair};
-use super::rollback;
 use super::write::write;
+use super::{hooks, rollback, sequence};
 use crate::api::Reason;
-use crate::apply::{self, Health, Hook};
-use crate::k8s::{ObjectId, Workload};
+use crate::apply::{self, Health};
+use crate::k8s::{ObjectId, Phase, Workload};
 use crate::operator::report::{NotReady, Stage};
-use crate::operator::runtime::in_parallel;
-use crate::state::{Finished, Next, Outcome, Role};
+use crate::state::{Next, Outcome, Role};
 use crate::sync::Backoff;
 use crate::wording::abridged;
 
@@ -30,7 +28,7 @@ const DIAGNOSIS: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_s
 /// `rendered` says why the inputs are not known to give a render now.
 pub async fn roll_out(env: &Env<'_>, deployed: &mut Deployed, rendered: &Result<(), NotReady>) -> Result<(), NotReady> {
     let result = attempt(env, deployed, rendered).await;
-    if result.is_err() && rollback::if_failed(env, deployed).await? {
+    if result.is_err() && sequence::after_failure(env, deployed).await && rollback::if_failed(env, deployed).await? {
         return attempt(env, deployed, rendered).await;
     }
     result
@@ -72,7 +70,15 @@ async fn advance(
 ) -> Result<(), NotReady> {
     let mut read = HashSet::new();
     loop {
-        match deployed.ledger.state().next(env.spec().health.waits(), |id| known_health(env, deployed, id, is_late)) {
+        let state = deployed.ledger.state();
+        let next = state.next(env.spec().health.waits(), |id| known_health(env, deployed, id, is_late));
+        if hooks::are_through(state, &next) {
+            deployed.progress.write_retry.check(Instant::now())?;
+            let settled = Box::pin(hooks::settle(env, deployed)).await;
+            deployed.progress.write_retry.record(settled, Instant::now())?;
+            continue;
+        }
+        match next {
             Next::Done => return Ok(()),
             Next::WaitFor(ids) => {
                 // A revision fails only on what was read after its deadline.
@@ -96,8 +102,8 @@ async fn advance(
                 }
                 deployed.progress.write_retry.check(Instant::now())?;
                 // The hooks that could still stop this revision come first.
-                let is_past_hooks =
-                    ids.iter().any(|id| deployed.ledger.entry(id).is_some_and(|it| it.role == Role::Managed));
+                let mut entries = ids.iter().filter_map(|id| deployed.ledger.entry(id));
+                let is_past_hooks = entries.any(|entry| entry.role == Role::Managed && entry.step.phase != Phase::Pre);
                 if env.spec().prune.comes_first() && is_past_hooks {
                     if deployed.ledger.state().with_role(Role::Stale).next().is_some()
                         && deployed.progress.still_needed.is_empty()
@@ -112,32 +118,11 @@ async fn advance(
                 progress.write_retry.run(write(env, ledger, observed, &mut progress.dry_runs, &ids)).await?;
             }
             Next::EndHooks(ids) => {
-                let cleared = clear_hooks(env, &mut deployed.ledger, &ids, |hook| hook.delete_on_success);
-                deployed.progress.write_retry.run(cleared).await?;
-                deployed.ledger.end_runs(&ids);
+                deployed.progress.write_retry.run(hooks::clear(env, &mut deployed.ledger, &ids)).await?;
+                deployed.ledger.move_on(&ids);
             }
         }
     }
-}
-
-async fn clear_hooks(
-    env: &Env<'_>,
-    ledger: &mut Ledger,
-    ids: &[ObjectId],
-    is_due: fn(&Hook) -> bool,
-) -> Result<(), NotReady> {
-    // How they ended is stored before the evidence goes, or a restart would run them again.
-    ledger.save(env.notices).await?;
-    let render = ledger.render(env.notices);
-    let applier = &env.applier();
-    let due =
-        ids.iter().filter(|id| render.get(id).and_then(|manifest| manifest.hook()).is_some_and(|hook| is_due(&hook)));
-    let due = due.filter_map(|id| Some((id, ledger.entry(id)?))).collect();
-    let refusals = in_parallel(due, |(id, entry)| async move {
-        let error = applier.clear_hook(id, entry.record()).await.err()?;
-        Some((format!("cannot delete the hook {id}"), error.into()))
-    });
-    NotReady::unless_none(&refusals.await.into_iter().flatten().collect::<Vec<_>>())
 }
 
 /// Says what is not healthy and why, failures first.
@@ -229,10 +214,7 @@ async fn conclude(
             drop(env.tools().metrics.time_since(Stage::Health, progress.clock.started.into_std()));
         }
         Outcome::Failed(_) if was_pending => {
-            let hooks = ledger.state().with_role(Role::Hook);
-            let failed = hooks.filter(|(_, entry)| matches!(entry.finished, Some(Finished::Failed(_))));
-            let failed: Vec<_> = failed.map(|(id, _)| id.clone()).collect();
-            if let Err(cause) = clear_hooks(env, ledger, &failed, |hook| hook.delete_on_failure).await {
+            if let Err(cause) = hooks::clear_after_failure(env, ledger).await {
                 env.notices.add(cause.reason, cause.message);
             }
         }

@@ -6,14 +6,16 @@ use super::drift_policy::DriftPolicy;
 use super::observed::{Object, Observed};
 use crate::api::{
     DriftMode, DriftStatus, KindStatus, Masked, Observation, Reason, RevisionStatus, SourceStatus,
-    TemplateReleaseStatus, time,
+    TemplateReleaseStatus, TestStatus, time,
 };
 use crate::apply::Drift;
 use crate::fetch::Versions;
+use crate::k8s::HookEvent;
 use crate::operator::report::{MAX_NAMED, Notices};
-use crate::state::{Outcome, Revision, Role, State};
+use crate::state::{Finished, Outcome, Revision, Role, Sequence, State};
 
-/// These keep `inventory` and `drifted` small.
+/// These keep `inventory`, `drifted` and `test` small.
+const MAX_TESTS: usize = 50;
 const MAX_KINDS: usize = 128;
 const MAX_NAMESPACES: usize = 16;
 const MAX_DRIFT_BYTES: usize = 512;
@@ -59,6 +61,22 @@ pub fn describe_revisions(status: &mut TemplateReleaseStatus, state: &State, che
         sources: SourceStatus::list(&revision.sources),
     };
     status.history = state.revisions.iter().rev().map(describe).collect();
+}
+
+pub fn describe_test(state: &State, notices: &Notices) -> Option<Box<TestStatus>> {
+    let Sequence { request, revision, succeeded, started, ending, .. } = state.sequence(HookEvent::Test)?;
+    let (outcome, message) = match ending {
+        None => ("Running", started.as_ref().map(|(id, _)| format!("waiting for {id}"))),
+        Some(Finished::Succeeded) => ("Succeeded", None),
+        Some(Finished::Failed(why)) => ("Failed", Some(why.clone())),
+    };
+    Some(Box::new(TestStatus {
+        request: request.clone(),
+        revision: *revision as i64,
+        outcome: outcome.to_owned(),
+        succeeded: succeeded.iter().take(MAX_TESTS).map(|id| notices.mask(&id.to_string())).collect(),
+        message: message.map(|message| notices.mask(&message)),
+    }))
 }
 
 fn describe_inventory(state: &State) -> Vec<KindStatus> {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::apply::{Cause, Phase, Refusal, Render, Stage, Step, is_built_in};
-use crate::k8s::{ObjectId, split_api_version};
+use crate::apply::{Cause, Refusal, Render, Stage, Step, is_built_in};
+use crate::k8s::{ObjectId, Phase, split_api_version};
 use crate::state::{Entry, Role, State};
 
 /// The kinds that admission or RBAC look up while they check another object.
@@ -132,8 +132,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::apply::{Manifest, Occasion};
+    use crate::apply::Manifest;
     use crate::engine::Key;
+    use crate::k8s::Occasion;
     use crate::state::Revision;
 
     /// What becomes of the Service `web`, refused so, when the revision changes that other object too.

@@ -10,9 +10,10 @@ use super::policy::{enforce, evidence};
 use super::preflight::{DryRun, DryRuns, label, learn_plural, to_write, with_clash_hint};
 use crate::api::Reason;
 use crate::apply::{Action, Applier, Cause, Checked, Manifest, Refusal, Render, possible_bridge};
-use crate::k8s::ObjectId;
+use crate::k8s::{ObjectId, runs_to_an_end};
 use crate::operator::report::{MAX_NAMED, NotReady, Stage};
 use crate::operator::runtime::in_parallel;
+use crate::state::{Finished, Role};
 use crate::wording::abridged;
 
 const UNLISTED: &str = "it would be deleted and created again, which the approved plan did not list; once the \
@@ -43,6 +44,10 @@ pub async fn write(
     for yielded in writes.extract_if(.., |write| write.action == Action::Yield) {
         ledger.hand_over(&yielded.manifest.id);
         observed.forget(&yielded.manifest.id);
+        step.warn_of_definition(yielded.manifest).await;
+    }
+    if writes.iter().any(|write| write.manifest.hook().is_some() && runs_to_an_end(&write.manifest.id)) {
+        ledger.expect_hooks_work();
     }
     let replaced = writes.iter().filter(|write| write.action == Action::Replace).map(|write| &write.manifest.id);
     for (bridge, binding) in replaced.filter_map(|id| Some((possible_bridge(id)?, id))) {
@@ -60,6 +65,16 @@ struct Step<'a> {
 }
 
 impl Step<'_> {
+    /// It is only a warning, so a failed read gives none.
+    async fn warn_of_definition(self, manifest: &Manifest) {
+        if manifest.is_from_crds()
+            && let Ok(Some(live)) = self.env.client.get(&manifest.api_version, &manifest.id).await
+            && let Ok(Some(warning)) = self.applier.definition_warning(manifest, &live).await
+        {
+            self.env.notices.add(Reason::DefinitionDiffers, warning);
+        }
+    }
+
     /// Checks the objects that this pass has not checked already.
     async fn check<'m>(
         self,
@@ -131,6 +146,9 @@ impl Step<'_> {
                         entry.applied = Some(entry.wanted);
                         // What a policy denies stays pending, so the revision cannot become healthy.
                         entry.pending = allowed.is_err() && !was_previewed;
+                        if entry.role == Role::Hook && manifest.hook().is_some_and(|hook| !hook.is_awaited(id)) {
+                            entry.finished = Some(Finished::Succeeded);
+                        }
                         learn_plural(env, id, entry);
                     });
                     if action == Action::Replace {

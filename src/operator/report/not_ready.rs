@@ -41,6 +41,10 @@ impl NotReady {
         Self::new(self.reason, format!("{doing}: {}", self.message))
     }
 
+    pub fn refused(what: String, refusal: Refusal) -> Self {
+        Self::new(reason_for(&refusal.cause), format!("{what}: {refusal}"))
+    }
+
     /// Fails with all these refusals, each after what was refused. One that will not pass by itself sets the reason.
     pub fn unless_none(refusals: &[(String, Refusal)]) -> Result<(), Self> {
         let reasons = || refusals.iter().map(|(_, refusal)| reason_for(&refusal.cause));

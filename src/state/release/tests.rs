@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::api::ReleaseName;
-use crate::apply::Manifest;
+use crate::apply::{Fingerprint, Manifest};
 use crate::connection::Live;
 
 /// With other digests, an upgrade would lose the state, write every object or run hooks again. They must never be
@@ -25,7 +25,7 @@ fn what_is_stored_has_the_digests_that_the_first_release_gave_it() {
     let stored = json!({
         "object": render.manifests[0].digest,
         "render": render.digest(&key),
-        "runs": [state.inventory[&id].wanted, state.inventory[&id].post_run],
+        "runs": [state.inventory[&id].wanted, state.inventory[&id].later[0].wanted],
         "owners": Fingerprint::of(&live.meta),
         "name": ReleaseName::new("shop", "app").hash(),
     });
@@ -60,7 +60,7 @@ fn roll_out(state: &mut State, sick: &str) -> Vec<String> {
     loop {
         let (verb, ids, change): (_, _, fn(&mut Entry)) = match state.next(true, health) {
             Next::Write(ids) => ("write", ids, |entry| entry.pending = false),
-            Next::EndHooks(ids) => ("end", ids, Entry::end_run),
+            Next::EndHooks(ids) => ("end", ids, Entry::move_on),
             Next::WaitFor(_) | Next::Done => return steps,
         };
         ids.iter().for_each(|id| change(state.inventory.get_mut(id).unwrap()));
@@ -98,6 +98,20 @@ fn hooks_and_waves_run_in_order_and_stop_at_what_is_unhealthy() {
     assert_eq!(roll_out(&mut intending(&State::default(), &objects), ""), all);
     assert_eq!(roll_out(&mut intending(&State::default(), &objects), "main"), all[..4]);
     assert_eq!(roll_out(&mut intending(&State::default(), &objects), "first"), all[..1]);
+}
+
+#[test]
+fn a_plain_object_has_the_last_word_over_the_hooks_of_its_name() {
+    let objects = [
+        ("twin", json!({"helm.sh/hook": "pre-install"})),
+        ("twin", json!({})),
+        ("twin", json!({"helm.sh/hook": "post-install"})),
+    ];
+    let mut state = intending(&State::default(), &objects);
+    let steps = roll_out(&mut state, "");
+    assert_eq!(steps, ["write twin", "end twin", "write twin", "end twin", "write twin", "end twin", "write twin"]);
+    let (id, entry) = state.with_role(Role::Managed).next().unwrap();
+    assert_eq!(entry.wanted, render(&objects).get(id).filter(|it| it.hook().is_none()).unwrap().digest);
 }
 
 #[test]

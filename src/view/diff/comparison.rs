@@ -15,10 +15,10 @@ use super::pair::{self, Effect, Pair, Pairs};
 use super::report::Report;
 use super::restarts::{self, Restart};
 use crate::api::{ReleaseName, TemplateRelease, TemplateReleaseStatus};
-use crate::apply::{self, Action, Applier, IgnoreRule, Manifest, Needs, Occasion, Refusal, Render};
+use crate::apply::{self, Action, Applier, IgnoreRule, Manifest, Needs, Refusal, Render};
 use crate::connection::{Live, Scoped};
 use crate::engine::{Key, Object, Rendered, Secrets};
-use crate::k8s::ObjectId;
+use crate::k8s::{ObjectId, Occasion};
 use crate::state;
 use crate::view::blocking::blocking;
 use crate::view::load::{Loader, Unit};
@@ -41,6 +41,7 @@ struct Prediction {
     pair: Option<Pair>,
     /// The caller may not ask for one.
     is_guess: bool,
+    warning: Option<String>,
 }
 
 impl<'a> Comparison<'a> {
@@ -57,7 +58,7 @@ impl<'a> Comparison<'a> {
     }
 
     pub async fn with_deletion(mut self) -> Result<Report> {
-        self.add_leaving(&[], pair::never_deletes(self.release.spec.deletion_policy));
+        self.add_leaving(&Render::default(), pair::never_deletes(self.release.spec.deletion_policy));
         self.finish(Vec::new(), Secrets::default()).await
     }
 
@@ -76,7 +77,7 @@ impl<'a> Comparison<'a> {
     }
 
     async fn compare(&mut self, loader: &Loader, unit: &mut Unit, rendered: Rendered) -> Result<ConfigChange> {
-        let Rendered { objects, warnings, uses_key, ignored, needed, .. } = rendered;
+        let Rendered { objects, occasional_hooks, warnings, uses_key, ignored, needed, .. } = rendered;
         self.warnings.extend(warnings);
         let plural_of = |id: &ObjectId| {
             let object = objects.iter().find(|object| (&object.id.group, &object.id.kind) == (&id.group, &id.kind))?;
@@ -91,9 +92,9 @@ impl<'a> Comparison<'a> {
             self.keep_generated(&objects, &again, &mut values)?;
         }
         let change = self.config_change(loader, &objects, &values).await?;
-        let render = self.as_applied(&change, &objects, values)?;
+        let render = self.as_applied(&change, &objects, values, &occasional_hooks)?;
         self.dry_run(&render, &change).await?;
-        self.add_leaving(&render.manifests, pair::never_prunes(self.release.spec.prune.is_enabled()));
+        self.add_leaving(&render, pair::never_prunes(self.release.spec.prune.is_enabled()));
         self.warn_of_shrinking(render.manifests.len());
         // Hooks run with a revision, and only a change makes one.
         if self.pairs.values().all(|pair| pair.effect == Effect::Run || !pair.differs()) {
@@ -165,7 +166,13 @@ impl<'a> Comparison<'a> {
     }
 
     /// The render with the checksums that the operator would give it.
-    fn as_applied(&self, change: &ConfigChange, objects: &[Object], values: Vec<Value>) -> Result<Render> {
+    fn as_applied(
+        &self,
+        change: &ConfigChange,
+        objects: &[Object],
+        values: Vec<Value>,
+        occasional_hooks: &[Object],
+    ) -> Result<Render> {
         let mut manifests = Vec::new();
         for (object, mut value) in objects.iter().zip(values) {
             if let Some(live) = self.observed.get(&object.id) {
@@ -173,7 +180,8 @@ impl<'a> Comparison<'a> {
             }
             manifests.push(manifest(object, &value.to_string())?);
         }
-        Render::new(manifests).map_err(Diagnostic::error)
+        let hooks = occasional_hooks.iter().map(|hook| manifest(hook, &hook.json)).collect::<Result<_>>()?;
+        Render::with_hooks(manifests, hooks).map_err(Diagnostic::error)
     }
 
     async fn dry_run(&mut self, render: &Render, change: &ConfigChange) -> Result<()> {
@@ -185,20 +193,21 @@ impl<'a> Comparison<'a> {
             autoscaled: render.autoscaled(),
             repairs: false,
         };
-        let requests: Vec<_> =
-            render.manifests.iter().map(|manifest| self.predict(&applier, manifest, change)).collect();
+        let requests: Vec<_> = render.all().map(|manifest| self.predict(&applier, manifest, change)).collect();
         let predictions: Vec<_> = futures::stream::iter(requests).buffered(MAX_IN_FLIGHT).collect().await;
         let mut errors = Vec::new();
-        for (Manifest { id, origin, .. }, prediction) in render.manifests.iter().zip(predictions) {
+        for (Manifest { id, origin, .. }, prediction) in render.all().zip(predictions) {
             match prediction {
-                Ok(Prediction { pair, is_guess }) => {
+                Ok(Prediction { pair, is_guess, warning }) => {
+                    self.warnings.extend(warning.map(Diagnostic::warning));
                     if is_guess {
                         let message =
                             "you may not ask for a dry run, so changes by defaults and webhooks are not shown";
                         self.warnings.push(Diagnostic::warning(message));
                     }
                     if let Some(pair) = pair {
-                        self.pairs.insert(id.clone(), pair);
+                        // A plain object's change says more than that a hook of its name runs.
+                        self.pairs.entry(id.clone()).or_insert(pair);
                     }
                 }
                 Err(refusal) => errors.push(Diagnostic::error(format!("{origin}: {id} would be refused: {refusal}"))),
@@ -216,10 +225,10 @@ impl<'a> Comparison<'a> {
         let id = &manifest.id;
         let live = self.observed.get(id);
         let is_install = self.status().is_none_or(|status| status.revision.is_none());
-        let certain = |pair| Prediction { pair: Some(pair), is_guess: false };
+        let certain = |pair| Prediction { pair: Some(pair), ..Prediction::default() };
         let named_only = |effect, note: &str| certain(Pair::new(effect, None, None).noting(note));
         if let Some(hook) = manifest.hook() {
-            let runs = !hook.phases(if is_install { Occasion::Install } else { Occasion::Upgrade }).is_empty();
+            let runs = hook.runs_on(if is_install { Occasion::Install } else { Occasion::Upgrade });
             return Ok(if runs { named_only(Effect::Run, "a hook") } else { Prediction::default() });
         }
         if self.observed.is_forbidden(id) {
@@ -238,12 +247,14 @@ impl<'a> Comparison<'a> {
             _ if applier.has_applied(live) => Some(pair(Effect::Change)),
             _ => Some(pair(Effect::Change).noting("adopted")),
         };
-        Ok(Prediction { pair, is_guess: forecast.guessed_because.is_some() })
+        let warning = applier.definition_warning(manifest, live).await?;
+        Ok(Prediction { pair, is_guess: forecast.guessed_because.is_some(), warning })
     }
 
     /// With a reason for all, all that leaves the release stays in the cluster.
-    fn add_leaving(&mut self, wanted: &[Manifest], reason_for_all: Option<&str>) {
-        for (id, live) in self.observed.leaving(wanted.iter().map(|manifest| &manifest.id)) {
+    fn add_leaving(&mut self, wanted: &Render, reason_for_all: Option<&str>) {
+        let leaving = self.observed.leaving(wanted.manifests.iter().map(|manifest| &manifest.id));
+        for (id, live) in leaving.into_iter().filter(|(id, live)| !wanted.has_left(id, live)) {
             let reason = self.reason_to_stay(id, live, reason_for_all);
             self.pairs.insert(id.clone(), Pair::leaving(reason));
         }
@@ -288,5 +299,6 @@ pub async fn render_with_new_key(loader: &Loader, unit: &mut Unit) -> Result<Ren
 }
 
 fn manifest(object: &Object, json: &str) -> Result<Manifest> {
-    Manifest::new(object.id.clone(), object.origin.clone(), json, &Key::offline()).map_err(Diagnostic::error)
+    Manifest::handled(object.id.clone(), object.origin.clone(), json, object.handling, &Key::offline())
+        .map_err(Diagnostic::error)
 }

@@ -15,9 +15,9 @@ use super::output::{self, Format};
 use crate::api::{DeletionPolicy, TemplateRelease};
 use crate::apply;
 use crate::connection::Live;
-use crate::engine::Object;
 use crate::engine::spec::Dangling;
-use crate::k8s::{self, ObjectId, Scope, Workload, split_api_version};
+use crate::engine::{Object, Rendered};
+use crate::k8s::{self, Hook, NAME_PLACEHOLDER, ObjectId, Scope, Workload, split_api_version};
 use crate::view::load::{Asked, Loaded, Loader};
 use crate::yaml::{Diagnostic, Node, Origin, Result};
 
@@ -49,7 +49,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let options = args.given.options.read()?;
     let (loader, renders) = connection::wait(on.as_ref(), async |client| {
         let loader = Loader::open(client, &location, &options).await?;
-        let renders = loader.each(|unit| async { Ok((loader.render(&unit).await?.objects, unit.release)) }).await?;
+        let renders = loader.each(|unit| async {
+            let Rendered { objects, occasional_hooks, .. } = loader.render(&unit).await?;
+            Ok(([objects, occasional_hooks].concat(), unit.release))
+        });
+        let renders = renders.await?;
         Ok((loader, renders))
     })?;
     let (_, first) =
@@ -159,12 +163,15 @@ impl Needs<'_> {
         named.iter().for_each(|id| self.grants.allow(id, &self.plural(id), &["get"]));
     }
 
-    fn object(&mut self, Object { id, json, .. }: &Object, release: &TemplateRelease, by_name: bool) {
+    fn object(&mut self, Object { id, json, handling, .. }: &Object, release: &TemplateRelease, by_name: bool) {
         let Ok(object) = serde_json::from_str::<Live>(json) else { return };
-        let granted = if by_name || id.namespace.is_empty() { id.clone() } else { id.with_name("") };
+        let is_hook = Hook::read(|name| object.annotation(name), handling.follows_argo).is_some();
+        let has_fixed_name = !is_hook || !id.name.contains(NAME_PLACEHOLDER);
+        let granted =
+            if has_fixed_name && (by_name || id.namespace.is_empty()) { id.clone() } else { id.with_name("") };
         let never_deletes =
             !release.spec.prune.is_enabled() && release.spec.deletion_policy == Some(DeletionPolicy::Orphan);
-        let is_replaced = object.annotation("helm.sh/hook").or(object.annotation("trel.dev/recreate")).is_some();
+        let is_replaced = is_hook || object.annotation("trel.dev/recreate").is_some();
         let is_deleted = is_replaced
             || (!never_deletes && apply::reason_to_stay(id, &object, &crate::api::ReleaseName::of(release)).is_none());
         self.allow(&granted, &["get", "create", "patch", "delete"][..3 + usize::from(is_deleted)]);
