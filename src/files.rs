@@ -119,6 +119,8 @@ pub struct Withheld {
     pub namespace: String,
     pub name: String,
     pub key: Option<String>,
+    /// It is found, but with other values.
+    pub is_scrambled: bool,
 }
 
 /// The arguments of a chart's call of `lookup`. Without a name it asks for a list.

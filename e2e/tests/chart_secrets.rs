@@ -124,6 +124,18 @@ fn a_chart_that_looks_up_its_own_secret_restarts_nothing_and_can_be_made_to_gene
 }
 
 #[test]
+fn a_chart_that_refuses_an_upgrade_without_its_secret_restarts_nothing() {
+    let world = World::new();
+    let strict = format!(
+        r#"{LOOKED_UP}{{{{ if and .Release.IsUpgrade (not $old) }}}}{{{{ fail "no password" }}}}{{{{ end }}}}"#
+    );
+    upgrade(&world, &strict, json!({}));
+    let first = generated(&world);
+    upgrade(&world, &strict, json!({"values": {"replicas": 2}}));
+    assert_eq!(generated(&world), first);
+}
+
+#[test]
 fn a_certificate_stays_with_its_key_and_its_authority_until_its_host_changes() {
     let world = World::new();
     let files = || {

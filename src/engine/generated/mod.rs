@@ -73,7 +73,10 @@ pub fn keep(
         // A chart that looks up its own Secret hashed a random one when it was installed.
         let own = objects.iter().filter(|object| object.id.is_secret() && looked_up.contains(&object.id));
         let own: Vec<_> = own.map(|secret| renewal::whole(&secret.id)).collect();
-        let blind = if own.is_empty() { None } else { build_without(own).ok() };
+        // Some refuse an upgrade without their passwords, and others cannot read a scrambled certificate.
+        let blinded =
+            |is_scrambled| build_without(own.iter().map(|one| Withheld { is_scrambled, ..one.clone() }).collect()).ok();
+        let blind = if own.is_empty() { None } else { blinded(false).or_else(|| blinded(true)) };
         if let Some(other) = blind.as_ref().or_else(|| again.as_ref().ok()) {
             checksums::keep_random(objects, other, doubtful);
         }

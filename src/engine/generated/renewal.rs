@@ -28,7 +28,7 @@ pub fn asked(objects: &[Draft], live: &LiveObjects<'_>) -> Result<Vec<Withheld>>
 }
 
 pub fn whole(secret: &ObjectId) -> Withheld {
-    Withheld { namespace: secret.namespace.to_string(), name: secret.name.to_string(), key: None }
+    Withheld { namespace: secret.namespace.to_string(), name: secret.name.to_string(), key: None, is_scrambled: false }
 }
 
 pub fn id_of(withheld: &Withheld) -> ObjectId {

@@ -98,7 +98,13 @@ fn withhold(target: &Target, lookup: &Lookup, mut json: String) -> Option<String
         target.withheld.iter().filter(|one| is_secret && one.namespace == lookup.namespace && one.name == lookup.name)
     {
         let mut secret: serde_json::Value = json.parse().ok()?;
-        secret["data"].as_object_mut()?.shift_remove(one.key.as_ref()?);
+        let data = secret["data"].as_object_mut()?;
+        if one.is_scrambled {
+            // Four more digits at the start leave it valid base64.
+            data.values_mut().for_each(|value| *value = format!("eHh4{}", value.as_str().unwrap_or_default()).into());
+        } else {
+            data.shift_remove(one.key.as_ref()?);
+        }
         json = secret.to_string();
     }
     Some(json)

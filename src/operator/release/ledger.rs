@@ -229,7 +229,7 @@ impl Ledger {
             Box::new(Entry { api_version: hook.api_version.clone(), keep: hook.asks_to_be_kept(), ..entry })
         });
         entry.writing = true;
-        self.subscription.add([&hook.id].into_iter());
+        self.subscription.add([&hook.id]);
         self.unsaved = Unsaved::Intent;
     }
 
