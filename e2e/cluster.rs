@@ -23,6 +23,7 @@ mod tests {
     mod deletion;
     mod depends;
     mod drift;
+    mod git_sources;
     mod health;
     mod health_rules;
     mod honesty;
@@ -32,6 +33,7 @@ mod tests {
     mod keeping;
     mod leaders;
     mod leftovers;
+    mod logins;
     mod monitoring;
     mod obstacles;
     mod outages;

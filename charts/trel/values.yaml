@@ -26,6 +26,15 @@ log:
 allowHosts: []
 # Policies for all releases, as in a release's spec.policies.
 policies: []
+credentialProviders:
+  # For cloud registries: the `providers` of a kubelet's CredentialProviderConfig.
+  providers: []
+  # Where their programs are. Mount them with extraVolumes, or add them to the image.
+  binDir: /providers
+  # The namespaces for whose releases a provider may use the operator's own cloud identity.
+  cloudIdentityNamespaces: []
+# For the operator's ServiceAccount, such as the role of its own cloud identity.
+serviceAccountAnnotations: {}
 # Further flags of `trel operator`, such as --max-rolling=10.
 extraArgs: []
 # Such as HTTPS_PROXY, or SSL_CERT_FILE for a mounted bundle.

@@ -25,9 +25,18 @@ const PROGRAMS: [(&str, &[&str], &str); 5] = [
 ];
 
 /// The further programs that tests and benchmarks run and that Debian lacks, and their packages in conda-forge.
-const PEERS: [&str; 6] = ["actionlint", "age-keygen", "flux", "kustomize", "oras", "sops"];
-const PEER_PACKAGES: [&str; 6] =
-    ["actionlint=1.7.12", "age=1.3.1", "flux=2.8.8", "kustomize=5.8.1", "oras=1.2.3", "go-sops=3.13.1"];
+const PEERS: [&str; 9] = ["actionlint", "age-keygen", "cosign", "crane", "flux", "kustomize", "oras", "sops", "vault"];
+const PEER_PACKAGES: [&str; 9] = [
+    "actionlint=1.7.12",
+    "age=1.3.1",
+    "cosign=3.0.4",
+    "crane=0.21.6",
+    "flux=2.8.8",
+    "kustomize=5.8.1",
+    "oras=1.2.3",
+    "go-sops=3.13.1",
+    "vault=2.0.1",
+];
 
 pub static SEARCH_PATH: LazyLock<OsString> =
     LazyLock::new(|| Binaries::find().and_then(|found| found.search_path()).expect("the control plane can be had"));

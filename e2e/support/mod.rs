@@ -12,6 +12,7 @@ mod releases;
 pub mod replica;
 pub mod sets;
 pub mod tools;
+pub mod trial;
 pub mod web;
 pub mod webhook;
 

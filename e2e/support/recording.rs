@@ -43,8 +43,9 @@ impl World {
         // Controllers must see all of it or none.
         let puts: Vec<_> = recording.lines().map(put).collect();
         let url = format!("{}/v3/kv/txn", self.plane().etcd_url);
-        let agent = ureq::Agent::new_with_config(ureq::Agent::config_builder().proxy(None).build());
-        agent.post(url).send(json!({"success": puts}).to_string()).unwrap();
+        let _ = tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+        client.post(url).body(json!({"success": puts}).to_string()).send().unwrap().error_for_status().unwrap();
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -12,7 +12,9 @@ use sha2::{Digest, Sha256};
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned};
+use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tokio_rustls::rustls::server::danger::ClientCertVerifier;
+use tokio_rustls::rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 
 use super::tools::run;
 use crate::control_plane::process::Scratch;
@@ -30,7 +32,11 @@ pub static PKI: LazyLock<Scratch> = LazyLock::new(|| {
 });
 
 pub fn authority() -> String {
-    fs::read_to_string(PKI.join("ca.crt")).unwrap()
+    pki("ca.crt")
+}
+
+pub fn pki(file: &str) -> String {
+    fs::read_to_string(PKI.join(file)).unwrap()
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
@@ -48,6 +54,12 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn without_header(&self, name: &str) -> Self {
+        let mut request = self.clone();
+        request.headers.remove(name);
+        request
+    }
+
     /// Empty if there is none.
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", String::as_str)
@@ -112,10 +124,27 @@ impl WebServer {
     }
 
     pub fn https(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        let chain = vec![CertificateDer::from_pem_file(PKI.join("tls.crt")).unwrap()];
+        Self::with_tls(&PKI.join("tls"), WebPkiClientVerifier::no_client_auth(), answer)
+    }
+
+    /// It has the `.crt` and the `.key` at this path, and wants a certificate from [`PKI`]'s authority.
+    pub fn mutual(own: &Path, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_file(PKI.join("ca.crt")).unwrap()).unwrap();
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), aws_lc_rs::default_provider().into());
+        Self::with_tls(own, clients.build().unwrap(), answer)
+    }
+
+    fn with_tls(
+        own: &Path,
+        clients: Arc<dyn ClientCertVerifier>,
+        answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> Self {
+        let chain = vec![CertificateDer::from_pem_file(own.with_extension("crt")).unwrap()];
         let tls = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let tls = tls.with_single_cert(chain, PrivateKeyDer::from_pem_file(PKI.join("tls.key")).unwrap()).unwrap();
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_client_cert_verifier(clients);
+        let tls =
+            tls.with_single_cert(chain, PrivateKeyDer::from_pem_file(own.with_extension("key")).unwrap()).unwrap();
         Self::start("https://localhost", Some(tls.into()), answer)
     }
 

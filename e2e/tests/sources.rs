@@ -8,68 +8,13 @@ use base64::prelude::BASE64_STANDARD;
 use crate::support::git::GitServer;
 use crate::support::proxy::Proxy;
 use crate::support::registry::Registry;
-use crate::support::tools::{Home, run};
-use crate::support::web::{Reply, WebServer, authority, files, only_for, sha256};
+use crate::support::tools::run;
+use crate::support::trial::Trial;
+use crate::support::web::{Reply, WebServer, authority, files, only_for, pki, sha256};
 use crate::support::*;
 
 /// `me:open-sesame`, and a token.
 pub const LOGINS: &[&str] = &["Basic bWU6b3Blbi1zZXNhbWU=", "Bearer open-sesame"];
-
-/// A release of one source, which is given to both the operator and the command line.
-struct Trial {
-    world: World,
-    home: Home,
-    /// What is beside the release in its file.
-    beside: String,
-}
-
-impl Trial {
-    fn new(arguments: &[&str]) -> Self {
-        let mut trial = Self { world: World::with_arguments(arguments), home: Home::new(), beside: String::new() };
-        trial.add_secret("ca", json!({"ca.crt": authority()}));
-        trial.add_secret("login", json!({"username": "me", "password": "open-sesame\n", "ca.crt": authority()}));
-        trial.add_secret("wrong", json!({"username": "me", "password": "guess", "ca.crt": authority()}));
-        trial
-    }
-
-    fn add_secret(&mut self, name: &str, data: Value) {
-        let secret = secret(name, data);
-        self.world.apply(&secret);
-        self.beside += &format!("\n---\n{secret}");
-    }
-
-    fn submit(&self, mut source: Value) -> Result<Vec<Value>, String> {
-        source["name"] = "app".into();
-        let mut release = self.world.release_object("app", json!({"sources": [source]}));
-        release["metadata"]["namespace"] = self.world.text("$NS").into();
-        self.world.try_apply(&release).unwrap();
-        self.home.write("release.yaml", format!("{release}{}", self.beside));
-        self.home.render("release.yaml")
-    }
-
-    /// Both make the ConfigMap `a` with this value. Returns the revision in the status.
-    #[track_caller]
-    fn gives(&self, source: Value, value: &str) -> String {
-        assert_eq!(self.submit(source).unwrap()[0]["data"]["key"], value);
-        self.world.until_ready("app");
-        assert_eq!(self.world.field("ConfigMap/a", "/data/key"), value);
-        self.world.status("app")["sources"][0]["revision"].as_str().unwrap().to_owned()
-    }
-
-    #[track_caller]
-    fn refuses(&self, source: Value, words: &[&str]) {
-        assert_has(&self.submit(source).unwrap_err(), words);
-        self.world.until_blocked("app", "SourceFailed", words);
-    }
-
-    /// Packs a chart into `site/`, and returns the archive's path.
-    fn chart(&self, version: &str) -> String {
-        self.home.write("chart/Chart.yaml", format!("{{apiVersion: v2, name: shop, version: {version}}}"));
-        self.home.write("chart/templates/a.yaml", config("a", "{{ .Chart.Version }}"));
-        self.home.run("helm package chart --destination site");
-        format!("site/shop-{version}.tgz")
-    }
-}
 
 #[test]
 fn git_over_https_takes_a_password_or_a_token_and_a_range_of_versions() {
@@ -116,13 +61,32 @@ fn git_over_ssh_needs_the_key_and_a_known_host() {
     let [key, known, host, public] = ["identity", "known_hosts", "host", "identity.pub"].map(|it| trial.home.read(it));
     let impostor = format!("{} {public}", known.split(' ').next().unwrap());
     trial.add_secret("key", json!({"identity": key.trim().replace('\n', "\r\n"), "known_hosts": known}));
+    trial.add_secret("kapp", json!({"ssh-privatekey": key, "ssh-knownhosts": known}));
+    trial.home.write("locked", &key);
+    trial.home.run("chmod 600 locked");
+    trial.home.run("ssh-keygen -q -p -a 2 -N open-sesame -f locked");
+    trial.add_secret(
+        "locked",
+        json!({"identity": trial.home.read("locked"), "password": "open-sesame", "known_hosts": known}),
+    );
     trial.add_secret("other-key", json!({"identity": host, "known_hosts": known}));
     trial.add_secret("other-host", json!({"identity": key, "known_hosts": impostor}));
     let source = |secret: &str| json!({"git": {"url": url, "secretName": secret}});
 
     trial.gives(source("key"), "1");
+    trial.gives(source("kapp"), "1");
+    trial.gives(source("locked"), "1");
     trial.refuses(source("other-key"), &["Permission denied"]);
     trial.refuses(source("other-host"), &["Host key verification failed"]);
+
+    let by_flux =
+        trial.home.run(&format!("flux create secret git flux --url {url} --ssh-key-algorithm ed25519 --export"));
+    let by_flux = documents(&by_flux).remove(0)["stringData"].take();
+    let authorized =
+        trial.home.read("authorized").replace(public.trim(), by_flux["identity.pub"].as_str().unwrap().trim());
+    trial.home.write("authorized", authorized);
+    trial.add_secret("flux", by_flux);
+    trial.gives(source("flux"), "1");
 
     trial.world.apply(&secret("no-host", json!({"identity": key})));
     trial.world.release_spec("app", json!({"sources": [{"name": "app", "git": source("no-host")["git"]}]}));
@@ -174,6 +138,63 @@ fn a_registry_gives_what_flux_oras_and_helm_pushed() {
     home.write(".docker/config.json", login);
     assert!(trial.submit(json!({"oci": {"url": url, "secretName": "ca"}})).is_ok());
     trial.world.until_blocked("app", "SourceFailed", &["401"]);
+}
+
+#[test]
+fn a_registry_gives_indexes_tarballs_and_old_charts() {
+    let trial = Trial::new(&[]);
+    let (home, registry) = (&trial.home, Registry::start(&trial.home, false));
+    let run = |line: &str| home.run(&line.replace("HOST", &registry.host));
+    let source =
+        |tag: &str| json!({"oci": {"url": format!("oci://{}/app", registry.host), "tag": tag, "plainHttp": true}});
+    for tag in ["tarball", "index", "list"] {
+        home.write("a.yaml", config("a", tag));
+        run("tar czf all.tar.gz a.yaml");
+        match tag {
+            "tarball" => run("oras push --plain-http HOST/app:tarball all.tar.gz"),
+            "index" => {
+                run("crane append --oci-empty-base -f all.tar.gz -t HOST/app:one")
+                    + &run("crane index append -m HOST/app:one -t HOST/app:index")
+            }
+            _ => {
+                run("crane append -f all.tar.gz -t HOST/app:two")
+                    + &run("crane index append --docker-empty-base -m HOST/app:two -t HOST/app:list")
+            }
+        };
+        trial.gives(source(tag), tag);
+    }
+    run("crane index append -m HOST/app:one -m HOST/app:two -t HOST/app:both");
+    trial.refuses(source("both"), &["several manifests"]);
+
+    home.write("config.json", "{}");
+    let config = "config.json:application/vnd.cncf.helm.config.v1+json";
+    run(&format!(
+        "oras push --plain-http HOST/app:old --config {config} {}:application/tar+gzip",
+        trial.chart("1.0.0")
+    ));
+    trial.gives(source("old"), "1.0.0");
+}
+
+#[test]
+fn a_server_can_have_a_self_signed_certificate_and_want_one_of_the_client() {
+    let (mut trial, git) = (Trial::new(&[]), GitServer::start());
+    git.commit(&[("a.yaml", &config("a", "git"))]);
+    let request = "openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=own";
+    trial.home.run(&format!("{request} -keyout own.key -out own.crt -addext subjectAltName=DNS:localhost"));
+    let [own, client, key] = [trial.home.read("own.crt"), pki("tls.crt"), pki("tls.key")];
+    trial.add_secret("both", json!({"caFile": own, "tls.crt": client, "tls.key": key}));
+    trial.add_secret("trust", json!({"ca.crt": own}));
+    let backend = git.backend();
+    let server = WebServer::mutual(&trial.home.0.join("own"), move |request| match &*request.path {
+        "/a.yaml" => Reply::ok(config("a", "http")),
+        _ => backend(request),
+    });
+    let source = |site: &str, secret: &str| json!({"http": {"url": format!("{site}/a.yaml"), "secretName": secret}});
+    trial.gives(source(&server.url, "both"), "http");
+    trial.gives(json!({"git": {"url": format!("{}/repository", server.url), "secretName": "both"}}), "git");
+    trial.refuses(source(&server.url, "trust"), &["no answer"]);
+    trial.refuses(source(&server.url, "ca"), &["invalid peer certificate"]);
+    trial.refuses(source(&server.url.replace("localhost", "127.0.0.1"), "both"), &["not valid for name"]);
 }
 
 #[test]

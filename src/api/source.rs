@@ -140,11 +140,15 @@ pub struct GitSource {
 
     /// Stays on this commit, given by its full hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(regex(pattern = "^[0-9a-f]{40}$"))]
+    #[schemars(regex(pattern = "^([0-9a-f]{40}|[0-9a-f]{64})$"))]
     pub commit: Option<String>,
 
-    /// A Secret in the release's namespace. For HTTP(S) it has `username` and `password`, or `bearerToken`, and perhaps
-    /// `ca.crt`. For SSH it has `identity` and `known_hosts`.
+    /// Fetches its submodules too. Those on the same server get the same credentials.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub submodules: bool,
+
+    /// A Secret in the release's namespace. For HTTP(S) it has `username` and `password`, `bearerToken` or a GitHub
+    /// App's keys, and perhaps `ca.crt`. For SSH it has `identity` and `known_hosts`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
     pub secret_name: Option<String>,

@@ -100,7 +100,13 @@ mod tests {
     fn snapshot(size: u64, files: usize) -> Result<Snapshot> {
         let blob = Blob { offset: 0, size: 0, is_link: false };
         let by_path = (0..files).map(|number| (number.to_string(), blob)).collect();
-        Ok(Snapshot { content: TempFile::new().unwrap(), by_path, size, is_package: false })
+        Ok(Snapshot {
+            content: TempFile::new().unwrap(),
+            by_path,
+            size,
+            is_package: false,
+            submodules: Default::default(),
+        })
     }
 
     fn down() -> Result<Snapshot> {

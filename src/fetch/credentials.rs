@@ -1,4 +1,4 @@
-//! What a source's Secret holds. The keys are those that Flux and `kubectl create secret` use.
+//! What a source's Secret holds. The keys are those that Flux, kapp-controller and `kubectl create secret` use.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,8 +14,37 @@ use crate::files;
 use crate::yaml::{Diagnostic, Result};
 
 pub const DOCKER_CONFIG: &str = ".dockerconfigjson";
-const KEYS: [&str; 8] =
-    ["username", "password", "bearerToken", "identity", "ssh-privatekey", "known_hosts", "ca.crt", DOCKER_CONFIG];
+const GITHUB_APP_KEY: &str = "githubAppPrivateKey";
+
+/// Each key, with its other names.
+const KEYS: &[(&str, &[&str])] = &[
+    ("username", &[]),
+    ("password", &[]),
+    ("bearerToken", &[]),
+    ("token", &[]),
+    ("identity", &["ssh-privatekey"]),
+    ("known_hosts", &["ssh-knownhosts"]),
+    ("ca.crt", &["caFile"]),
+    ("tls.crt", &["certFile"]),
+    ("tls.key", &["keyFile"]),
+    (DOCKER_CONFIG, &[]),
+    (GITHUB_APP_KEY, &[]),
+    ("githubAppID", &["githubAppClientID"]),
+    ("githubAppInstallationID", &[]),
+    ("githubAppInstallationOwner", &[]),
+    ("githubAppBaseURL", &[]),
+];
+
+/// How to log in to a registry. It cannot be printed.
+#[derive(Clone, PartialEq)]
+pub enum Login {
+    /// An Authorization header, for the registry or its token service.
+    Header(String),
+    /// Docker's `identitytoken`, which the token service trades for a token.
+    RefreshToken(String),
+    /// One that the registry itself takes.
+    Token(String),
+}
 
 /// It cannot be printed. The default is no credentials.
 #[derive(Clone, Default)]
@@ -25,10 +54,13 @@ impl Credentials {
     pub fn new(data: &BTreeMap<String, Vec<u8>>) -> Result<Self> {
         // `echo` and editors add line ends that are no part of a password, and that ssh cannot read in a key.
         let clean = |bytes| String::from_utf8_lossy(bytes).replace('\r', "").trim_end_matches('\n').to_owned();
-        let known = KEYS.into_iter().filter_map(|key| Some((key, clean(data.get(key)?))));
+        let known = KEYS.iter().filter_map(|(key, others)| {
+            Some((*key, clean([key].into_iter().chain(*others).find_map(|name| data.get(*name))?)))
+        });
         let this = Self(Arc::new(known.collect()));
         if this.0.is_empty() {
-            return Err(Diagnostic::error(format!("it has none of the keys {}", KEYS.join(", "))));
+            let keys: Vec<_> = KEYS.iter().map(|(key, _)| *key).take_while(|key| *key != "githubAppID").collect();
+            return Err(Diagnostic::error(format!("it has none of the keys {}", keys.join(", "))));
         }
         if this.get("bearerToken").is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) {
             return Err(Diagnostic::error("its bearerToken is not one word of ASCII"));
@@ -39,7 +71,7 @@ impl Credentials {
         Ok(this)
     }
 
-    fn get(&self, key: &str) -> Option<&str> {
+    pub(super) fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(String::as_str)
     }
 
@@ -48,7 +80,7 @@ impl Credentials {
     }
 
     pub fn ssh_key(&self) -> Option<&str> {
-        self.get("identity").or(self.get("ssh-privatekey"))
+        self.get("identity")
     }
 
     pub fn known_hosts(&self) -> Option<&str> {
@@ -57,6 +89,23 @@ impl Credentials {
 
     pub fn certificate_authority(&self) -> Option<&str> {
         self.get("ca.crt")
+    }
+
+    /// The chain and its key.
+    pub fn client_certificate(&self) -> Option<(&str, &str)> {
+        self.get("tls.crt").zip(self.get("tls.key"))
+    }
+
+    pub fn github_app_key(&self) -> Option<&str> {
+        self.get(GITHUB_APP_KEY)
+    }
+
+    /// The same with this login in the place of its own.
+    pub fn with_password(&self, user: &str, password: &str) -> Self {
+        let mut keys = BTreeMap::clone(&self.0);
+        keys.remove("bearerToken");
+        keys.extend([("username", user.to_owned()), ("password", password.to_owned())]);
+        Self(keys.into())
     }
 
     /// What may be used with another server: whom to trust, and a Docker configuration, which names its registries.
@@ -73,17 +122,31 @@ impl Credentials {
     }
 
     /// The same for a repository in a registry. Of a Docker configuration, the most specific entry counts.
-    pub fn registry_authorization(&self, repository: &Address) -> Option<String> {
-        let Some(config) = self.get(DOCKER_CONFIG) else { return self.authorization() };
-        let config: Value = serde_json::from_str(config).ok()?;
+    pub fn registry_login(&self, repository: &Address) -> Option<Login> {
+        let own = || {
+            let token = || self.get("token").map(|token| Login::Token(token.to_owned()));
+            self.authorization().map(Login::Header).or_else(token)
+        };
+        self.docker_login(repository).or_else(own)
+    }
+
+    fn docker_login(&self, repository: &Address) -> Option<Login> {
+        let config: Value = serde_json::from_str(self.get(DOCKER_CONFIG)?).ok()?;
         let wanted = registry_name(&format!("{}{}", repository.authority(), repository.path));
         let entries = config["auths"].as_object()?.iter().map(|(name, entry)| (registry_name(name), entry));
         let (_, entry) =
             entries.filter(|(name, _)| files::is_within(&wanted, name)).max_by_key(|(name, _)| name.len())?;
-        match entry["auth"].as_str().filter(|encoded| !encoded.is_empty()) {
-            Some(encoded) => Some(format!("Basic {}", encoded.trim())),
-            None => Some(basic(entry["username"].as_str()?, entry["password"].as_str()?)),
+        let field = |name: &str| entry[name].as_str().map(str::trim).filter(|text| !text.is_empty());
+        if let Some(token) = field("registrytoken") {
+            return Some(Login::Token(token.to_owned()));
         }
+        if let Some(token) = field("identitytoken") {
+            return Some(Login::RefreshToken(token.to_owned()));
+        }
+        Some(Login::Header(match field("auth") {
+            Some(encoded) => format!("Basic {encoded}"),
+            None => basic(entry["username"].as_str()?, entry["password"].as_str()?),
+        }))
     }
 
     /// Is the same only for the same credentials.
@@ -93,7 +156,7 @@ impl Credentials {
 
     /// Masks what a server may have echoed.
     pub fn hide(&self, mut error: Diagnostic) -> Diagnostic {
-        let sent = ["password", "bearerToken"].into_iter().filter_map(|key| self.get(key)).map(str::to_owned);
+        let sent = ["password", "bearerToken", "token"].into_iter().filter_map(|key| self.get(key)).map(str::to_owned);
         Secrets::from_iter(sent.chain(self.authorization())).scrub(std::slice::from_mut(&mut error));
         error
     }
@@ -135,7 +198,8 @@ mod tests {
             ("r.example.org/a", None),
         ] {
             let address = Address::web(&format!("https://{repository}")).unwrap();
-            assert_eq!(credentials.registry_authorization(&address), user.map(|user| basic(user, "p")), "{repository}");
+            let expected = user.map(|user| Login::Header(basic(user, "p")));
+            assert!(credentials.registry_login(&address) == expected, "{repository}");
         }
     }
 

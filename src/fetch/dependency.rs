@@ -20,7 +20,7 @@ fn remote(dependency: &Dependency, sources: &[Remote]) -> Result<Remote> {
 
     let mut offered: Vec<_> = sources.iter().map(|source| source.credentials_for(&address, is_plain)).collect();
     let has_login = |credentials: &Credentials| match &*address.scheme {
-        "oci" => credentials.registry_authorization(&address).is_some(),
+        "oci" => credentials.registry_login(&address).is_some(),
         _ => credentials.authorization().is_some(),
     };
     offered.sort_by_key(|credentials| (!has_login(credentials), credentials.certificate_authority().is_none()));
@@ -71,7 +71,7 @@ mod tests {
             let dependency = Dependency { repository: repository.into(), name: "db".into(), version: "^1".into() };
             let remote = remote(&dependency, &sources).unwrap();
             let sent = match Address::parse(&remote.url, &["oci"]) {
-                Ok(address) => remote.credentials.registry_authorization(&address),
+                Ok(address) => remote.credentials.registry_login(&address),
                 Err(_) => remote.credentials.authorization(),
             };
             assert_eq!(sent.as_deref(), login, "{repository}");

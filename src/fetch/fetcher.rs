@@ -8,6 +8,8 @@ use std::time::Instant;
 use super::address::Address;
 use super::cache::Cache;
 use super::credentials::Credentials;
+#[cfg(feature = "operator")]
+use super::expiring::Expiring;
 use super::guard::Guard;
 use super::lookups::{Lookup, Lookups, Pin};
 use super::snapshot::Snapshot;
@@ -36,6 +38,9 @@ struct Shared {
     versions: Tally,
     #[cfg(feature = "operator")]
     threads: crate::sync::Shares,
+    /// Those of GitHub Apps.
+    #[cfg(feature = "operator")]
+    tokens: Expiring<String>,
 }
 
 /// How often a cache missed, and how often it hit.
@@ -58,6 +63,8 @@ impl Fetcher {
             versions: Tally::default(),
             #[cfg(feature = "operator")]
             threads: crate::sync::Shares::with_limit(CONCURRENT_FETCHES.0, CONCURRENT_FETCHES.1),
+            #[cfg(feature = "operator")]
+            tokens: Expiring::default(),
         };
         Self { guard: None, shared: shared.into(), since: None, oldest_answer: Arc::default() }
     }
@@ -83,6 +90,11 @@ impl Fetcher {
         [("files", &self.shared.files), ("versions", &self.shared.versions)].into_iter().flat_map(|(cache, tally)| {
             [false, true].map(|is_hit| (cache, is_hit, tally.0[usize::from(is_hit)].load(Ordering::Relaxed)))
         })
+    }
+
+    #[cfg(feature = "operator")]
+    pub(super) fn tokens(&self) -> &Expiring<String> {
+        &self.shared.tokens
     }
 
     pub(super) fn is_personal(&self) -> bool {

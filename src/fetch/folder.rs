@@ -342,6 +342,8 @@ impl Tree {
                     // Other tools keep all kinds of links in hidden places.
                     _ if shown.split('/').any(|part| part.starts_with('.')) => {}
                     Ok(None) if self.kind(&path)?.is_none() => {}
+                    // It may lead to what a build makes. Without a manifest, objects would be pruned by mistake.
+                    Ok(None) if !takes(&shown, false)? || !has_manifest_name(&shown) => {}
                     Ok(None) => return Err(io::Error::other(format!("the link `{path}` leads nowhere"))),
                     Err(error) => return Err(error),
                 }
@@ -350,6 +352,10 @@ impl Tree {
         found.sort();
         Ok(found)
     }
+}
+
+fn has_manifest_name(path: &str) -> bool {
+    [".yaml", ".yml", ".json"].iter().any(|ending| path.ends_with(ending))
 }
 
 #[cfg(test)]

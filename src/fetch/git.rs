@@ -4,6 +4,9 @@
 //! after `--`, and git itself is told which protocols it may use.
 
 mod access;
+mod refs;
+mod ssh_key;
+mod submodules;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,12 +14,15 @@ use std::{fmt, fs};
 
 use self::access::Access;
 pub use self::access::SCHEMES;
+use self::refs::{SHA1_DIGITS, is_hash};
 use super::credentials::Credentials;
 use super::lookups::Pin;
-use super::snapshot::{Blob, Snapshot};
+use super::snapshot::{Blob, Snapshot, Submodules};
 use super::{Fetcher, MAX_FILES, MAX_LISTING_SIZE, MAX_SOURCE_SIZE, versions};
 use crate::sandbox::Size;
 use crate::yaml::{Diagnostic, Result};
+
+const REFUSED: &str = "the server wants credentials, or refused these";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reference {
@@ -49,7 +55,7 @@ pub struct Git<'a> {
 }
 
 impl Git<'_> {
-    /// The commit that a reference stands for now. It costs one `ls-remote`, and nothing for a commit.
+    /// The commit that a reference stands for now. It costs one request for that reference, and nothing for a commit.
     pub fn pin(&self, reference: &Reference) -> Result<Pin> {
         if let Reference::Commit(hash) = reference
             && is_hash(hash)
@@ -68,7 +74,24 @@ impl Git<'_> {
         self.fetcher.cached(&place, commit, self.credentials, fetch).map_err(|error| about(self.url, error))
     }
 
+    #[cfg(not(feature = "operator"))]
     fn reach<T>(&self, action: impl Fn(&Access) -> Result<T>) -> Result<T> {
+        self.follow(action)
+    }
+
+    #[cfg(feature = "operator")]
+    fn reach<T>(&self, action: impl Fn(&Access) -> Result<T>) -> Result<T> {
+        let credentials = &super::github::log_in(self.fetcher, self.credentials)?;
+        Git { credentials, ..*self }.follow(action).map_err(|error| {
+            // A token can be revoked before it expires.
+            if error.message() == REFUSED {
+                self.fetcher.tokens().forget(&self.credentials.fingerprint());
+            }
+            credentials.hide(error)
+        })
+    }
+
+    fn follow<T>(&self, action: impl Fn(&Access) -> Result<T>) -> Result<T> {
         let result = action(&Access::new(self.fetcher, self.url, self.credentials)?);
         #[cfg(feature = "operator")]
         let result = match result {
@@ -76,8 +99,7 @@ impl Git<'_> {
             other => other,
         };
         result.map_err(|error| match error.message().contains("could not read Username") {
-            true => Diagnostic::error("the server wants credentials, or refused these")
-                .help("check the Secret that `secretName` names"),
+            true => Diagnostic::error(REFUSED).help("check the Secret that `secretName` names"),
             false => error,
         })
     }
@@ -97,36 +119,28 @@ impl Git<'_> {
     }
 
     fn look_up(&self, access: &Access, reference: &Reference) -> Result<Pin> {
-        let of_tag = |name: &str| vec![format!("refs/tags/{name}^{{}}"), format!("refs/tags/{name}")];
-        // An annotated tag is listed twice, and the entry with `^{}` is its commit.
-        let (filter, mut wanted): (&[&str], _) = match reference {
-            Reference::Semver(_) => (&["--tags"], Vec::new()),
-            Reference::DefaultBranch => (&[], vec!["HEAD".to_owned()]),
-            Reference::Branch(name) if is_name(name) => (&["--heads"], vec![format!("refs/heads/{name}")]),
-            Reference::Tag(name) if is_name(name) => (&["--tags"], of_tag(name)),
-            Reference::Any(name) if is_name(name) => {
-                let full = ["", "refs/", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
-                (&[], full.into_iter().flat_map(|full| [format!("{full}^{{}}"), full]).collect())
+        let (label, name) = match reference {
+            Reference::DefaultBranch => (None, "HEAD".to_owned()),
+            Reference::Branch(name) if is_name(name) => (Some(name), format!("refs/heads/{name}")),
+            Reference::Tag(name) if is_name(name) => (Some(name), format!("refs/tags/{name}")),
+            Reference::Any(name) if is_name(name) => (None, name.clone()),
+            Reference::Semver(range) => {
+                let commits = refs::list(access, &["--tags"])?;
+                let tag = versions::highest(range, commits.keys().filter_map(|name| name.strip_prefix("refs/tags/")))?;
+                return Ok(Pin::new(Some(tag), &commits[&format!("refs/tags/{tag}")]));
             }
             _ => return Err(Diagnostic::error(format!("{reference} is not valid"))),
         };
-        let mut command = access.command();
-        command.arg("ls-remote").args(filter).args(["--", &access.url]).args(&wanted);
-        let listing = access.tool(MAX_LISTING_SIZE).output(command, &[])?;
-        let listing = String::from_utf8_lossy(&listing);
-        let label = match reference {
-            Reference::Branch(name) | Reference::Tag(name) => Some(name.as_str()),
-            Reference::Semver(range) => {
-                let tags = listing.lines().filter_map(|line| Some(line.split_once("\trefs/tags/")?.1));
-                let tag = versions::highest(range, tags)?;
-                wanted = of_tag(tag);
-                Some(tag)
-            }
-            _ => None,
+        let prefixes = if matches!(reference, Reference::Any(_)) {
+            &["", "refs/", "refs/tags/", "refs/heads/"][..]
+        } else {
+            &[""]
         };
-        let hash_of = |name: &String| listing.lines().find_map(|line| line.strip_suffix(name)?.strip_suffix('\t'));
-        let hash = wanted.iter().find_map(hash_of).filter(|hash| is_hash(hash));
-        hash.map(|hash| Pin::new(label, hash)).ok_or_else(|| Diagnostic::error(format!("{reference} does not exist")))
+        let names: Vec<_> = prefixes.iter().map(|prefix| format!("{prefix}{name}")).collect();
+        let commits = refs::find(access, &name, &names)?;
+        let commit = names.iter().find_map(|name| commits.get(name));
+        let commit = commit.ok_or_else(|| Diagnostic::error(format!("{reference} does not exist")))?;
+        Ok(Pin::new(label.map(String::as_str), commit))
     }
 
     fn fetch(&self, access: &Access, commit: &str) -> Result<Snapshot> {
@@ -149,7 +163,8 @@ impl Git<'_> {
                 }
             })
         };
-        run(&["init", "--quiet", "--bare", "--template="])?;
+        let format = if commit.len() == SHA1_DIGITS { "--object-format=sha1" } else { "--object-format=sha256" };
+        run(&["init", "--quiet", "--bare", "--template=", format])?;
         // What arrives stays one pack, so the limit on a file's size stops a large download as it streams.
         let fetch = ["fetch", "--quiet", "--keep", "--no-tags", "--no-recurse-submodules"];
         if let Err(error) = run(&[&fetch[..], &["--depth=1", "--", url, commit]].concat()) {
@@ -157,18 +172,33 @@ impl Git<'_> {
             if !["unadvertised object", "shallow"].iter().any(|cause| error.message().contains(cause)) {
                 return Err(error);
             }
-            // Static servers know no depth, not even an endless one, and send many files that no one limit covers.
-            let depth = if self.fetcher.is_personal() { "--no-progress" } else { "--depth=2147483647" };
-            run(&[&fetch[..], &[depth, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]].concat())?;
+            let tip = refs::list(access, &[])?.into_iter().find(|(name, own)| own == commit && is_name(name));
+            let has_tip =
+                tip.is_some_and(|(name, _)| run(&[&fetch[..], &["--depth=1", "--", url, &name]].concat()).is_ok());
+            if !has_tip || run(&["cat-file", "-e", commit]).is_err() {
+                // Static servers know no depth, not even an endless one, and send many files that no one limit covers.
+                let depth = if self.fetcher.is_personal() { "--no-progress" } else { "--depth=2147483647" };
+                run(&[&fetch[..], &[depth, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]]
+                    .concat())?;
+            }
         }
 
         let listing = access.tool(MAX_LISTING_SIZE).output(git(&["ls-tree", "-r", "-l", "-z", commit]), &[])?;
-        let (by_path, hashes, size) = index(&String::from_utf8_lossy(&listing))?;
+        let listing = String::from_utf8_lossy(&listing);
+        let (by_path, hashes, size) = index(&listing)?;
+        let mut submodules = Submodules { commits: submodules::commits(&listing), settings: String::new() };
+        if !submodules.commits.is_empty() {
+            // Only a source that asks for its submodules is to fail over this file.
+            let read =
+                git(&["config", "--no-includes", "--null", "--list", "--blob", &format!("{commit}:.gitmodules")]);
+            let settings = access.tool(Size::mebibytes(1)).output(read, &[]).unwrap_or_default();
+            submodules.settings = String::from_utf8_lossy(&settings).into_owned();
+        }
         let content = access.tool(Size(size + (1 << 20))).run(git(&["cat-file", "--batch"]), hashes.as_bytes())?;
         if !content.as_file().metadata().is_ok_and(|metadata| metadata.len() == size) {
             return Err(Diagnostic::error(format!("the files of commit {commit} are incomplete")));
         }
-        Ok(Snapshot { content, by_path, size, is_package: false })
+        Ok(Snapshot { content, by_path, size, is_package: false, submodules })
     }
 }
 
@@ -179,11 +209,11 @@ fn index(listing: &str) -> Result<(BTreeMap<String, Blob>, String, u64)> {
     let mut hashes = String::new();
     let mut end = 0u64;
     for (details, path) in listing.split('\0').filter_map(|entry| entry.split_once('\t')) {
-        // Submodules are not blobs.
-        let [mode, "blob", hash, size] = details.split_whitespace().collect::<Vec<_>>()[..] else { continue };
         if path.split('/').any(|part| matches!(part, "" | "." | "..")) {
             return Err(Diagnostic::error(format!("the repository holds the invalid path `{path}`")));
         }
+        // Submodules are not blobs.
+        let [mode, "blob", hash, size] = details.split_whitespace().collect::<Vec<_>>()[..] else { continue };
         let offset = end + format!("{hash} blob {size}\n").len() as u64;
         let size = size.parse().unwrap_or(u64::MAX);
         end = offset.saturating_add(size).saturating_add(1);
@@ -196,10 +226,6 @@ fn index(listing: &str) -> Result<(BTreeMap<String, Blob>, String, u64)> {
         }
     }
     Ok((by_path, hashes, end))
-}
-
-fn is_hash(text: &str) -> bool {
-    text.len() == 40 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 /// Refuses what git would read as a pattern or an expression.

@@ -2,12 +2,12 @@
 //!
 //! A name is resolved once, here, and the connection goes to an address that was checked.
 
-use std::env;
 use std::net::{IpAddr, Ipv4Addr, ToSocketAddrs};
 
 use ipnet::IpNet;
 
 use super::address::Address;
+use super::proxy;
 use crate::yaml::{Diagnostic, Result};
 
 /// The node's own services and the clouds' metadata, which trust whoever can reach them.
@@ -62,7 +62,7 @@ impl Guard {
         self.check_name(&address.host)?;
         match (address.bare_host(), address.port()).to_socket_addrs() {
             Ok(found) => self.check_addresses(&address.host, found.map(|found| found.ip()).collect()),
-            Err(_) if has_proxy(&address.scheme) => Ok(Vec::new()),
+            Err(_) if proxy::of(address).is_some() => Ok(Vec::new()),
             Err(error) => Err(Diagnostic::error(format!("cannot resolve {}: {error}", address.host))),
         }
     }
@@ -102,15 +102,6 @@ fn unwrapped(address: IpAddr) -> IpAddr {
         IpAddr::V6(address) if address.segments()[..6] == NAT64 => Ipv4Addr::from_bits(address.to_bits() as u32).into(),
         _ => address.to_canonical(),
     }
-}
-
-fn has_proxy(scheme: &str) -> bool {
-    let names: &[_] = match scheme {
-        "https" => &["HTTPS_PROXY", "https_proxy"],
-        "http" => &["http_proxy"],
-        _ => &[],
-    };
-    names.iter().any(|name| env::var_os(name).is_some_and(|proxy| !proxy.is_empty()))
 }
 
 #[cfg(test)]

@@ -14,12 +14,16 @@ mod credentials;
 #[cfg(feature = "operator")]
 mod dependency;
 mod disk;
+#[cfg(feature = "operator")]
+mod expiring;
 mod fetcher;
 mod folder;
 mod footprint;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod git;
+#[cfg(feature = "operator")]
+mod github;
 mod guard;
 mod helm;
 mod helmignore;
@@ -32,6 +36,9 @@ mod oci;
 #[cfg(feature = "operator")]
 mod personal;
 #[cfg(feature = "operator")]
+mod providers;
+mod proxy;
+#[cfg(feature = "operator")]
 mod release;
 #[cfg(feature = "operator")]
 mod remote;
@@ -40,6 +47,8 @@ mod set;
 mod snapshot;
 #[cfg(feature = "operator")]
 mod stream;
+#[cfg(feature = "operator")]
+mod tls;
 mod versions;
 #[cfg(feature = "operator")]
 mod web;
@@ -53,11 +62,13 @@ pub use host::Fetching;
 #[cfg(feature = "operator")]
 pub use {
     base::RemoteBase,
+    credentials::Credentials,
     footprint::{Footprint, Question},
     guard::Guard,
     lookups::Pin,
     objects::{FLUX_GROUP, Objects, config_map_data},
     personal::age_keys,
+    providers::{Account, ProviderOptions, Providers},
     release::{Error, Pins, Resolved, Versions, resolve, resolve_pinned},
     set::{Tenant, resolve_member},
 };

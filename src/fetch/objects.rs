@@ -28,6 +28,11 @@ pub trait Objects: Sync {
         self.secret(namespace, name)
     }
 
+    /// The credentials for a source's address, with a login that the operator's providers have for it.
+    fn provided(&self, _url: &str, given: Credentials) -> impl Future<Output = Result<Credentials>> + Send {
+        async { Ok(given) }
+    }
+
     /// An object of [`FLUX_GROUP`].
     fn flux(&self, kind: &str, namespace: &str, name: &str) -> impl Future<Output = Result<Option<Value>>> + Send;
 }

@@ -5,14 +5,14 @@ use std::io::BufReader;
 use std::sync::LazyLock;
 
 use http::{Method, StatusCode};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde::Deserialize;
 use serde::de::DeserializeSeed;
 
 use super::address::Address;
 use super::archive::Builder;
-use super::credentials::{Credentials, registry_name};
+use super::credentials::{Credentials, Login, registry_name};
 use super::lookups::Pin;
 use super::snapshot::Snapshot;
 use super::stream::{Field, each};
@@ -27,7 +27,11 @@ use crate::yaml::{Diagnostic, Result};
 /// The size up to which registries must accept a manifest.
 const LARGEST_MANIFEST: Size = Size::mebibytes(4);
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
-    application/vnd.docker.distribution.manifest.v2+json";
+    application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
+const CHART_CONFIG: &str = "application/vnd.cncf.helm.config.v1+json";
+const TITLE: &str = "org.opencontainers.image.title";
+const FORM_VALUE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
+const MAX_NESTED_INDEXES: usize = 4;
 const CHART: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 const CHART_SIGNATURE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
 
@@ -44,6 +48,51 @@ pub enum Selector {
 struct Manifest {
     #[serde(default)]
     layers: Vec<Layer>,
+    config: Option<Layer>,
+    /// Of an index.
+    #[serde(default)]
+    manifests: Vec<Member>,
+}
+
+#[derive(Deserialize)]
+struct Member {
+    digest: String,
+    platform: Option<Platform>,
+}
+
+#[derive(Deserialize)]
+struct Platform {
+    #[serde(default)]
+    os: String,
+    #[serde(default)]
+    architecture: String,
+}
+
+impl Manifest {
+    /// As flux and crane do, on any machine. BuildKit lists its attestations for the platform `unknown`.
+    fn member(&self) -> Option<&Member> {
+        let is_for =
+            |member: &Member, wanted| member.platform.as_ref().is_some_and(|it| (&*it.os, &*it.architecture) == wanted);
+        let members: Vec<_> = self.manifests.iter().filter(|member| !is_for(member, ("unknown", "unknown"))).collect();
+        match members[..] {
+            [only] => Some(only),
+            _ => members.into_iter().find(|member| is_for(member, ("linux", "amd64"))),
+        }
+    }
+
+    /// helm before 3.7 gave a chart's layer a type that says nothing.
+    fn is_chart(&self, layer: &Layer) -> bool {
+        let is_helms = self.config.as_ref().is_some_and(|config| config.media_type == CHART_CONFIG);
+        layer.media_type == CHART || (is_helms && layer.media_type == "application/tar+gzip")
+    }
+
+    /// oras calls a single file a tar archive too, and names it. Beside others, a tarball is a file like them.
+    fn file_name<'a>(&self, layer: &'a Layer) -> Option<&'a String> {
+        let is_packed =
+            layer.media_type.ends_with("gzip") || layer.annotations.contains_key("io.deis.oras.content.unpack");
+        let is_tarball = |name: &String| [".tar", ".tar.gz", ".tgz"].iter().any(|ending| name.ends_with(ending));
+        layer.annotations.get(TITLE).filter(|name| !is_packed && !(self.layers.len() == 1 && is_tarball(name)))
+    }
 }
 
 #[derive(Deserialize)]
@@ -59,7 +108,7 @@ pub struct Repository<'a> {
     web: Web<'a>,
     /// Of `/v2/<name>/`.
     root: Address,
-    login: Option<String>,
+    login: Option<Login>,
     /// What the registry has asked for: the login, or a token for it.
     authorization: Option<String>,
 }
@@ -80,8 +129,8 @@ impl<'a> Repository<'a> {
             "docker.io" => format!("https://registry-1.docker.io/v2/library/{name}/"),
             _ => format!("{scheme}://{registry}/v2/{name}/"),
         };
-        let login = match credentials.registry_authorization(&address) {
-            None if fetcher.is_personal() => personal::registry_authorization(&address),
+        let login = match credentials.registry_login(&address) {
+            None if fetcher.is_personal() => personal::registry_login(&address),
             login => login,
         };
         Ok(Self { web: Web::new(fetcher, credentials)?, root: Address::web(&root)?, login, authorization: None })
@@ -126,18 +175,23 @@ impl<'a> Repository<'a> {
     }
 
     pub fn fetch(&mut self, digest: &str) -> Result<Snapshot> {
-        let manifest = self.manifest(digest)?;
+        let mut manifest = self.manifest(digest)?;
+        for _ in 0..MAX_NESTED_INDEXES {
+            let Some(member) = manifest.member() else { break };
+            manifest = self.manifest(&member.digest)?;
+        }
+        if !manifest.manifests.is_empty() {
+            let error = Diagnostic::error("the index has several manifests, and none for linux/amd64");
+            return Err(error.help("name one of them by its digest"));
+        }
         if manifest.layers.is_empty() {
-            return Err(Diagnostic::error("the manifest has no layers").help("for an index, name one of its manifests"));
+            return Err(Diagnostic::error("the manifest has no layers"));
         }
         let mut files = Builder::new()?;
         for layer in manifest.layers.iter().filter(|layer| layer.media_type != CHART_SIGNATURE) {
             let content = self.download("blobs", &layer.digest, MAX_SOURCE_SIZE)?;
-            // oras calls a single file a tar archive too, and names it.
-            let is_packed =
-                layer.media_type.ends_with("gzip") || layer.annotations.contains_key("io.deis.oras.content.unpack");
-            files.drops_top_folder = layer.media_type == CHART;
-            match layer.annotations.get("org.opencontainers.image.title").filter(|_| !is_packed) {
+            files.drops_top_folder = manifest.is_chart(layer);
+            match manifest.file_name(layer) {
                 Some(name) => files.add_file(name, content),
                 None => files.add_archive(content),
             }
@@ -193,13 +247,13 @@ impl<'a> Repository<'a> {
         let reply = send(self)?;
         // A server that a redirect led to has no say in where the login goes.
         let is_challenge = reply.status() == StatusCode::UNAUTHORIZED && reply.address.is_same_server(&self.root);
-        match reply.header("www-authenticate").filter(|_| is_challenge) {
-            Some(challenge) if challenge.to_ascii_lowercase().starts_with("bearer") => {
-                self.authorization = Some(self.token(challenge)?);
-            }
-            Some(_) if self.login.is_some() => self.authorization.clone_from(&self.login),
+        let Some(challenge) = reply.header("www-authenticate").filter(|_| is_challenge) else { return Ok(reply) };
+        self.authorization = Some(match &self.login {
+            Some(Login::Token(token)) => format!("Bearer {token}"),
+            _ if challenge.to_ascii_lowercase().starts_with("bearer") => self.token(challenge)?,
+            Some(Login::Header(header)) => header.clone(),
             _ => return Ok(reply),
-        }
+        });
         send(self)
     }
 
@@ -213,11 +267,24 @@ impl<'a> Repository<'a> {
         if service.scheme != "https" && self.root.scheme == "https" {
             return Err(Diagnostic::error(format!("the registry wants a login at {service}, without TLS")));
         }
-        for (name, value) in parameters.iter().filter(|(name, _)| matches!(**name, "service" | "scope")) {
-            let separator = if service.path.contains('?') { '&' } else { '?' };
-            service.path += &format!("{separator}{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC));
-        }
-        let reply = self.web.send(Method::GET, &service, self.login.as_deref(), None)?.bytes(LARGEST_MANIFEST)?;
+        let field = |name: &str, value: &str| format!("{name}={}", utf8_percent_encode(value, FORM_VALUE));
+        let asked = parameters.iter().filter(|(name, _)| matches!(**name, "service" | "scope"));
+        let mut fields: Vec<_> = asked.map(|(name, value)| field(name, value)).collect();
+        let reply = if let Some(Login::RefreshToken(token)) = &self.login {
+            fields.extend([
+                field("grant_type", "refresh_token"),
+                field("refresh_token", token),
+                field("client_id", "trel"),
+            ]);
+            self.web.post(&service, &[("content-type", "application/x-www-form-urlencoded")], fields.join("&"))?
+        } else {
+            for field in fields {
+                service.path += &format!("{}{field}", if service.path.contains('?') { '&' } else { '?' });
+            }
+            let header = if let Some(Login::Header(header)) = &self.login { Some(&**header) } else { None };
+            self.web.send(Method::GET, &service, header, None)?
+        };
+        let reply = reply.bytes(LARGEST_MANIFEST)?;
         let reply: serde_json::Value = serde_json::from_slice(&reply).unwrap_or_default();
         let token = reply["token"].as_str().or(reply["access_token"].as_str());
         token.map(|token| format!("Bearer {token}")).ok_or_else(|| unreadable("token"))

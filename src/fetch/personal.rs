@@ -8,7 +8,7 @@ use std::{env, fs};
 use serde_json::Value;
 
 use super::address::Address;
-use super::credentials::{Credentials, DOCKER_CONFIG, basic, registry_name};
+use super::credentials::{Credentials, DOCKER_CONFIG, Login, basic, registry_name};
 use super::{LARGEST_FILE, MAX_SOURCE_SIZE, TIME_LIMIT};
 use crate::sandbox::{Profile, Tool};
 
@@ -17,7 +17,7 @@ fn folder(variable: &str, in_home: &str) -> Option<PathBuf> {
 }
 
 /// What `docker login` stored, in its file or with a credential helper.
-pub fn registry_authorization(repository: &Address) -> Option<String> {
+pub fn registry_login(repository: &Address) -> Option<Login> {
     let bytes = fs::read(folder("DOCKER_CONFIG", ".docker")?.join("config.json")).ok()?;
     let config: Value = serde_json::from_slice(&bytes).ok()?;
     let registry = match repository.authority() {
@@ -36,10 +36,13 @@ pub fn registry_authorization(repository: &Address) -> Option<String> {
             workspace: None,
         };
         let login: Value = serde_json::from_slice(&tool.output(command, registry.as_bytes()).ok()?).ok()?;
-        Some(basic(login["Username"].as_str()?, login["Secret"].as_str()?))
+        Some(match (login["Username"].as_str()?, login["Secret"].as_str()?) {
+            ("<token>", token) => Login::RefreshToken(token.to_owned()),
+            (user, password) => Login::Header(basic(user, password)),
+        })
     };
     let stored = Credentials::new(&BTreeMap::from([(DOCKER_CONFIG.to_owned(), bytes)])).ok()?;
-    helped().or_else(|| stored.registry_authorization(repository))
+    helped().or_else(|| stored.registry_login(repository))
 }
 
 /// The age identities that `sops` would use, one to a line.

@@ -192,7 +192,12 @@ impl<O: Objects> Reading<'_, O> {
             pins.extend(self.keep_for(source, pin).map(|pin| (source.name.clone(), pin)));
         }
         let in_memory = files.into_iter().map(|(path, bytes)| (path, bytes.into())).collect();
-        (Tree { base: Base::Empty, in_memory }, Remote::of(source, credentials))
+        let mut remote = Remote::of(source, credentials);
+        if let Some(Remote { url, kind: Kind::Oci { .. }, credentials }) = &mut remote {
+            let provided = self.reader.objects.provided(url, credentials.clone()).await;
+            *credentials = self.keep_for(source, provided).unwrap_or_default();
+        }
+        (Tree { base: Base::Empty, in_memory }, remote)
     }
 }
 
@@ -300,7 +305,7 @@ impl Resolved {
 
     fn logins(&self) -> Logins {
         let sources: Vec<_> = self.places.iter().filter_map(|(_, remote)| remote.clone()).collect();
-        let repositories = sources.iter().filter(|remote| matches!(remote.kind, Kind::Git(_)));
+        let repositories = sources.iter().filter(|remote| matches!(remote.kind, Kind::Git { .. }));
         let repositories = repositories.map(|remote| (remote.url.clone(), remote.credentials.clone())).collect();
         Logins { repositories, sources }
     }

@@ -34,7 +34,10 @@ pub struct Remote {
 
 #[derive(Clone, Debug)]
 pub enum Kind {
-    Git(Reference),
+    Git {
+        reference: Reference,
+        has_submodules: bool,
+    },
     Oci {
         selector: Selector,
         is_plain: bool,
@@ -58,10 +61,12 @@ impl Remote {
     /// `None` for a source that is in the cluster.
     pub fn of(source: &Source, credentials: Credentials) -> Option<Self> {
         let Source { git, oci, http, chart, flux, .. } = source.clone();
-        let (url, kind) = if let Some(GitSource { url, branch, tag, semver, commit, .. }) = git.map(|it| *it) {
+        let (url, kind) = if let Some(GitSource { url, branch, tag, semver, commit, submodules, .. }) =
+            git.map(|it| *it)
+        {
             let fixed = commit.map(Reference::Commit).or(tag.map(Reference::Tag));
             let reference = fixed.or(semver.map(Reference::Semver)).or(branch.map(Reference::Branch));
-            (url, Kind::Git(reference.unwrap_or(Reference::DefaultBranch)))
+            (url, Kind::Git { reference: reference.unwrap_or(Reference::DefaultBranch), has_submodules: submodules })
         } else if let Some(OciSource { url, tag, semver, digest, plain_http, .. }) = oci.map(|it| *it) {
             let selector = digest.map(Selector::Digest).or(semver.map(Selector::Semver));
             let selector = selector.unwrap_or(Selector::Tag(tag.unwrap_or_else(|| "latest".to_owned())));
@@ -122,7 +127,7 @@ impl Remote {
             fetcher.look_up(&format!("{:?} {url}", self.kind), credentials, ask).map_err(|error| about(url, error))
         };
         match &self.kind {
-            Kind::Git(reference) => Git { fetcher, url, credentials }.pin(reference),
+            Kind::Git { reference, .. } => Git { fetcher, url, credentials }.pin(reference),
             Kind::Http { digest: Some(digest) } | Kind::Oci { selector: Selector::Digest(digest), .. } => {
                 Ok(Pin::new(None, digest))
             }
@@ -186,7 +191,14 @@ impl Remote {
         let url = pin.url.as_ref().unwrap_or(&self.url);
         let credentials = &self.credentials;
         match &self.kind {
-            Kind::Git(_) => return Git { fetcher, url, credentials }.snapshot(&pin.digest),
+            Kind::Git { has_submodules, .. } => {
+                let git = Git { fetcher, url, credentials };
+                return if *has_submodules {
+                    git.snapshot_with_submodules(&pin.digest)
+                } else {
+                    git.snapshot(&pin.digest)
+                };
+            }
             Kind::Oci { .. } => self.fetch_from_registry(fetcher, url, pin),
             Kind::Chart { .. } if url.starts_with("oci://") => self.fetch_from_registry(fetcher, url, pin),
             Kind::Http { .. } | Kind::Chart { .. } | Kind::Flux { .. } => Address::web(url).and_then(|address| {

@@ -15,6 +15,16 @@ pub struct Snapshot {
     pub size: u64,
     /// Whether it is a packaged chart, to which `.helmignore` has been applied already.
     pub is_package: bool,
+    pub submodules: Submodules,
+}
+
+/// What a git commit records of its submodules, whose files are not in the snapshot.
+#[derive(Clone, Default)]
+pub struct Submodules {
+    /// By path.
+    pub commits: BTreeMap<String, String>,
+    /// Its `.gitmodules`, as `git config --null` lists it.
+    pub settings: String,
 }
 
 #[derive(Clone, Copy)]

@@ -1,44 +1,41 @@
 //! Requests to web servers. Redirects are followed here, so that each one passes the guard and none takes
 //! credentials to another server.
 
+use std::error::Error;
 use std::io::{self, Read, Seek, Write};
+use std::iter::successors;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use http::{Method, Request, Response, StatusCode, Uri};
+use http::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
+use reqwest::blocking::{Client, Response};
+use reqwest::redirect::Policy;
+use reqwest::{Proxy, Url};
 use sha2::{Digest, Sha256};
-use ureq::config::Config;
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
-use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
-use ureq::{Agent, Body, Proxy};
 
 use super::address::Address;
 use super::credentials::{self, Credentials};
 use super::lookups::Lookup;
-use super::{Fetcher, TIME_LIMIT};
+use super::{Fetcher, TIME_LIMIT, proxy, tls};
 use crate::sandbox::Size;
 use crate::sandbox::temp::TempFile;
 use crate::yaml::{Diagnostic, Result};
 
 const MAX_REDIRECTS: usize = 10;
 const CONNECT_LIMIT: Duration = Duration::from_secs(15);
-/// As many as the client has room for.
-const MAX_ADDRESSES: usize = 16;
 
 /// The requests of one look-up or download, which share one time limit.
 pub struct Web<'a> {
     fetcher: &'a Fetcher,
-    tls: TlsConfig,
+    credentials: Credentials,
     deadline: Instant,
 }
 
 pub struct Reply {
     /// Where the last redirect led.
     pub address: Address,
-    response: Response<Body>,
+    response: Response,
 }
 
 /// A body in a nameless temporary file.
@@ -50,25 +47,8 @@ pub struct Download {
 
 impl<'a> Web<'a> {
     pub fn new(fetcher: &'a Fetcher, credentials: &Credentials) -> Result<Self> {
-        static SYSTEM: LazyLock<Vec<Certificate<'static>>> = LazyLock::new(|| {
-            rustls_native_certs::load_native_certs()
-                .certs
-                .iter()
-                .map(|der| Certificate::from_der(der).to_owned())
-                .collect()
-        });
-        let mut roots = SYSTEM.clone();
-        if let Some(pem) = credentials.certificate_authority() {
-            roots.extend(ureq::tls::parse_pem(pem.as_bytes()).filter_map(|item| match item {
-                Ok(PemItem::Certificate(certificate)) => Some(certificate),
-                _ => None,
-            }));
-            if roots.len() == SYSTEM.len() {
-                return Err(Diagnostic::error("the Secret's ca.crt holds no certificate in PEM"));
-            }
-        }
-        let tls = TlsConfig::builder().root_certs(RootCerts::Specific(roots.into())).build();
-        Ok(Self { fetcher, tls, deadline: Instant::now() + TIME_LIMIT })
+        tls::config(credentials)?;
+        Ok(Self { fetcher, credentials: credentials.clone(), deadline: Instant::now() + TIME_LIMIT })
     }
 
     /// A GET. With what was found the last time, the answer may be that nothing has changed.
@@ -89,7 +69,9 @@ impl<'a> Web<'a> {
         for _ in 0..=MAX_REDIRECTS {
             authorization.take_if(|_| !address.is_same_server(first));
             let headers = header.into_iter().chain(authorization.map(|value| ("authorization", value)));
-            let reply = Reply { response: self.request(&method, &address, headers)?, address };
+            let credentials =
+                if address.is_same_server(first) { &self.credentials } else { &self.credentials.for_others() };
+            let reply = self.request(&method, address, credentials, headers, None)?;
             let Some(location) = reply.header("location").filter(|_| reply.status().is_redirection()) else {
                 return Ok(reply);
             };
@@ -101,35 +83,57 @@ impl<'a> Web<'a> {
         Err(Diagnostic::error(format!("the server redirects more than {MAX_REDIRECTS} times")))
     }
 
+    /// It follows no redirect, since the body can hold a secret.
+    pub fn post(&self, address: &Address, headers: &[(&str, &str)], body: String) -> Result<Reply> {
+        self.request(&Method::POST, address.clone(), &self.credentials, headers.iter().copied(), Some(body))
+    }
+
     fn request<'h>(
         &self,
         method: &Method,
-        address: &Address,
+        address: Address,
+        credentials: &Credentials,
         headers: impl Iterator<Item = (&'h str, &'h str)>,
-    ) -> Result<Response<Body>> {
-        let admitted = self.fetcher.admit(address)?;
-        let request = Request::builder().method(method).uri(address.to_url());
-        let request = headers.fold(request, |request, (name, value)| request.header(name, value)).body(());
-        let request = request.map_err(|error| Diagnostic::error(format!("cannot ask {address}: {error}")))?;
+        body: Option<String>,
+    ) -> Result<Reply> {
+        let url = Url::parse(&address.to_url());
+        let url = url.map_err(|error| Diagnostic::error(format!("cannot ask {address}: {error}")))?;
+        let mut request = self.client(&address, &url, credentials)?.request(method.clone(), url);
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        if let Some(body) = body {
+            request = request.body(body);
+        }
+        match request.timeout(self.deadline.saturating_duration_since(Instant::now())).send() {
+            Ok(response) => Ok(Reply { address, response }),
+            Err(error) => Err(explain(&error).context(format_args!("no answer from {}", address.host))),
+        }
+    }
 
-        // A name that the guard could not resolve must not get a second chance here.
-        let needs_proxy = admitted.is_empty() && !self.fetcher.is_personal();
-        let proxy = Proxy::try_from_env().filter(|proxy| !proxy.is_no_proxy(request.uri()));
-        let is_direct = proxy.is_none() && (needs_proxy || !admitted.is_empty());
-        let config = Config::builder()
-            .proxy(proxy)
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .tls_config(self.tls.clone())
+    /// One that connects only to the addresses that the guard has let through, or to the proxy.
+    fn client(&self, address: &Address, url: &Url, credentials: &Credentials) -> Result<Client> {
+        let admitted = self.fetcher.admit(address)?;
+        // A URL takes more spellings for an IP address than the system's resolver does.
+        let literal = url.host_str().and_then(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().ok());
+        if !self.fetcher.is_personal() && literal.is_some_and(|literal| !admitted.contains(&literal)) {
+            return Err(Diagnostic::error(format!("the host {} is not allowed", address.host)));
+        }
+        let mut client = Client::builder()
+            .no_proxy()
+            .redirect(Policy::none())
+            .tls_backend_preconfigured(tls::config(credentials)?)
             .user_agent(concat!("trel/", env!("CARGO_PKG_VERSION")))
-            .timeout_connect(Some(CONNECT_LIMIT))
-            .timeout_global(Some(self.deadline.saturating_duration_since(Instant::now())))
-            .build();
-        let agent = match is_direct {
-            true => Agent::with_parts(config, DefaultConnector::new(), Admitted(admitted, address.port())),
-            false => config.new_agent(),
-        };
-        agent.run(request).map_err(|error| explain(error).context(format_args!("no answer from {}", address.host)))
+            .connect_timeout(CONNECT_LIMIT)
+            .timeout(TIME_LIMIT);
+        if let Some(proxy) = proxy::of(address) {
+            let proxy = Proxy::all(proxy).map_err(|_| Diagnostic::error("the proxy's address is not valid"))?;
+            client = client.proxy(proxy);
+        } else if !self.fetcher.is_personal() {
+            let admitted: Vec<_> = admitted.iter().map(|ip| SocketAddr::new(*ip, address.port())).collect();
+            client = client.resolve_to_addrs(url.host_str().unwrap_or_default(), &admitted);
+        }
+        client.build().map_err(|error| explain(&error))
     }
 }
 
@@ -150,24 +154,22 @@ pub fn file(fetcher: &Fetcher, url: &str, limit: Size) -> Result<Vec<u8>> {
     reply.bytes(limit)
 }
 
-fn explain(error: ureq::Error) -> Diagnostic {
-    Diagnostic::error(match error {
-        ureq::Error::Timeout(ureq::Timeout::Connect) => format!("cannot connect in {}s", CONNECT_LIMIT.as_secs()),
-        ureq::Error::Timeout(_) => format!("it exceeded the time limit of {}", humantime::format_duration(TIME_LIMIT)),
-        ureq::Error::Io(error) => error.to_string(),
-        other => other.to_string(),
-    })
-}
-
-/// Resolves any name to the addresses that the guard let through.
-#[derive(Debug)]
-struct Admitted(Vec<IpAddr>, u16);
-
-impl Resolver for Admitted {
-    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let mut found = self.empty();
-        self.0.iter().take(MAX_ADDRESSES).for_each(|address| found.push(SocketAddr::new(*address, self.1)));
-        if found.is_empty() { Err(ureq::Error::HostNotFound) } else { Ok(found) }
+/// Only the cause is told, since the client's own words name the address with its query.
+fn explain(error: &(dyn Error + 'static)) -> Diagnostic {
+    let own = error.downcast_ref::<reqwest::Error>();
+    let cause = successors(Some(error), |error| (*error).source()).last().filter(|it| !it.is::<reqwest::Error>());
+    let cause = cause.map_or_else(|| "the request failed".to_owned(), ToString::to_string);
+    match own.filter(|error| error.is_timeout()) {
+        Some(error) if error.is_connect() => {
+            Diagnostic::error(format!("cannot connect in {}s", CONNECT_LIMIT.as_secs()))
+        }
+        Some(_) => {
+            Diagnostic::error(format!("it exceeded the time limit of {}", humantime::format_duration(TIME_LIMIT)))
+        }
+        None if cause.contains("invalid peer certificate") => {
+            Diagnostic::error(cause).help("to trust the server, put its authority into the Secret as `ca.crt`")
+        }
+        None => Diagnostic::error(cause),
     }
 }
 
@@ -196,7 +198,7 @@ impl Reply {
     pub fn successful(self) -> Result<Self> {
         let error = Diagnostic::error(format!("{} answered {}", self.address.host, self.status()));
         match self.status().as_u16() {
-            200 => Ok(self),
+            200 | 201 => Ok(self),
             401 | 403 => Err(error.help("check the credentials in the Secret that `secretName` names")),
             _ => Err(error),
         }
@@ -212,8 +214,8 @@ impl Reply {
     }
 
     fn body(self, limit: Size) -> Result<impl Read> {
-        let body = self.successful()?.response.into_body();
-        if body.content_length() > Some(limit.0) { Err(too_large(limit)) } else { Ok(body.into_reader()) }
+        let body = self.successful()?.response;
+        if body.content_length() > Some(limit.0) { Err(too_large(limit)) } else { Ok(body) }
     }
 }
 
@@ -223,7 +225,10 @@ fn copy(mut body: impl Read, to: &mut impl Write, limit: Size) -> Result<String>
     let mut hash = Sha256::new();
     let mut size = 0;
     loop {
-        let count = body.read(&mut buffer).map_err(|error| explain(error.into()).context("the download failed"))?;
+        let count = body.read(&mut buffer).map_err(|error| {
+            let cause = error.get_ref().map_or_else(|| explain(&error), |inner| explain(inner));
+            cause.context("the download failed")
+        })?;
         size += count as u64;
         match count {
             0 => return Ok(format!("sha256:{}", hex::encode(hash.finalize()))),
@@ -264,9 +269,8 @@ mod tests {
 
     #[test]
     fn a_body_of_unknown_length_is_cut_off_at_the_limit() {
-        let response = Response::new(Body::builder().reader(io::repeat(0)));
-        let reply = Reply { address: Address::web("https://example.com").unwrap(), response };
-        assert_eq!(reply.bytes(Size(1 << 20)).unwrap_err().message(), "the download is past the limit of 1 MiB");
+        let error = copy(io::repeat(0), &mut io::sink(), Size(1 << 20)).unwrap_err();
+        assert_eq!(error.message(), "the download is past the limit of 1 MiB");
     }
 
     #[test]

@@ -24,6 +24,9 @@ spec:
       {{- with .Values.policies }}
       {{- $_ := set $annotations "trel.dev/policies-checksum" (toYaml . | sha256sum) }}
       {{- end }}
+      {{- with (.Values.credentialProviders).providers }}
+      {{- $_ := set $annotations "trel.dev/providers-checksum" (toYaml . | sha256sum) }}
+      {{- end }}
       {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -75,6 +78,13 @@ spec:
         {{- if .Values.policies }}
         - --policies=/etc/trel/policies.yaml
         {{- end }}
+        {{- if (.Values.credentialProviders).providers }}
+        - --credential-provider-config=/etc/trel-providers/config.yaml
+        - {{ printf "--credential-provider-bin-dir=%s" .Values.credentialProviders.binDir | quote }}
+        {{- with .Values.credentialProviders.cloudIdentityNamespaces }}
+        - {{ join "," . | printf "--cloud-identity-namespaces=%s" | quote }}
+        {{- end }}
+        {{- end }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
@@ -114,6 +124,9 @@ spec:
         {{- if .Values.policies }}
         - {name: policies, mountPath: /etc/trel, readOnly: true}
         {{- end }}
+        {{- if (.Values.credentialProviders).providers }}
+        - {name: provider-config, mountPath: /etc/trel-providers, readOnly: true}
+        {{- end }}
         {{- with .Values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -124,6 +137,10 @@ spec:
       {{- if .Values.policies }}
       - name: policies
         configMap: {name: trel-policies}
+      {{- end }}
+      {{- if (.Values.credentialProviders).providers }}
+      - name: provider-config
+        configMap: {name: trel-providers}
       {{- end }}
       {{- with .Values.extraVolumes }}
       {{- toYaml . | nindent 6 }}

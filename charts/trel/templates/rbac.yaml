@@ -5,6 +5,10 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels:
     {{- include "trel.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 # trel reads a release's inputs and writes its objects as the release's ServiceAccount, never as itself.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -21,6 +25,12 @@ rules:
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [impersonate]
+{{- if (.Values.credentialProviders).providers }}
+# A credential provider gets a token of the release's ServiceAccount.
+- apiGroups: [""]
+  resources: [serviceaccounts/token]
+  verbs: [create]
+{{- end }}
 # For dependsOn, for finalizers, and for the releases of sets.
 - apiGroups: [trel.dev]
   resources: [templatereleases]

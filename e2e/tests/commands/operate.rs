@@ -146,3 +146,19 @@ fn the_cluster_is_reached_through_a_proxy_unless_it_is_exempt() {
         assert_eq!(proxy.targets().is_empty(), is_direct);
     }
 }
+
+#[test]
+fn a_kubeconfig_is_read_as_kubectl_reads_it() {
+    let world = World::new();
+    let home = crate::support::tools::Home::new();
+    let mut config = documents(&std::fs::read_to_string(User::tenant(&world).kubeconfig).unwrap()).remove(0);
+    home.write("token", format!("{}\n", config["users"][0]["user"]["token"].as_str().unwrap()));
+    config["users"][0]["user"] = json!({"tokenFile": "token"});
+    home.write("second", config.to_string());
+    home.write("first", r#"{"apiVersion": "v1", "kind": "Config", "current-context": ""}"#);
+    home.write("bare", config.to_string().replace("https://", ""));
+    let status = |files: &str| home.command("trel").arg("status").env("KUBECONFIG", files).output().unwrap();
+    let found = status("gone:first:second");
+    assert!(found.status.success(), "{found:?}");
+    assert_has(&String::from_utf8_lossy(&status("bare").stderr), &["does not start with https://"]);
+}

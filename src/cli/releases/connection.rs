@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::connection::{Cluster, Scoped};
+use crate::connection::{Cluster, Scoped, find_cluster};
 use crate::yaml::{Diagnostic, Result};
 
 #[derive(Clone, Default, clap::Args)]
@@ -69,14 +68,7 @@ impl Args {
     }
 
     async fn config(&self) -> Result<kube::Config> {
-        let failed = |error: &dyn std::error::Error| Diagnostic::error(format!("cannot find the cluster: {error}"));
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let config = match (&self.kubeconfig, &self.context) {
-            (None, None) => return kube::Config::infer().await.map_err(|error| failed(&error)),
-            (None, Some(_)) => Kubeconfig::read().map_err(|error| failed(&error))?,
-            (Some(path), _) => Kubeconfig::read_from(path).map_err(|error| failed(&error))?,
-        };
-        kube::Config::from_custom_kubeconfig(config, &options).await.map_err(|error| failed(&error))
+        find_cluster(self.kubeconfig.as_deref(), self.context.as_deref()).await.map_err(Diagnostic::error)
     }
 }
 

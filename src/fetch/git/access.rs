@@ -8,7 +8,8 @@ use std::{env, io};
 
 use super::super::address::Address;
 use super::super::credentials::Credentials;
-use super::super::{AGE_VARIABLES, Fetcher, TIME_LIMIT};
+use super::super::{AGE_VARIABLES, Fetcher, TIME_LIMIT, proxy};
+use super::ssh_key;
 use crate::sandbox::temp::{SecretFile, Workspace};
 use crate::sandbox::{Profile, Size, Tool};
 use crate::yaml::{Diagnostic, Result};
@@ -17,19 +18,8 @@ const MEMORY_LIMIT: Size = Size::mebibytes(1024);
 
 pub const SCHEMES: &[&str] = &["https", "http", "ssh", "git"];
 
-/// All that git gets of the operator's environment: how to find programs, reach the network and trust servers.
-const SHARED_VARIABLES: &[&str] = &[
-    "PATH",
-    "GIT_EXEC_PATH",
-    "GIT_SSL_CAINFO",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-];
+/// All that git gets of the operator's environment: how to find programs and trust servers.
+const SHARED_VARIABLES: &[&str] = &["PATH", "GIT_EXEC_PATH", "GIT_SSL_CAINFO", "SSL_CERT_DIR", "SSL_CERT_FILE"];
 
 /// These are set when trel runs in a git hook, and would point git at the user's own repository.
 const REPOSITORY_VARIABLES: &[&str] =
@@ -48,13 +38,14 @@ pub struct Access {
     pub url: String,
     /// It holds whom to trust, and the repository that is fetched into.
     folder: Workspace,
-    ssh_key: Option<SecretFile>,
+    /// For SSH, or of a client certificate.
+    key: Option<SecretFile>,
     is_personal: bool,
     variables: Vec<(&'static str, OsString)>,
     settings: Vec<(&'static str, String)>,
 }
 
-fn cannot_write(error: io::Error) -> Diagnostic {
+pub fn cannot_write(error: io::Error) -> Diagnostic {
     Diagnostic::error(format!("cannot write to a temporary folder: {error}"))
 }
 
@@ -64,7 +55,7 @@ impl Access {
         let mut this = Self {
             url: url.to_owned(),
             folder: Workspace::new().map_err(cannot_write)?,
-            ssh_key: None,
+            key: None,
             is_personal,
             variables: Vec::new(),
             settings: Vec::new(),
@@ -91,9 +82,14 @@ impl Access {
             let addresses: Vec<_> = admitted.iter().map(in_brackets).collect();
             let entry = format!("{}:{}:{}", address.host, address.port(), addresses.join(","));
             self.settings.push(("http.curloptResolve", entry));
-        } else if admitted.is_empty() && !self.is_personal {
-            // The guard could not resolve the name, so only the proxy may.
-            self.variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, OsString::new())));
+        }
+        if !self.is_personal {
+            self.settings.extend(proxy::of(address).map(|proxy| ("http.proxy", proxy)));
+        }
+        if let Some((chain, key)) = credentials.client_certificate() {
+            self.variables.push(("GIT_SSL_CERT", self.write("tls.crt", chain)?.into()));
+            let key = SecretFile::new(&self.folder, "tls.key", format!("{key}\n").as_bytes()).map_err(cannot_write)?;
+            self.variables.push(("GIT_SSL_KEY", self.key.insert(key).path().into()));
         }
         self.settings
             .extend(credentials.authorization().map(|it| ("http.extraHeader", format!("Authorization: {it}"))));
@@ -108,9 +104,10 @@ impl Access {
         let missing = |name| Diagnostic::error(format!("SSH needs a `secretName` whose Secret has `{name}`"));
         match credentials.ssh_key() {
             Some(key) => {
+                let key = ssh_key::loadable(key, credentials.get("password"))?;
                 let key = SecretFile::new(&self.folder, "identity", format!("{key}\n").as_bytes());
                 command += SSH_KEY;
-                command += &self.ssh_key.insert(key.map_err(cannot_write)?).shell_word();
+                command += &self.key.insert(key.map_err(cannot_write)?).shell_word();
             }
             None if self.is_personal => {}
             None => return Err(missing("identity")),
@@ -150,6 +147,14 @@ impl Access {
         self.folder.path().join("repository")
     }
 
+    /// Three files make one, which saves a run of `git init` at each check.
+    pub fn empty_repository(&self) -> Result<PathBuf> {
+        for (name, content) in [("HEAD", "ref: refs/heads/main"), ("objects/.keep", ""), ("refs/.keep", "")] {
+            self.write(&format!("empty/{name}"), content)?;
+        }
+        Ok(self.folder.path().join("empty"))
+    }
+
     pub fn command(&self) -> Command {
         let mut command = Command::new("git");
         let mut count = 0;
@@ -174,7 +179,7 @@ impl Access {
             count += 1;
         }
         command.env("GIT_CONFIG_COUNT", count.to_string()).env("LC_ALL", "C").envs(self.variables.iter().cloned());
-        if let Some(key) = &self.ssh_key {
+        if let Some(key) = &self.key {
             key.pass_to(&mut command);
         }
         command.args(["-c", "maintenance.auto=false", "-c", "gc.auto=0"]);

@@ -10,6 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
+use super::account::ServiceAccount;
 use super::claims::{Claims, Holder};
 use super::events::Events;
 use super::reads::Reads;
@@ -119,6 +120,10 @@ impl<K: Kind> Grant<K> {
     /// The cluster as a ServiceAccount of the object's own namespace.
     pub fn client(&self, service_account: &str) -> Scoped {
         self.access.cluster.as_service_account(&self.name().namespace, service_account)
+    }
+
+    pub fn service_account(&self, name: &str) -> ServiceAccount {
+        ServiceAccount { client: self.own(), namespace: self.name().namespace.clone(), name: name.to_owned() }
     }
 
     /// RBAC would honour bindings to a ServiceAccount that is gone, so it has to be looked for.

@@ -3,6 +3,7 @@
 //! A controller gets a [`Grant`], which does a few fixed things for its one object, and otherwise acts as a
 //! ServiceAccount of that object's namespace. No field or method leads from there to the operator's connection.
 
+mod account;
 mod children;
 mod claims;
 mod events;
@@ -12,6 +13,7 @@ mod reads;
 mod recent;
 mod sweep;
 
+pub use account::ServiceAccount;
 pub use claims::Holder;
 pub use grant::{Access, FINALIZER, Grant, NeighbourReads};
 pub use namespaces::NamespaceWatch;

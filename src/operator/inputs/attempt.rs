@@ -13,9 +13,9 @@ use crate::api::{ReleaseName, SecretRef, Source, TemplateReleaseSpec};
 use crate::apply::Digest;
 use crate::connection::{self, Scoped};
 use crate::engine::Policies;
-use crate::fetch::{FLUX_GROUP, Fetcher, Objects};
+use crate::fetch::{Credentials, FLUX_GROUP, Fetcher, Objects, Providers};
 use crate::k8s::ObjectId;
-use crate::operator::access::Reads;
+use crate::operator::access::{Reads, ServiceAccount};
 use crate::operator::report::{Metrics, NotReady};
 use crate::operator::runtime::{Stalls, Workers};
 use crate::state::Keys;
@@ -28,6 +28,7 @@ pub struct Tools {
     /// The administrator's.
     pub policies: Policies,
     pub fetcher: Fetcher,
+    pub providers: Providers,
     /// Covers the program and the administrator's policies, with either of which a render can come out differently.
     pub environment: Digest,
     pub workers: Workers,
@@ -83,6 +84,7 @@ pub struct Attempt {
     pub rolls_back: bool,
     pub client: Scoped,
     pub fetcher: Fetcher,
+    pub(super) account: ServiceAccount,
     pub(super) reads: Arc<Reads>,
     /// What the same ServiceAccount has read for others since then is as good as a read of its own.
     pub(super) since: Instant,
@@ -128,6 +130,10 @@ impl Objects for Attempt {
 
     async fn secret(&self, namespace: &str, name: &str) -> yaml::Result<Option<Secret>> {
         self.read("Secret", namespace, name).await
+    }
+
+    async fn provided(&self, url: &str, given: Credentials) -> yaml::Result<Credentials> {
+        Box::pin(self.tools.providers.complete(&self.fetcher, &self.account, url, given)).await
     }
 
     async fn flux(&self, kind: &str, namespace: &str, name: &str) -> yaml::Result<Option<serde_json::Value>> {

@@ -175,6 +175,7 @@ impl<T: Send + 'static> Follower<T> {
             rolls_back: spec.on_failure == Some(OnFailure::Rollback),
             since: self.schedule.accepts_reads_since(spec.interval(), now),
             client: grant.client(spec.service_account()),
+            account: grant.service_account(spec.service_account()),
             fetcher: fetcher.clone(),
             reads: reads.clone(),
             listener: self.listener.clone(),

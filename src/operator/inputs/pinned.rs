@@ -77,6 +77,10 @@ impl Objects for Replay<'_> {
         self.live.credentials(namespace, name).await
     }
 
+    async fn provided(&self, url: &str, given: fetch::Credentials) -> Read<fetch::Credentials> {
+        self.live.provided(url, given).await
+    }
+
     /// Its artifact is among the pins.
     async fn flux(&self, _: &str, _: &str, _: &str) -> Read<Option<Value>> {
         Ok(None)

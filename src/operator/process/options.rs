@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::election;
-use crate::fetch::Guard;
+use crate::fetch::{Guard, ProviderOptions};
 use crate::operator::runtime::shard;
 use crate::sandbox::{Limits, Size};
 
@@ -52,6 +52,9 @@ pub struct Options {
 
     #[command(flatten)]
     pub(super) guard: Guard,
+
+    #[command(flatten)]
+    pub(super) providers: ProviderOptions,
 
     #[command(flatten)]
     pub(super) limits: Limits,

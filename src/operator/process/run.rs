@@ -11,9 +11,9 @@ use super::options::Options;
 use super::startup::{RECONNECT, Startup};
 use crate::api::read_policies;
 use crate::apply::Digest;
-use crate::connection::{self, Cluster, Middleware, Scoped};
+use crate::connection::{self, Cluster, Middleware, Scoped, find_cluster};
 use crate::engine::Policies;
-use crate::fetch::Fetcher;
+use crate::fetch::{Fetcher, Providers};
 use crate::operator::inputs::{Allowance, Checks, Pushes, Snapshots, Tools};
 use crate::operator::report::Metrics;
 use crate::operator::runtime::{Leadership, Workers};
@@ -80,12 +80,13 @@ async fn start(options: &Options, leadership: &Arc<Leadership>) -> Result<(Arc<C
     let policies = options.policies.as_deref().map(read_policies).transpose();
     let policies = policies.and_then(|found| Policies::standalone("--policies", &found.unwrap_or_default()));
     let policies = policies.map_err(|error| error.to_string())?;
+    let providers = Providers::new(&options.providers).map_err(|error| error.to_string())?;
     let metrics = Arc::new(Metrics::new(options.shard.name()));
     let pushes = Arc::<Pushes>::default();
     let running = Arc::<OnceLock<Arc<Controllers>>>::default();
     serve(options, leadership, &metrics, &pushes, &running).await?;
 
-    let config = kube::Config::infer().await.map_err(|error| format!("cannot find the cluster: {error}"))?;
+    let config = find_cluster(None, None).await?;
     let connect = |leadership| {
         let fence = Fence { metrics: metrics.clone(), leadership };
         Cluster::with_middleware(config.clone(), fence).map_err(|error| error.to_string())
@@ -111,6 +112,7 @@ async fn start(options: &Options, leadership: &Arc<Leadership>) -> Result<(Arc<C
         keys,
         policies,
         fetcher: Fetcher::guarded(options.guard.clone()),
+        providers,
         workers: Workers::new(options.limits),
         rule_workers: Workers::for_rules(options.limits),
         checks: Checks::default(),

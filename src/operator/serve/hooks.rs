@@ -10,22 +10,16 @@ use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::routing::post;
-use hmac::{Hmac, KeyInit, Mac};
 use http::{HeaderMap, StatusCode};
-use sha2::Sha256;
 
 use super::listener::{Limits, serve};
+use super::signature::is_authentic;
 use crate::operator::inputs::Pushes;
 use crate::operator::runtime::{Leadership, Role};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 /// Git hosts wait no longer.
 const LIMITS: Limits = Limits { connections: 32, time: Duration::from_secs(10) };
-
-/// Each holds an HMAC-SHA-256 of the body in hex, perhaps after `sha256=`.
-const SIGNATURES: [&str; 2] = ["x-hub-signature-256", "x-signature"];
-/// GitLab signs nothing, and sends the token itself.
-const PLAIN_TOKEN: &str = "x-gitlab-token";
 
 /// Returns once it is listening.
 pub async fn serve_hooks(address: SocketAddr, leadership: Arc<Leadership>, pushes: Arc<Pushes>) -> std::io::Result<()> {
@@ -55,16 +49,4 @@ async fn take_push(
         StatusCode::UNAUTHORIZED
     };
     (status, format!("{status}\n"))
-}
-
-/// Every comparison is of two MACs, and takes the same time wherever they differ.
-fn is_authentic(token: &[u8], headers: &HeaderMap, body: &[u8]) -> bool {
-    let Ok(keyed) = Hmac::<Sha256>::new_from_slice(token) else { return false };
-    let mac = |bytes: &[u8]| keyed.clone().chain_update(bytes);
-    if let Some(sent) = headers.get(PLAIN_TOKEN) {
-        return mac(sent.as_bytes()).verify(&mac(token).finalize().into_bytes()).is_ok();
-    }
-    let signature = SIGNATURES.iter().find_map(|name| headers.get(*name)?.to_str().ok());
-    let signature = signature.and_then(|text| hex::decode(text.strip_prefix("sha256=").unwrap_or(text)).ok());
-    signature.is_some_and(|signature| mac(body).verify_slice(&signature).is_ok())
 }

@@ -3,6 +3,7 @@
 mod hooks;
 mod listener;
 mod probes;
+mod signature;
 
 pub use hooks::serve_hooks;
 pub use probes::serve_probes;

@@ -223,6 +223,10 @@ impl Objects for Recorder<'_> {
         self.live.credentials(namespace, name).await
     }
 
+    async fn provided(&self, url: &str, given: fetch::Credentials) -> Read<fetch::Credentials> {
+        self.live.provided(url, given).await
+    }
+
     async fn flux(&self, kind: &str, namespace: &str, name: &str) -> Read<Option<Value>> {
         self.live.flux(kind, namespace, name).await
     }

@@ -182,11 +182,10 @@ fn source(spec: &mut Remainder, reference: &str, documents: &[Node]) -> Result<V
     let (named, object) = referent(spec, reference, documents)?;
     // Only Flux has a cloud's credentials, or checks signatures.
     let is_plain = |object: &Remainder| {
-        object.peek("provider").as_str().is_none_or(|provider| provider == "generic")
+        object.peek("provider").as_str().is_none_or(|provider| matches!(provider, "generic" | "github"))
             && ["verify", "include", "ignore", "layerSelector", "ref.name"]
                 .iter()
                 .all(|path| object.peek(path).is_null())
-            && object.peek("recurseSubmodules") != true
     };
     let (field, choices): (_, &[&str]) = match named["kind"].as_str() {
         Some("GitRepository") => ("git", &["commit", "semver", "tag", "branch"]),
@@ -206,6 +205,7 @@ fn source(spec: &mut Remainder, reference: &str, documents: &[Node]) -> Result<V
         None => {}
     }
     remote["secretName"] = json!(credentials(spec, &mut object));
+    remote["submodules"] = json!((object.take("recurseSubmodules") == true).then_some(true));
     remote["plainHttp"] = json!(object.take_if("insecure", true).then_some(true));
     let source = json!({"name": "app", field: remote, "interval": object.take_duration("interval")});
     ["provider", "timeout"].iter().for_each(|path| drop(object.take(path)));
