@@ -4,6 +4,7 @@ mod charts;
 mod diff;
 mod operate;
 mod rbac;
+mod takeover;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -1,6 +1,7 @@
 //! `trel import`: turns another tool's resources into releases.
 
 mod flux;
+mod helm;
 mod kapp;
 mod remainder;
 
@@ -14,22 +15,28 @@ use super::{input, style};
 use crate::api::TemplateRelease;
 use crate::yaml::{Diagnostic, Node, Origin, Result};
 
-/// Convert Flux Kustomizations and HelmReleases, and kapp-controller Apps, to releases
+/// Convert Flux Kustomizations and HelmReleases, kapp-controller Apps, and what helm has installed, to releases
 ///
 /// Each field that cannot be carried over gets a warning. A Flux source that is in the input becomes a source of
 /// trel's own. One that is not is referred to, and Flux goes on fetching it.
+///
+/// helm/NAME reads helm's record of that release from the cluster, with your rights. A path that exists wins.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   trel import clusters/prod/shop.yaml > release.yaml
-  kubectl get helmreleases,helmrepositories -A -o yaml | trel import -")]
+  kubectl get helmreleases,helmrepositories -A -o yaml | trel import -
+  trel import helm/cache -n shop --repository oci://registry.example.com/charts")]
 pub struct Args {
-    /// Files that hold the resources and their sources (- for standard input)
-    #[arg(value_name = "FILE", required = true)]
+    /// Files that hold the resources and their sources (- for standard input), or one release of helm
+    #[arg(value_name = "FILE|helm/NAME", required = true)]
     files: Vec<String>,
 
     /// json prints one List
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
+
+    #[command(flatten)]
+    helm: helm::Args,
 }
 
 /// Takes from the resource's spec what it carries over, and returns the release's. It can look up other documents.
@@ -42,7 +49,35 @@ const CONVERTERS: [(&str, &str, Converter); 3] = [
 ];
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let documents = args.files.iter().map(|path| input::documents(path)).collect::<Result<Vec<_>>>()?.concat();
+    let (objects, warnings) = match (args.files.iter().find_map(|file| helm::release_name(file)), &args.files[..]) {
+        (Some(name), [argument]) => helm::convert(name, &args.helm).map_err(|error| error.context(argument))?,
+        (Some(name), _) => {
+            return Err(Diagnostic::error(format!(
+                "there is no file helm/{name}, and a release of helm is imported alone"
+            )));
+        }
+        (None, files) if args.helm.are_given() => {
+            let error = Diagnostic::error(format!(
+                "{} is read as a path, and these options are for helm/NAME",
+                files.join(", ")
+            ));
+            return Err(error.help("a path that exists wins, so run it in a folder that has none of that name"));
+        }
+        (None, files) => convert_files(files)?,
+    };
+    warnings.iter().for_each(output::report);
+    let releases = objects.iter().filter(|object| object.str_at(&["kind"]) == Some("TemplateRelease")).count();
+    output::remark(format_args!(
+        "{}, with {}",
+        style::counted(releases, "release"),
+        style::counted(warnings.len(), "warning")
+    ));
+    args.output.print_objects(objects).map(|()| ExitCode::SUCCESS)
+}
+
+/// The releases, and the warnings.
+fn convert_files(files: &[String]) -> Result<(Vec<Node>, Vec<Diagnostic>)> {
+    let documents = files.iter().map(|path| input::documents(path)).collect::<Result<Vec<_>>>()?.concat();
     let mut releases = Vec::new();
     let mut warnings = Vec::new();
     for document in &documents {
@@ -64,11 +99,5 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             "the input holds no Flux Kustomization or HelmRelease, and no kapp-controller App",
         ));
     }
-    warnings.iter().for_each(output::report);
-    output::remark(format_args!(
-        "{}, with {}",
-        style::counted(releases.len(), "release"),
-        style::counted(warnings.len(), "warning")
-    ));
-    args.output.print_objects(releases).map(|()| ExitCode::SUCCESS)
+    Ok((releases, warnings))
 }

@@ -13,10 +13,11 @@ use crate::fetch::{Disk, Fetcher, Fetching};
 use crate::files::{self, Entry, Files};
 use crate::sync::locked;
 use crate::view::load::{Loader, Location};
+use crate::wording::abridged;
 use crate::yaml::{Diagnostic, Result, SourceFile};
 
 /// An object can hold 1.5 MiB, and a release has its status and its field managers too.
-const MAX_INLINE: usize = 1 << 20;
+pub const MAX_INLINE: usize = 1 << 20;
 
 /// What to name the release after, and the source's fields.
 pub fn source(folder: &str, is_inline: bool) -> Result<(String, Value)> {
@@ -50,7 +51,11 @@ fn in_git(folder: &str) -> Option<Value> {
 
 /// Notes which files are read, since a kustomization's bases lie beside its folder and not in it.
 #[derive(Clone, Default)]
-struct Recording(Arc<Mutex<BTreeSet<String>>>);
+struct Recording {
+    read: Arc<Mutex<BTreeSet<String>>>,
+    /// The hidden files of charts, which helm would see.
+    left_out: Arc<Mutex<BTreeSet<String>>>,
+}
 
 impl Files for Recording {
     fn locate(&self, path: &str) -> Result<Option<Entry>> {
@@ -58,7 +63,7 @@ impl Files for Recording {
     }
 
     fn read(&self, path: &str) -> Result<Vec<u8>> {
-        Disk.read(path).inspect(|_| _ = locked(&self.0).insert(files::join("/", path)))
+        Disk.read(path).inspect(|_| _ = locked(&self.read).insert(files::join("/", path)))
     }
 
     /// A hidden file may be an .env, so it comes along only if something asks for it by name.
@@ -67,7 +72,9 @@ impl Files for Recording {
     }
 
     fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
-        Ok(Disk.walk_chart(folder)?.into_iter().filter(|path| !is_hidden(path)).collect())
+        let (hidden, shown): (Vec<_>, _) = Disk.walk_chart(folder)?.into_iter().partition(|path| is_hidden(path));
+        locked(&self.left_out).extend(hidden.into_iter().filter(|path| !path.starts_with(".git")));
+        Ok(shown)
     }
 }
 
@@ -87,7 +94,7 @@ fn inline(folder: &str) -> Result<Value> {
         });
         Ok(rendered.await)
     })?;
-    let mut read = std::mem::take(&mut *locked(&recording.0));
+    let mut read = std::mem::take(&mut *locked(&recording.read));
     if let Err(error) = &rendered {
         read.extend(recording.walk(folder)?.iter().map(|path| files::join(folder, path)));
         if read.is_empty() {
@@ -101,6 +108,11 @@ fn inline(folder: &str) -> Result<Value> {
     }
     let relative = |path: &str| path[root.len()..].trim_start_matches('/').to_owned();
     let push_it = "push the folder to a git repository, and run trel init there";
+    let left_out = std::mem::take(&mut *locked(&recording.left_out));
+    if !left_out.is_empty() {
+        let warning = format!("the chart's hidden files are left out: {}", abridged(left_out, 5, ", "));
+        output::report(&Diagnostic::warning(warning).help(format!("if it reads them, {push_it}")));
+    }
     let mut texts = BTreeMap::new();
     for path in &read {
         let file = SourceFile::decode(path, &Disk.read(path)?).map_err(|error| error.help(push_it))?;

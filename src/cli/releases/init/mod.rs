@@ -8,7 +8,8 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use self::login::without_login;
+pub(super) use self::folder::{MAX_INLINE, source as folder_source};
+pub(super) use self::login::without_login;
 use super::output::{self, Format};
 use crate::api::TemplateRelease;
 use crate::kustomize::Remote;
