@@ -12,7 +12,9 @@ mod tests {
     mod argo_hooks;
     mod chaos;
     mod chart_definitions;
+    mod chart_dependencies;
     mod chart_lookups;
+    mod chart_schemas;
     mod chart_secrets;
     mod charts;
     mod checksums;

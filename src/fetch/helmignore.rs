@@ -104,6 +104,9 @@ fn class_member(rest: &mut impl Iterator<Item = char>) -> Option<char> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -131,6 +134,42 @@ mod tests {
     fn what_helm_refuses_and_what_is_too_large_is_refused() {
         for rules in ["**/a", "[a", "[]", "a\\", &"a\n".repeat(LARGEST_IGNORE_FILE)] {
             assert!(IgnoreRules::parse(rules.as_bytes()).is_err(), "{rules}");
+        }
+    }
+
+    /// Whether a rule of letters, `/`, `?` and `*` matches all of a path, by trying every way.
+    fn matches(glob: &[u8], path: &[u8]) -> bool {
+        match (glob, path) {
+            ([b'*', rest @ ..], _) if matches(rest, path) => true,
+            ([b'*', ..], [first, path @ ..]) => *first != b'/' && matches(glob, path),
+            ([b'?', glob @ ..], [first, path @ ..]) => *first != b'/' && matches(glob, path),
+            ([wanted, glob @ ..], [first, path @ ..]) => wanted == first && matches(glob, path),
+            _ => glob.is_empty() && path.is_empty(),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_rule_with_a_slash_is_about_the_path_and_any_other_about_the_name(
+            glob in r"/?(\*|\*?[ab?]\*?)(/(\*|\*?[ab?]\*?))?",
+            is_for_folders: bool,
+            path in "[ab]{1,2}(/[ab]{1,2}){0,2}",
+            is_folder: bool,
+        ) {
+            let rule = if is_for_folders { format!("{glob}/") } else { glob.clone() };
+            let subject = if glob.contains('/') { &path } else { crate::files::name(&path) };
+            let is_match = matches(glob.trim_start_matches('/').as_bytes(), subject.as_bytes());
+            let expected = is_match && (is_folder || !is_for_folders);
+            prop_assert_eq!(IgnoreRules::parse(rule.as_bytes()).unwrap().ignores(&path, is_folder), expected);
+        }
+
+        #[test]
+        fn any_short_rule_is_read_or_named(rule in r"[]\[!^*?\\/é a-]{0,8}") {
+            if let Err(error) = IgnoreRules::parse(rule.as_bytes()) {
+                prop_assert!(error.to_string().contains("helm does not take the rule"), "{error}");
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The commands that need no cluster, run as a user runs them.
 
+#[cfg(feature = "operator")]
+mod chart_sources;
 #[cfg(all(feature = "operator", target_os = "linux"))]
 mod children;
 #[cfg(feature = "operator")]
