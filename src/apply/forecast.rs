@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::applier::{Action, Applier};
 use super::check::Checked;
+use super::defaults::is_default;
 use super::fields::{FieldSet, item_segment, locate, picks};
 use super::manifest::Manifest;
 use super::marks::MANAGED_LABEL;
@@ -93,7 +94,7 @@ impl Applier {
         leaving.add(&self.in_the_way(&manifest.id, &desired, live));
         let mut after = live.value.clone();
         let all = ownership.all_fields();
-        remove(&mut after, &desired.body, &leaving, &all.minus(&leaving));
+        remove(&mut after, &desired.body, &leaving, &all.minus(&leaving), is_built_in);
         lay_over(&mut after, &desired.body, Some(&all));
         if let Some(spec) = after.get_mut("spec").filter(|_| is_built_in) {
             omit_zeros(spec, &live.value["spec"]);
@@ -157,14 +158,18 @@ fn respell_quantities(value: &mut Value, live: &Value, is_amount: bool) {
 }
 
 /// Removes the `leaving` fields, unless one differs from the desired one only in what look like the server's defaults.
-fn remove(value: &mut Value, desired: &Value, leaving: &FieldSet, staying: &FieldSet) {
+fn remove(value: &mut Value, desired: &Value, leaving: &FieldSet, staying: &FieldSet, is_built_in: bool) {
     let nothing = FieldSet::default();
     for (key, inner) in leaving.children() {
         let wanted = locate(desired, key).map_or(&Value::Null, |(_, wanted)| wanted);
         let staying = staying.child(key).unwrap_or(&nothing);
+        // Helm 3 and kubectl own the defaults that came with their writes.
+        if is_built_in && wanted.is_null() && key.strip_prefix("f:").is_some_and(|field| is_default(value, field)) {
+            continue;
+        }
         let Some(child) = child_mut(value, key) else { continue };
         if inner.children().next().is_some() && (!wanted.is_null() || !staying.is_empty()) {
-            remove(child, wanted, inner, staying);
+            remove(child, wanted, inner, staying, is_built_in);
         // A selector has no defaults, so a label that it lacks is a change.
         } else if staying.is_empty() && child != wanted && (key.ends_with("elector") || !has_all_of(child, wanted)) {
             remove_child(value, key);

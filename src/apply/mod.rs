@@ -6,6 +6,7 @@ mod applier;
 mod bridge;
 mod check;
 mod contents;
+mod defaults;
 mod definitions;
 mod diff;
 mod digest;

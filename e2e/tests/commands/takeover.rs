@@ -54,9 +54,11 @@ fn apply(world: &World, list: &Value) {
     }
 }
 
-/// The lines of a diff that add or remove something.
+/// The lines of a diff that add or remove anything but helm's own marks.
 fn changed_lines(diff: &str) -> Vec<String> {
     let changed = diff.lines().filter(|line| line.starts_with("  +") || line.starts_with("  -"));
+    let marks = ["  annotations:", "  labels:", "meta.helm.sh/", "managed-by: Helm"];
+    let changed = changed.filter(|line| !marks.iter().any(|mark| line.contains(mark)));
     changed.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 
@@ -79,8 +81,7 @@ fn what_import_writes_takes_over_with_no_change_and_the_diff_says_so() {
     let diff = user.given(&list, "diff -", 1);
     assert_has(&diff, &["Deployment $NS/web (adopted)"]);
     assert_lacks(&diff, &["restarts", "rose-petal"]);
-    let is_helms = |line: &String| line.contains("helm.sh/") || line.ends_with("Helm") || line.ends_with(':');
-    assert!(changed_lines(&diff).iter().all(is_helms), "{diff}");
+    assert_eq!(changed_lines(&diff), [""; 0], "{diff}");
 
     apply(&world, &list);
     world.until_revision("cart", 1);
@@ -91,6 +92,18 @@ fn what_import_writes_takes_over_with_no_change_and_the_diff_says_so() {
     // The takeover was helm's third revision.
     world.edit("TemplateRelease/cart", json!({"spec": {"values": {"counts": true}}}));
     world.until_field("ConfigMap/count", "/data/key", "4");
+}
+
+#[test]
+fn who_may_only_read_sees_no_restart_after_a_helm_that_owns_the_defaults() {
+    let (world, home) = (World::new(), home_with_chart());
+    home.write("chart/templates/service.yaml", service("web", 80));
+    // As Helm 3 writes.
+    helm(&User::tenant(&world), &home, "install cart chart --server-side=false");
+    let reader = User::with(&world, "reader", "Role", r#"[{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}]"#);
+    let diff = reader.given(&adopting(&world, import(&reader, "helm/cart").0), "diff -", 1);
+    assert_has(&diff, &["you may not ask for a dry run", "Deployment $NS/web (adopted)"]);
+    assert_eq!(changed_lines(&diff), [""; 0], "{diff}");
 }
 
 #[test]
@@ -109,7 +122,6 @@ fn the_diff_of_an_adoption_shows_the_fields_that_the_apply_then_removes() {
     let diff = user.given(&list, "diff -", 1);
     assert_has(&diff, &["Deployment $NS/web restarts"]);
     let mut lines = changed_lines(&diff);
-    lines.retain(|line| !line.contains("helm.sh/") && !line.ends_with("Helm") && !line.ends_with(':'));
     lines.sort();
     let expected = [
         "+ - mountPath: /three",
