@@ -34,10 +34,16 @@ impl Findings {
         let Some(bytes) = &chart.schema else { return };
         let file = Origin::named(files::join(&chart.folder, SCHEMA_FILE));
         let error = |message: String| Diagnostic::error(shortened(&message, MAX_PROBLEM_BYTES)).at(&file);
-        let schema: Value = match serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)) {
+        let mut schema: Value = match serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)) {
             Ok(schema) => schema,
             Err(cause) => return self.errors.push(error(format!("the schema is not valid JSON: {cause}"))),
         };
+        let mut dropped = BTreeSet::new();
+        drop_unreadable_patterns(&mut schema, &mut dropped);
+        if !dropped.is_empty() {
+            let message = format!("a pattern cannot be read, and is not checked: {}", abridged(&dropped, 3, ", "));
+            self.warnings.push(Diagnostic::warning(shortened(&message, MAX_PROBLEM_BYTES)).at(&file));
+        }
         let asked = Rc::default();
         let mut compiler = Compiler::new();
         compiler.use_loader(Box::new(StandIn { document: accepting_all(&schema), asked: Rc::clone(&asked) }));
@@ -62,8 +68,9 @@ impl Findings {
         let values = Value::Object(values);
         let Err(failure) = schemas.validate(&values, index) else { return };
         let mut problems = causes(&failure);
-        // These are about accepting too much, which the stand-in does.
-        problems.retain(|it| outside.is_empty() || !matches!(it.kind, ErrorKind::Not | ErrorKind::OneOf(Some(_))));
+        // These are about accepting too much, which what is not checked does.
+        let is_whole = outside.is_empty() && dropped.is_empty();
+        problems.retain(|it| is_whole || !matches!(it.kind, ErrorKind::Not | ErrorKind::OneOf(Some(_))));
         let problems: BTreeSet<_> = problems.into_iter().map(|problem| describe(&path, problem)).collect();
         self.errors.extend(problems.into_iter().take(MAX_PROBLEMS).map(error));
     }
@@ -100,6 +107,26 @@ fn accepting_all(schema: &Value) -> Value {
         }
     }
     document
+}
+
+/// Go reads some patterns that this validator does not, such as `[\w-.]`. One of them must not void all other rules.
+fn drop_unreadable_patterns(schema: &mut Value, dropped: &mut BTreeSet<String>) {
+    let is_readable = |pattern: &str| {
+        let mut compiler = Compiler::new();
+        let added = compiler.add_resource(ADDRESS, json!({"pattern": pattern}));
+        added.and_then(|()| compiler.compile(ADDRESS, &mut Schemas::new())).is_ok()
+    };
+    match schema {
+        Value::Object(fields) => {
+            if let Some(pattern) = fields.get("pattern").and_then(Value::as_str).filter(|it| !is_readable(it)) {
+                dropped.insert(pattern.to_owned());
+                fields.shift_remove("pattern");
+            }
+            fields.values_mut().for_each(|field| drop_unreadable_patterns(field, dropped));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_unreadable_patterns(item, dropped)),
+        _ => {}
+    }
 }
 
 /// Go takes some patterns and addresses that this validator does not, so helm may well accept such a schema.
@@ -214,7 +241,14 @@ mod tests {
     fn a_broken_schema_is_an_error_unless_helm_may_read_it() {
         assert!(check(json!({}), json!({"type": "word"}), json!(1))[0].contains("the schema is not valid"));
         assert!(check(json!({}), json!({"$ref": "#/nowhere"}), json!(1))[0].contains("the schema is not valid"));
-        let [error, warning] = check(json!({}), json!({"pattern": "^\\Qa.b\\E$"}), json!("a.b"));
+        let [error, warning] = check(json!({}), json!({"patternProperties": {"[\\w-.]": false}}), json!({}));
         assert!(error.is_empty() && warning.contains("the values are not checked"), "{error} {warning}");
+    }
+
+    #[test]
+    fn a_pattern_that_only_go_reads_leaves_the_other_rules_in_force() {
+        let [error, warning] = check(json!({}), json!({"pattern": "^[\\w-.]+$", "maxLength": 2}), json!("a.b"));
+        assert!(error.contains("at most 2") && warning.contains("a pattern cannot be read"), "{error} {warning}");
+        assert_eq!(check(json!({}), json!({"not": {"pattern": "^[\\w-.]+$"}}), json!("!"))[0], "");
     }
 }
