@@ -98,6 +98,11 @@ pub fn convert(name: &str, args: &Args) -> Result<(Vec<Node>, Vec<Diagnostic>)> 
         warnings.extend(compare_with_repository(&on, &release, &record)?);
     }
 
+    let large = abridged(values::large_numbers(&record.config, &record.manifest), 10, ", ");
+    if !large.is_empty() {
+        let message = format!("a large number from --set can now be printed like 1e+06: {large}");
+        warnings.push(Diagnostic::warning(message).help("if `trel diff` shows that, put the number in quotes"));
+    }
     let Split { open, secret, likely } = values::split(&record, args.secret_values.unwrap_or(SecretValues::Likely));
     let likely = abridged(likely, 10, ", ");
     let mut objects = Vec::new();

@@ -1,4 +1,4 @@
-//! Keeps the values that look like secrets out of the release, which more people can read than helm's record.
+//! The values in helm's record. Secrets stay out of the release, which more people can read than the record.
 
 use std::sync::{Arc, LazyLock};
 
@@ -95,6 +95,22 @@ fn holds_secret(value: &Value, is_named_so: bool, in_secrets: &[String]) -> bool
     }
 }
 
+/// The numbers that the chart has printed in full and may now print as `1e+06`. helm takes an integer from `--set`, but
+/// a float from a file, and its record does not say which it was.
+pub fn large_numbers(table: &Map<String, Value>, manifest: &str) -> Vec<Path> {
+    let is_printed = |number: i64| number.unsigned_abs() >= 1_000_000 && manifest.contains(&number.to_string());
+    let mut found = Vec::new();
+    for (key, value) in table {
+        let inner = match value {
+            Value::Object(inner) => large_numbers(inner, manifest),
+            _ if value.as_i64().is_some_and(is_printed) => vec![Path::default()],
+            _ => Vec::new(),
+        };
+        found.extend(inner.into_iter().map(|Path(rest)| Path([vec![Segment::Key(key.clone())], rest].concat())));
+    }
+    found
+}
+
 fn texts_in_secrets(manifest: &str) -> Vec<String> {
     let mut texts = Vec::new();
     // One by one, so that a document which only helm can read hides no other.
@@ -141,6 +157,13 @@ mod tests {
                 split(&record(&values), SecretValues::Likely).likely.iter().map(Path::to_string).collect();
             assert_eq!(found.join(" "), expected, "{values}");
         }
+    }
+
+    #[test]
+    fn a_number_is_in_doubt_if_it_is_large_and_was_printed_in_full() {
+        let values = json!({"run": {"as": 1000680000, "small": 999999}, "float": 3000000, "text": "1000680000"});
+        let found = large_numbers(values.as_object().unwrap(), "1000680000 999999 3e+06");
+        assert_eq!(found.iter().map(Path::to_string).collect::<Vec<_>>(), ["run.as"]);
     }
 
     #[test]
