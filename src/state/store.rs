@@ -267,7 +267,7 @@ impl Store {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::apply::Occasion;
+    use crate::k8s::Occasion;
     use crate::state::{Outcome, Role};
 
     /// These files are what the first release wrote. They must stay readable, and must never be regenerated.
