@@ -74,7 +74,7 @@ fn what_import_writes_takes_over_with_no_change_and_the_diff_says_so() {
     let before = content();
 
     let (objects, warnings) = import(&user, "helm/cart");
-    assert_has(&warnings, &["holds the chart's files", "cart-trel-values in plain text, with auth.password"]);
+    assert_has(&warnings, &["holds the chart's files", "cart-trel-values in plain text, with auth.password", "a null"]);
     assert_eq!(objects[1]["spec"]["values"], json!({"word": "new", "spare": null}));
     assert_lacks(&format!("{}{warnings}", objects[1]), &["rose-petal"]);
     let list = adopting(&world, objects);

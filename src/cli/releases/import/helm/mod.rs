@@ -121,6 +121,10 @@ pub fn convert(name: &str, args: &Args) -> Result<(Vec<Node>, Vec<Diagnostic>)> 
     } else if !likely.is_empty() {
         warnings.push(Diagnostic::warning(format!("anyone who can read the release can read {likely}")));
     }
+    if values::has_null(&open) {
+        let warning = Diagnostic::warning("the values have a null, which a client-side `kubectl apply` drops");
+        warnings.push(warning.help("apply the release with --server-side"));
+    }
     if !open.is_empty() {
         release["spec"]["values"] = open.into();
     }

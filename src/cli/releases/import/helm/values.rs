@@ -95,6 +95,10 @@ fn holds_secret(value: &Value, is_named_so: bool, in_secrets: &[String]) -> bool
     }
 }
 
+pub fn has_null(table: &Map<String, Value>) -> bool {
+    table.values().any(|value| value.is_null() || value.as_object().is_some_and(has_null))
+}
+
 /// The numbers that the chart has printed in full and may now print as `1e+06`. helm takes an integer from `--set`, but
 /// a float from a file, and its record does not say which it was.
 pub fn large_numbers(table: &Map<String, Value>, manifest: &str) -> Vec<Path> {
