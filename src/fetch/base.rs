@@ -110,8 +110,8 @@ impl Wanted {
 }
 
 #[cfg(not(feature = "operator"))]
-fn no_client() -> Diagnostic {
-    Diagnostic::error("this build of trel has no HTTP client to fetch a chart with")
+fn no_client() -> crate::yaml::Diagnostic {
+    crate::yaml::Diagnostic::error("this build of trel has no HTTP client to fetch a chart with")
 }
 
 impl RemoteBase {

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use boon::{CompileError, Compiler, ErrorKind, InstanceToken, Schemas, UrlLoader, ValidationError};
+use boon::{CompileError, Compiler, ErrorKind, InstanceToken, SchemaIndex, Schemas, UrlLoader, ValidationError};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ impl Findings {
         let mut compiler = Compiler::new();
         compiler.use_loader(Box::new(StandIn { document: accepting_all(&schema), asked: Rc::clone(&asked) }));
         let mut schemas = Schemas::new();
-        let compiled = compiler.add_resource(ADDRESS, schema).and_then(|()| compiler.compile(ADDRESS, &mut schemas));
+        let compiled = compile(compiler, schema, &mut schemas);
         let outside = asked.take();
         // helm, too, takes a `urn:` to accept everything.
         if outside.iter().any(|address| !address.starts_with("urn:")) {
@@ -74,6 +74,11 @@ impl Findings {
         let problems: BTreeSet<_> = problems.into_iter().map(|problem| describe(&path, problem)).collect();
         self.errors.extend(problems.into_iter().take(MAX_PROBLEMS).map(error));
     }
+}
+
+fn compile(mut compiler: Compiler, schema: Value, into: &mut Schemas) -> Result<SchemaIndex, Box<CompileError>> {
+    compiler.add_resource(ADDRESS, schema)?;
+    Ok(compiler.compile(ADDRESS, into)?)
 }
 
 /// Stands in for every document outside the schema, and notes their addresses.
@@ -111,11 +116,8 @@ fn accepting_all(schema: &Value) -> Value {
 
 /// Go reads some patterns that this validator does not, such as `[\w-.]`. One of them must not void all other rules.
 fn drop_unreadable_patterns(schema: &mut Value, dropped: &mut BTreeSet<String>) {
-    let is_readable = |pattern: &str| {
-        let mut compiler = Compiler::new();
-        let added = compiler.add_resource(ADDRESS, json!({"pattern": pattern}));
-        added.and_then(|()| compiler.compile(ADDRESS, &mut Schemas::new())).is_ok()
-    };
+    let is_readable =
+        |pattern: &str| compile(Compiler::new(), json!({"pattern": pattern}), &mut Schemas::new()).is_ok();
     match schema {
         Value::Object(fields) => {
             if let Some(pattern) = fields.get("pattern").and_then(Value::as_str).filter(|it| !is_readable(it)) {
