@@ -865,10 +865,10 @@ spec:
                                   type: string
                                 commit:
                                   description: Stays on this commit, given by its full hash.
-                                  pattern: ^[0-9a-f]{40}$
+                                  pattern: ^([0-9a-f]{40}|[0-9a-f]{64})$
                                   type: string
                                 secretName:
-                                  description: A Secret in the release's namespace. For HTTP(S) it has `username` and `password`, or `bearerToken`, and perhaps `ca.crt`. For SSH it has `identity` and `known_hosts`.
+                                  description: A Secret in the release's namespace. For HTTP(S) it has `username` and `password`, `bearerToken` or a GitHub App's keys, and perhaps `ca.crt`. For SSH it has `identity` and `known_hosts`.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                   type: string
@@ -877,6 +877,9 @@ spec:
                                   maxLength: 255
                                   minLength: 1
                                   type: string
+                                submodules:
+                                  description: Fetches its submodules too. Those on the same server get the same credentials.
+                                  type: boolean
                                 tag:
                                   description: Follows this tag, which is checked every `interval`.
                                   maxLength: 255
