@@ -42,6 +42,7 @@ mod tests {
 
     use super::*;
     use crate::fetch::credentials::DOCKER_CONFIG;
+    use crate::fetch::credentials::Login;
 
     #[test]
     fn a_login_goes_only_to_the_server_that_it_is_for() {
@@ -72,9 +73,9 @@ mod tests {
             let remote = remote(&dependency, &sources).unwrap();
             let sent = match Address::parse(&remote.url, &["oci"]) {
                 Ok(address) => remote.credentials.registry_login(&address),
-                Err(_) => remote.credentials.authorization(),
+                Err(_) => remote.credentials.authorization().map(Login::Header),
             };
-            assert_eq!(sent.as_deref(), login, "{repository}");
+            assert!(sent == login.map(|login| Login::Header(login.to_owned())), "{repository}");
         }
     }
 }
