@@ -111,6 +111,8 @@ pub struct Target {
     /// Kinds that may be looked up in any API, where there is no cluster to say which has them.
     pub kinds: Vec<String>,
     pub withheld: Vec<Withheld>,
+    /// The render is to differ from the one before it in all that comes from the clock.
+    pub needs_new_second: bool,
 }
 
 /// A Secret, or one of its keys, that no lookup is to find.

@@ -111,3 +111,16 @@ fn a_chart_that_fails_for_want_of_an_api_is_rendered_again_when_its_dependency_b
     world.release("definitions", &[&widget_definition(&["v1"])]);
     world.until_ready("app");
 }
+
+#[test]
+fn neither_the_clock_nor_its_own_objects_are_a_cause_for_an_upgrade() {
+    let world = World::new();
+    let password = secret("once", json!({"key": "{{ randAlphaNum 20 }}"}));
+    let once = format!("{{{{ if not (lookup `v1` `Secret` .Release.Namespace `once`) }}}}\n{password}\n{{{{ end }}}}");
+    let mut source = chart(&[("once.yaml", &once), ("a.yaml", &config("a", "{{ now | unixEpoch }}"))]);
+    for comment in ["# one", "# two", "# three"] {
+        source["inline"]["values.yaml"] = comment.into();
+        world.release_spec("app", json!({"sources": [source]}));
+        world.until_revision("app", 1);
+    }
+}

@@ -30,7 +30,7 @@ metadata: {name: db}
 stringData:
   password: {{ $password | quote }}
   url: "db://app:{{ $password }}@{{ .Values.host | default "here" }}/app"
-  auth: {{ htpasswd "admin" .Values.adminPassword | quote }}
+  auth: {{ htpasswd "admin" (.Values.adminPassword | default "in-the-template") | quote }}
 "#;
 
 const LOOKED_UP: &str = r#"

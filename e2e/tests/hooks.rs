@@ -181,3 +181,22 @@ fn a_rollback_runs_the_rollback_hooks_of_the_revision_that_it_returns_to() {
     world.until_blocked("app", "RolledBack", &[]);
     assert_eq!(world.field("Job/undo", IMAGE), "undo:good");
 }
+
+#[test]
+fn a_secret_that_only_the_install_renders_as_a_hook_outlasts_upgrades_and_the_release() {
+    let world = World::new();
+    let hooks = [
+        hook(&secret("once", json!({"key": "1"})), "pre-install", 0, None),
+        hook(&job("seed", "seed:1"), "pre-install", 0, None),
+    ];
+    let install = format!("{{{{ if .Release.IsInstall }}}}\n{}\n{{{{ end }}}}", hooks.join("\n---\n"));
+    let source = chart(&[("install.yaml", &install), ("a.yaml", &config("a", "{{ .Values.word }}"))]);
+    for word in ["one", "two"] {
+        world.release_spec("app", json!({"sources": [source], "values": {"word": word}}));
+        world.until_ready("app");
+    }
+    assert!(world.exists("Secret/once") && !world.exists("Job/seed"));
+    world.delete("TemplateRelease/app");
+    world.until_gone("TemplateRelease/app");
+    assert!(world.exists("Secret/once"));
+}

@@ -78,14 +78,15 @@ impl Render {
         self.other_hooks.get(index)
     }
 
-    /// Whether the object is what a run of one of the other hooks has left.
+    /// Whether a hook has left the object, and it is not pruned although no manifest has its id.
     pub fn has_left(&self, id: &ObjectId, live: &Live) -> bool {
         let has_drawn = |hook: &Manifest| {
             let parts = hook.id.name.rsplit_once(NAME_PLACEHOLDER);
             hook.id.kind == id.kind
                 && parts.is_some_and(|(start, end)| id.name.starts_with(start) && id.name.ends_with(end))
         };
-        is_from_hook(live) && (self.other_hook(id).is_some() || self.other_hooks.iter().any(has_drawn))
+        let lasts = !runs_to_an_end(id) && live.meta.generate_name.is_none();
+        is_from_hook(live) && (lasts || self.other_hook(id).is_some() || self.other_hooks.iter().any(has_drawn))
     }
 
     /// The hooks that are not cleared away, and that a workload reads.

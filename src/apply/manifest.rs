@@ -13,7 +13,7 @@ use super::order::{Stage, Step};
 use crate::engine::{CHECKSUM, Crds, Handling, Key};
 use crate::k8s::{
     ARGO_DELETE_POLICY, ARGO_HOOK, ARGO_WAVE, Hook, MAX_DEPTH, NAME_PLACEHOLDER, ObjectId, Occasion, Phase, Wish,
-    Workload, depth, find_mark, mark_names, parse_weight, split_api_version,
+    Workload, depth, find_mark, mark_names, parse_weight, runs_to_an_end, split_api_version,
 };
 
 /// The API server's limit on a request. An object that has no dry run before its turn would be stored all the same.
@@ -116,6 +116,13 @@ impl Manifest {
         self.id.name.contains(NAME_PLACEHOLDER)
             && self.hook().is_some()
             && self.value()["metadata"]["generateName"].is_string()
+    }
+
+    /// helm leaves what a hook has made, and charts count on that: they render a Secret only at the install.
+    pub fn outlasts_its_render(&self) -> bool {
+        self.hook().is_some_and(|hook| !hook.delete_on_success)
+            && !runs_to_an_end(&self.id)
+            && !self.has_generated_name()
     }
 
     /// Whether it is a definition from a chart's `crds/`.

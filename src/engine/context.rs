@@ -44,6 +44,8 @@ pub struct Charts {
     /// Those that are taken to be installs until the objects show that helm has installed them.
     pub maybe_helms: Vec<(String, HelmRecord)>,
     pub is_takeover: bool,
+    /// The same inputs have just been rendered.
+    pub is_repeat: bool,
     /// Whether one calls `encryptAES`, whose results look like any random bytes.
     pub encrypts: bool,
     /// Their values and their defaults, among which is the password that a hash was made of.

@@ -36,6 +36,9 @@ pub struct Entry {
     /// What else the current revision writes under this name.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub later: Box<[Turn]>,
+    /// Whether it is a hook that [`Manifest::outlasts_its_render`]. Earlier releases did not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lasts: Option<bool>,
     /// A hook's second run, as earlier releases stored it.
     pub post_run: Option<Digest>,
     pub applied: Option<Digest>,
@@ -121,6 +124,7 @@ impl Entry {
             }
         }
         self.api_version.clone_from(&manifest.api_version);
+        self.lasts = manifest.hook().map(|_| manifest.outlasts_its_render());
         self.keep = manifest.asks_to_be_kept();
         self.expires = manifest.expires();
     }
@@ -128,6 +132,7 @@ impl Entry {
     /// Nothing more is to be written.
     pub fn retire(&mut self, role: Role) {
         self.role = role;
+        self.lasts = self.lasts.map(|lasts| lasts && role == Role::Dormant);
         self.pending = false;
         self.hook = None;
         self.later = Box::default();

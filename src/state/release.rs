@@ -184,14 +184,17 @@ impl State {
         revision.peak_size = revision.peak_size.max(revision.size);
         for (id, entry) in &mut next.inventory {
             entry.is_unapproved_to_delete = false;
-            let is_hooks = matches!(entry.role, Role::Hook | Role::Dormant) && render.other_hook(id).is_some();
             if render.get(id).is_none() {
-                entry.retire(if is_hooks { Role::Dormant } else { Role::Stale });
+                let is_hook = matches!(entry.role, Role::Hook | Role::Dormant);
+                let lasts = entry.uid.is_some() && entry.lasts.unwrap_or(is_hook && !runs_to_an_end(id));
+                let stays = lasts || (is_hook && render.other_hook(id).is_some());
+                entry.retire(if stays { Role::Dormant } else { Role::Stale });
             }
         }
         for (id, _) in &render.ignored {
             if let Some(entry) = next.inventory.get_mut(id) {
                 entry.keep = true;
+                entry.retire(Role::Stale);
             }
         }
         let run = |phase| Digest::of(key, [format!("{} {} {phase:?}", self.epoch, self.serial + 1)]);

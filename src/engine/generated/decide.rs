@@ -6,12 +6,12 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use indexmap::IndexMap;
 
-use super::certificate;
 use super::fields::Field;
 use super::hashes::{self, Bcrypt, Digests};
 use super::parts::{self, Kind, Part};
 use super::renewal::REGENERATE;
 use super::substitute::{Replacements, Substitution};
+use super::{certificate, escapes};
 use crate::yaml::Diagnostic;
 
 /// Of SHA-1, SHA-256 and SHA-512, in digits.
@@ -51,6 +51,7 @@ struct Decider<'a> {
 }
 
 pub fn decide(fields: &[Field], passwords: &[String], policy: Policy) -> Decision {
+    let fields = &escapes::settle(fields);
     let all = collect(fields);
     let mut decider = Decider { all: &all, passwords, policy, replacements: Replacements::new(), warnings: Vec::new() };
     decider.random_texts();

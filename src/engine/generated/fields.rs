@@ -13,7 +13,7 @@ use crate::k8s::ObjectId;
 use crate::yaml::{Node, Path, Result, Segment, Value, text};
 
 /// It can hold secrets, so it cannot be printed. A Secret's values are decoded.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Field {
     pub object: usize,
     pub path: Path,

@@ -3,12 +3,15 @@
 mod certificate;
 mod checksums;
 mod decide;
+mod escapes;
 mod fields;
 mod hashes;
 mod live;
+mod locate;
 mod parts;
 mod pem;
 mod renewal;
+mod spans;
 mod substitute;
 #[cfg(test)]
 mod tests;
@@ -40,6 +43,7 @@ pub fn keep(
     let build_without = |withheld: Vec<Withheld>| {
         let warnings = context.warnings.take();
         context.charts.borrow_mut().withheld = withheld;
+        context.charts.borrow_mut().is_repeat = true;
         let built = build();
         context.warnings.replace(warnings);
         built

@@ -8,8 +8,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use regex::{Captures, Regex};
 
-use super::parts::decode_text;
 use super::pem;
+use super::spans::decode_text;
 
 /// A shorter text can be part of another by chance, so it is replaced only where it stands alone.
 const MIN_DISTINCT_BYTES: usize = 8;

@@ -43,6 +43,7 @@ fn a_random_part_stays_and_the_text_around_it_follows_the_inputs() {
         ("postgres://other:{}@new-host/db", "postgres://app:{}@host/db"),
         ("added: true\nsalt: {}\nport: 81\n", "salt: {}\nport: 80\n"),
         ("{}@new-host", "{}@host"),
+        ("a='{}',n=6,b='{}'", "a='{}',n=5,b='{}'"),
     ] {
         let expected = now.replace("{}", RANDOM[2]);
         assert_eq!(decided(&[key("a", templated(now, before))], &[]), (vec![expected], vec![]), "{now}");
@@ -118,6 +119,40 @@ fn a_digest_follows_its_salt_and_its_password() {
     assert!(warnings[0].starts_with("hash keeps its live value, but"), "{warnings:?}");
 }
 
+#[test]
+fn a_time_stays_whole() {
+    for times in [
+        ["2027-01-02T03:04:05Z", "2027-01-02T03:04:06Z", "2026-12-31T23:59:05Z"],
+        [
+            "2027-01-02 03:04:05.1 +0000 UTC m=+0.05",
+            "2027-01-02 03:04:06.25 +0000 UTC m=+0.04",
+            "2026-12-31 23:59:59.125 +0000 UTC m=+0.1",
+        ],
+        ["20270102030405", "20270102030406", "20261231235959"],
+    ] {
+        assert_eq!(decided(&[key("a", times.map(str::to_owned))], &[]).0, [times[2]]);
+    }
+}
+
+/// As a template writes a password into a text, beside a host.
+fn escaped(way: usize, password: &str) -> String {
+    let json = serde_json::to_string(password).unwrap();
+    let query = percent_encoding::utf8_percent_encode(password, percent_encoding::NON_ALPHANUMERIC).to_string();
+    let query = [("%20", "+"), ("%2D", "-"), ("%2E", "."), ("%5F", "_"), ("%7E", "~")]
+        .iter()
+        .fold(query, |text, (from, to)| text.replace(from, to));
+    match way {
+        0 => format!("amqp://user:{query}@<host>/"),
+        1 => format!(
+            r#"{{"password":{},"host":"<host>"}}"#,
+            json.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026")
+        ),
+        2 => format!("password = {json}\nhost = <host>\n"),
+        _ if password.starts_with(char::is_alphanumeric) => format!("password: {password}\nhost: <host>\n"),
+        _ => format!("password: '{}'\nhost: <host>\n", password.replace('\'', "''")),
+    }
+}
+
 fn three(pattern: &'static str) -> impl Strategy<Value = [String; 3]> {
     [pattern, pattern, pattern]
 }
@@ -134,6 +169,22 @@ proptest! {
         let texts = random.map(|random| format!("{before}{random}{after}"));
         let live = texts[2].clone();
         prop_assert_eq!(decided(&[key("a", texts)], &[]).0, [live]);
+    }
+
+    #[test]
+    fn an_escaped_copy_follows_its_password(random in three("[ -~]{24}"), way in 0..4_usize, is_renewed: bool) {
+        let mut texts = random.clone().map(|password| escaped(way, &password));
+        texts[2] = texts[2].replace("<host>", "earlier");
+        let fields = [Field { is_renewed, ..key("password", random.clone()) }, key("config", texts)];
+        let password = &random[if is_renewed { 0 } else { 2 }];
+        prop_assert_eq!(decided(&fields, &[]), (vec![password.clone(), escaped(way, password)], vec![]));
+    }
+
+    #[test]
+    fn an_escaped_password_stays_in_an_unchanged_text(random in three("[ -~]{24}"), way in 0..4_usize) {
+        let texts = random.map(|password| escaped(way, &password));
+        let live = texts[2].clone();
+        prop_assert_eq!(decided(&[key("config", texts)], &[]).0, [live]);
     }
 
     #[test]

@@ -14,6 +14,8 @@ const MAX_UNPACKED_BYTES: u64 = 32 << 20;
 
 static LOOKUP: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"\{\{-?(?:[^}/][^}]*?)?(?-u:\b)lookup\s+["`$.(]"#).ok());
+static NOW: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\{\{-?\s*(?:[^}/\s][^}]*?[\s(|])?now[\s)|}-]").ok());
 static LOOKED_UP_KIND: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"lookup\s+(?:\([^)]*\)|\S+)\s+\\?["`]([A-Za-z0-9]+)"#).ok());
 
@@ -24,6 +26,7 @@ pub struct Calls {
     /// The kinds that such calls spell out.
     pub kinds: Vec<String>,
     pub encrypts: bool,
+    pub reads_clock: bool,
     /// Its values.yaml, if a template hashes something.
     pub defaults: Option<Node>,
 }
@@ -66,6 +69,7 @@ impl Calls {
 
     fn search(&mut self, bytes: &[u8], origin: impl FnOnce(usize) -> Origin) {
         self.encrypts |= mentions(bytes, "encryptAES");
+        self.reads_clock |= mentions(bytes, "now") && NOW.as_ref().is_some_and(|call| call.is_match(bytes));
         if !mentions(bytes, "lookup") {
             return;
         }

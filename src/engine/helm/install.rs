@@ -20,6 +20,7 @@ pub fn run(context: &Context<'_>, folder: &str, chart: Chart, release: &HelmRele
         minor_version: capabilities.minor_version,
         kinds: [&calls.kinds[..], &capabilities.given_kinds].concat(),
         withheld: context.charts.borrow().withheld.clone(),
+        needs_new_second: calls.reads_clock && context.charts.borrow().is_repeat,
     };
     let render = |defined: &BTreeSet<String>| {
         let api_versions =

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 use std::thread;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
 
@@ -21,6 +22,10 @@ const DEEPER_THAN_ANY_TEMPLATE: usize = 48;
 
 impl Helm<'_> {
     pub fn install(&self, chart: &Chart, target: &Target, files: &dyn Files, answer: &Answer<'_>) -> Result<Installed> {
+        if target.needs_new_second {
+            let passed = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
+            thread::sleep(Duration::from_secs(1) - Duration::from_nanos(passed.into()));
+        }
         let home = Workspace::new().map_err(cannot_write)?;
         let folder = self.unpack(&chart.location, files, &home)?;
         set_revision(&home, &folder, target.revision)?;

@@ -51,6 +51,9 @@ pub struct Answers<'a> {
     refusals: RefCell<Vec<String>>,
     has_failed: Cell<bool>,
     was_refused_an_input: Cell<bool>,
+    /// A lookup finds none of the release's own objects, as before they were applied.
+    pub hides_own: bool,
+    has_looked_up_own: Cell<bool>,
 }
 
 impl<'a> Answers<'a> {
@@ -71,6 +74,8 @@ impl<'a> Answers<'a> {
             refusals: RefCell::default(),
             has_failed: Cell::default(),
             was_refused_an_input: Cell::default(),
+            hides_own: false,
+            has_looked_up_own: Cell::default(),
         }
     }
 
@@ -86,6 +91,10 @@ impl<'a> Answers<'a> {
         if !own.is_empty() {
             self.questions.retain(|id| !own.contains(id) || self.read.borrow().contains(id));
         }
+    }
+
+    pub fn has_looked_up_own(&self) -> bool {
+        self.has_looked_up_own.get()
     }
 
     /// Covers the APIs that a chart was told of.
@@ -141,6 +150,10 @@ impl<'a> Answers<'a> {
         if live.as_ref().is_some_and(|live| is_applied_by(live, self.release)) {
             self.looked_up.borrow_mut().insert(id.clone(), None);
             self.forget_own([&id].into_iter());
+            self.has_looked_up_own.set(true);
+            if self.hides_own {
+                return Ok(None);
+            }
         } else {
             self.looked_up.borrow_mut().insert(id, live.as_ref().map(|live| digest(&without_version(&live.value))));
         }

@@ -181,8 +181,12 @@ impl Work {
     fn run(&self, pool: &Pool, mut turn: Share) -> Rendering {
         let _timer = self.attempt.tools.metrics.time(Stage::Render);
         let Histories { current, next } = &self.past.histories;
-        if let Some(current) = current {
-            let (repeated, has_charts) = self.render(pool, current, turn);
+        let answers = || Answers::new(&self.attempt, &self.questions, &self.past);
+        // The last render did not find the objects that it then made.
+        for (current, hides_own) in current.iter().flat_map(|current| [(current, false), (current, true)]) {
+            let mut answers = answers();
+            answers.hides_own = hides_own;
+            let (repeated, has_charts) = self.render(pool, current, &answers, turn);
             let is_final = match &repeated.result {
                 Ok(candidate) => !has_charts || self.past.is_unchanged(&candidate.offer, self.attempt.rolls_back),
                 Err(cause) => cause.reason == Reason::ApiUnavailable || self.files.wants_base(),
@@ -191,19 +195,21 @@ impl Work {
                 return repeated;
             }
             turn = repeated.turn;
+            if !answers.has_looked_up_own() {
+                break;
+            }
         }
-        self.render(pool, next, turn).0
+        self.render(pool, next, &answers(), turn).0
     }
 
     /// Says too whether helm has run.
-    fn render(&self, pool: &Pool, history: &History, turn: Share) -> (Rendering, bool) {
+    fn render(&self, pool: &Pool, history: &History, answers: &Answers<'_>, turn: Share) -> (Rendering, bool) {
         let key = self.attempt.tools.keys.root();
         let resolved = &self.subject.resolved;
-        let answers = Answers::new(&self.attempt, &self.questions, &self.past);
         let input = Input { history: history.clone(), ..self.input() };
 
         self.files.record();
-        let rendered = pool.render(&input, &*self.files, &answers);
+        let rendered = pool.render(&input, &*self.files, answers);
         let mut footprint = self.files.take_footprint();
         let rendered = footprint.enforce_limit().and(rendered);
         answers.forget_own(rendered.iter().flat_map(|rendered| &rendered.objects).map(|object| &object.id));
@@ -217,8 +223,8 @@ impl Work {
             if let Some(earlier) = self.earlier.as_ref().filter(|_| history.is_template) {
                 let render = candidate.render.look();
                 let bases = self.files.remote_bases();
-                let first = first_format::inputs(resolved, &render, &answers, &bases).map_err(blame)?;
-                let again = || Render::of(&mut pool.render(&input, &*self.files, &answers).ok()?, key).ok();
+                let first = first_format::inputs(resolved, &render, answers, &bases).map_err(blame)?;
+                let again = || Render::of(&mut pool.render(&input, &*self.files, answers).ok()?, key).ok();
                 candidate.offer.formerly = earlier.matching(first, &render, again);
             }
             Ok(candidate)

@@ -239,7 +239,8 @@ fn differing(stored: &Render, fresh: &Render) -> String {
     let differs = |new: &&Manifest| {
         stored.get(&new.id).into_iter().chain(stored.other_hook(&new.id)).all(|old| !is_same_but_for_checksum(old, new))
     };
-    abridged(fresh.all().filter(differs).map(|manifest| &manifest.id), MAX_NAMED, ", ")
+    let gone = stored.manifests.iter().filter(|old| fresh.get(&old.id).is_none());
+    abridged(fresh.all().filter(differs).chain(gone).map(|manifest| &manifest.id), MAX_NAMED, ", ")
 }
 
 /// The current render with new checksums, if any workload needs one. The outer `None` means that it is too early to say.

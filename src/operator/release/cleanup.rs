@@ -36,6 +36,11 @@ fn remaining(env: &Env<'_>, ledger: &Ledger, pick: impl Fn(&Entry) -> bool) -> V
     picked.map(|(id, _)| id.clone()).collect()
 }
 
+/// It may hold the password of a volume, which stays too.
+fn reason_to_spare(id: &ObjectId, entry: &Entry) -> Option<&'static str> {
+    (id.is_secret() && entry.lasts == Some(true)).then_some("a hook has made it, and helm leaves such a Secret")
+}
+
 /// What earlier hooks have left goes last, since helm leaves it for the post-delete hooks to use.
 async fn remove_between_hooks(
     env: &Env<'_>,
@@ -53,7 +58,7 @@ async fn remove_between_hooks(
             due = remaining(env, ledger, |entry| entry.role != Role::Dormant);
             due.retain(|id| is_plain(id) || render.get(id).is_none());
         }
-        progress.prune_retry.run(remove(env, ledger, observed, due, |_, _| None, Reason::Deleting)).await?;
+        progress.prune_retry.run(remove(env, ledger, observed, due, reason_to_spare, Reason::Deleting)).await?;
     }
     Ok(())
 }
@@ -95,7 +100,14 @@ impl Cleanup {
             None if runs_hooks => Box::pin(remove_between_hooks(env, ledger, observed, progress)).await,
             None => {
                 let all = remaining(env, ledger, |_| true);
-                let removal = remove(env, ledger, observed, all, |_, _| keep_because, Reason::Deleting);
+                let removal = remove(
+                    env,
+                    ledger,
+                    observed,
+                    all,
+                    |id, entry| keep_because.or(reason_to_spare(id, entry)),
+                    Reason::Deleting,
+                );
                 progress.prune_retry.run(removal).await
             }
         };

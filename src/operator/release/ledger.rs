@@ -226,7 +226,12 @@ impl Ledger {
     pub fn intend_hook(&mut self, hook: &Manifest) {
         let entry = self.state.inventory.entry(hook.id.clone()).or_insert_with(|| {
             let entry = Entry { role: Role::Dormant, step: hook.step(Phase::Main), ..Entry::default() };
-            Box::new(Entry { api_version: hook.api_version.clone(), keep: hook.asks_to_be_kept(), ..entry })
+            Box::new(Entry {
+                lasts: Some(false),
+                api_version: hook.api_version.clone(),
+                keep: hook.asks_to_be_kept(),
+                ..entry
+            })
         });
         entry.writing = true;
         self.subscription.add([&hook.id]);

@@ -253,8 +253,9 @@ impl<'a> Comparison<'a> {
 
     /// With a reason for all, all that leaves the release stays in the cluster.
     fn add_leaving(&mut self, wanted: &Render, reason_for_all: Option<&str>) {
+        let is_deleted = wanted.manifests.is_empty();
         let leaving = self.observed.leaving(wanted.manifests.iter().map(|manifest| &manifest.id));
-        for (id, live) in leaving.into_iter().filter(|(id, live)| !wanted.has_left(id, live)) {
+        for (id, live) in leaving.into_iter().filter(|(id, live)| is_deleted || !wanted.has_left(id, live)) {
             let reason = self.reason_to_stay(id, live, reason_for_all);
             self.pairs.insert(id.clone(), Pair::leaving(reason));
         }
