@@ -79,3 +79,50 @@ fn a_namespace_that_is_being_deleted_does_not_wait_for_hooks() {
     world.until_gone("TemplateRelease/app");
     world.until_event("HooksSkipped", &["namespace"]);
 }
+
+const RECORDING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/e2e/recordings/08daa9c-hooks.jsonl");
+const RECORDED_NAMESPACE: &str = "hooks";
+
+#[test]
+#[ignore = "makes a recording: see CONTRIBUTING.md"]
+fn record() {
+    let mut world = World::named(RECORDED_NAMESPACE);
+    world.program = std::env::var_os("TREL_RECORD_PROGRAM").expect("TREL_RECORD_PROGRAM").into();
+    world.start_operator();
+    let wipe = |name| hook(&job(name, "wipe:1"), "pre-delete", 0, None);
+    world.release("plain", &[&config("plain", "1"), &wipe("wipe-plain")]);
+    let once = hook(&secret("once", json!({"key": "1"})), "pre-install", 0, None);
+    let templates = [
+        ("a.yaml", &*config("chart", "{{ .Values.word }} {{ .Release.IsUpgrade }}")),
+        ("once.yaml", &format!("{{{{ if .Release.IsInstall }}}}\n{once}\n{{{{ end }}}}")),
+        ("wipe.yaml", &wipe("wipe-chart")),
+    ];
+    world.release_spec("chart", json!({"sources": [chart(&templates)]}));
+    for name in ["plain", "chart"] {
+        world.until_ready(name);
+    }
+    world.kill_operator();
+    std::fs::write(RECORDING, world.record()).unwrap();
+}
+
+#[test]
+fn the_delete_hooks_of_what_the_first_release_stored_run_only_after_a_new_revision() {
+    let mut world = World::named(RECORDED_NAMESPACE);
+    world.replay(&std::fs::read_to_string(RECORDING).unwrap());
+    world.start_operator();
+    for name in ["plain", "chart"] {
+        world.reconcile(name);
+        world.until_revision(name, 1);
+    }
+    world.delete("TemplateRelease/plain");
+    world.until_gone("TemplateRelease/plain");
+    assert_eq!(world.writes(Default::default()), ["delete configmaps/plain"]);
+
+    world.edit("TemplateRelease/chart", json!({"spec": {"values": {"word": "new"}}}));
+    world.until_revision("chart", 2);
+    assert_eq!(world.field("ConfigMap/chart", "/data/key"), "new true");
+    assert!(world.exists("Secret/once"));
+    world.delete("TemplateRelease/chart");
+    world.until_gone("TemplateRelease/chart");
+    assert_eq!(world.applies(Default::default()), ["configmaps/chart", "jobs/wipe-chart"]);
+}
