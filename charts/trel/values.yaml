@@ -24,6 +24,8 @@ log:
   format: json
 # Fetch only from these hosts, such as "*.example.com". Empty allows any.
 allowHosts: []
+# Refuse remote sources without `verify`, and whatever else is remote and cannot be verified.
+requireSignatures: false
 # Policies for all releases, as in a release's spec.policies.
 policies: []
 credentialProviders:

@@ -15,6 +15,7 @@ pub mod set;
 mod source;
 mod status;
 mod values;
+mod verify;
 
 pub use conditions::{Conditions, Observation, time};
 pub use definitions::definitions;
@@ -33,6 +34,7 @@ pub use status::{
     ChartStatus, DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus, TestStatus,
 };
 pub use values::{KeyRef, ValuesFrom};
+pub use verify::{Identity, Signed, Verify};
 
 use crate::engine::spec::AnyMap as Values;
 

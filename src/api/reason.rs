@@ -21,6 +21,7 @@ pub enum Reason {
     ApiUnavailable,
     WebhookUnavailable,
     SourceFailed,
+    SignatureInvalid,
     ValuesFailed,
     ServiceAccountMissing,
     Forbidden,

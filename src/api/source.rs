@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DNS_LABEL, DNS_SUBDOMAIN, Values, ValuesFrom};
+use super::{DNS_LABEL, DNS_SUBDOMAIN, Values, ValuesFrom, Verify};
 use crate::engine::{Crds, Renderer};
 
 /// A folder of files, and how to render it.
@@ -21,6 +21,19 @@ use crate::engine::{Crds, Renderer};
         "rule": "[has(self.git), has(self.oci), has(self.http), has(self.chart), has(self.flux), \
             has(self.configMap), has(self.secret)].filter(given, given).size() <= 1",
         "message": "set only one of git, oci, http, chart, flux, configMap and secret",
+    },
+    {
+        "rule": "!has(self.verify) || has(self.git) || has(self.oci) || has(self.chart)",
+        "message": "only git, oci and chart sources can have verify",
+    },
+    {
+        "rule": "!has(self.verify) || !has(self.verify.require) || has(self.git) && \
+            (self.verify.require == 'Commit' || has(self.git.tag) || has(self.git.semver))",
+        "message": "verify.require is for a git source, which for a signed tag must have tag or semver",
+    },
+    {
+        "rule": "!has(self.verify) || !has(self.verify.identities) || !has(self.git)",
+        "message": "verify.identities is for oci and chart sources",
     },
 ]))]
 pub struct Source {
@@ -55,6 +68,10 @@ pub struct Source {
     /// The same from a Secret. Its content is hidden in errors, warnings and plans.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<Box<ObjectSource>>,
+
+    /// Renders only a version of a git, oci or chart source that one of these signers has signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Box<Verify>>,
 
     /// Files by their path in the source. They are the whole source, or are laid over the fetched files.
     #[serde(default, skip_serializing_if = "Option::is_none")]

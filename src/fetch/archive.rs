@@ -79,7 +79,14 @@ impl Builder {
     pub fn finish(self) -> Result<Snapshot> {
         let content = self.content.into_inner().map_err(|error| cannot_unpack(error.into_error()))?;
         let is_package = self.drops_top_folder || self.is_from_helm;
-        Ok(Snapshot { content, by_path: self.by_path, size: self.size, is_package, submodules: Default::default() })
+        Ok(Snapshot {
+            content,
+            by_path: self.by_path,
+            size: self.size,
+            is_package,
+            submodules: Default::default(),
+            commit: None,
+        })
     }
 
     pub fn add_file(&mut self, name: &str, content: impl Read) -> Result<()> {

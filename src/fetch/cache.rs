@@ -106,6 +106,7 @@ mod tests {
             size,
             is_package: false,
             submodules: Default::default(),
+            commit: None,
         })
     }
 

@@ -1,4 +1,4 @@
-//! Logins that were traded for, each kept until it is about to expire.
+//! Logins that were traded for and verdicts on signatures, each kept until it is about to expire.
 
 use std::time::{Duration, Instant};
 

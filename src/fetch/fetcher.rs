@@ -41,6 +41,9 @@ struct Shared {
     /// Those of GitHub Apps.
     #[cfg(feature = "operator")]
     tokens: Expiring<String>,
+    /// The versions whose signature was good, each with what its pin carries.
+    #[cfg(feature = "operator")]
+    verified: Expiring<Option<Arc<str>>>,
 }
 
 /// How often a cache missed, and how often it hit.
@@ -65,6 +68,8 @@ impl Fetcher {
             threads: crate::sync::Shares::with_limit(CONCURRENT_FETCHES.0, CONCURRENT_FETCHES.1),
             #[cfg(feature = "operator")]
             tokens: Expiring::default(),
+            #[cfg(feature = "operator")]
+            verified: Expiring::default(),
         };
         Self { guard: None, shared: shared.into(), since: None, oldest_answer: Arc::default() }
     }
@@ -95,6 +100,15 @@ impl Fetcher {
     #[cfg(feature = "operator")]
     pub(super) fn tokens(&self) -> &Expiring<String> {
         &self.shared.tokens
+    }
+
+    #[cfg(feature = "operator")]
+    pub(super) fn verified(&self) -> &Expiring<Option<Arc<str>>> {
+        &self.shared.verified
+    }
+
+    pub(super) fn requires_signatures(&self) -> bool {
+        self.guard.as_ref().is_some_and(|guard| guard.require_signatures)
     }
 
     pub(super) fn is_personal(&self) -> bool {

@@ -7,6 +7,8 @@ mod access;
 mod refs;
 mod ssh_key;
 mod submodules;
+#[cfg(feature = "operator")]
+mod tag;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +16,8 @@ use std::{fmt, fs};
 
 use self::access::Access;
 pub use self::access::SCHEMES;
-use self::refs::{SHA1_DIGITS, is_hash};
+pub use self::refs::SHA1_DIGITS;
+use self::refs::is_hash;
 use super::credentials::Credentials;
 use super::lookups::Pin;
 use super::snapshot::{Blob, Snapshot, Submodules};
@@ -22,6 +25,8 @@ use super::{Fetcher, MAX_FILES, MAX_LISTING_SIZE, MAX_SOURCE_SIZE, versions};
 use crate::sandbox::Size;
 use crate::yaml::{Diagnostic, Result};
 
+/// The largest object of a commit or a tag whose signature is checked.
+pub const LARGEST_OBJECT: Size = Size::mebibytes(1);
 const REFUSED: &str = "the server wants credentials, or refused these";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -163,8 +168,7 @@ impl Git<'_> {
                 }
             })
         };
-        let format = if commit.len() == SHA1_DIGITS { "--object-format=sha1" } else { "--object-format=sha256" };
-        run(&["init", "--quiet", "--bare", "--template=", format])?;
+        run(&["init", "--quiet", "--bare", "--template=", object_format(commit)])?;
         // What arrives stays one pack, so the limit on a file's size stops a large download as it streams.
         let fetch = ["fetch", "--quiet", "--keep", "--no-tags", "--no-recurse-submodules"];
         if let Err(error) = run(&[&fetch[..], &["--depth=1", "--", url, commit]].concat()) {
@@ -198,8 +202,14 @@ impl Git<'_> {
         if !content.as_file().metadata().is_ok_and(|metadata| metadata.len() == size) {
             return Err(Diagnostic::error(format!("the files of commit {commit} are incomplete")));
         }
-        Ok(Snapshot { content, by_path, size, is_package: false, submodules })
+        // Only a source that asks for a signature is to fail over a huge message.
+        let commit = access.tool(LARGEST_OBJECT).output(git(&["cat-file", "commit", commit]), &[]).ok();
+        Ok(Snapshot { content, by_path, size, is_package: false, submodules, commit })
     }
+}
+
+fn object_format(commit: &str) -> &'static str {
+    if commit.len() == SHA1_DIGITS { "--object-format=sha1" } else { "--object-format=sha256" }
 }
 
 /// From the output of `ls-tree`: where each file will be in the output of `cat-file --batch`, the input that asks

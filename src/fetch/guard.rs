@@ -48,6 +48,10 @@ pub struct Guard {
     )]
     flux_hosts: Vec<String>,
 
+    /// Refuse remote sources without `verify`, and whatever else is remote and cannot be verified
+    #[arg(long)]
+    pub require_signatures: bool,
+
     #[arg(skip)]
     is_for_flux: bool,
 }

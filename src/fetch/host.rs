@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use super::base::{Logins, RemoteBase, Wanted};
 use super::folder::{Base, Tree};
 use super::footprint::{Answer, Footprint, Question, Verb};
+use super::vouched::Vouched;
 use super::{Fetcher, Folder, LARGEST_FILE, helm};
 use crate::files::{self, Chart, Dependency, Entry, Files, Host};
 use crate::sandbox::Limits;
@@ -21,6 +22,8 @@ pub struct Fetching<F> {
     own: F,
     fetcher: Fetcher,
     logins: Logins,
+    /// Set if the operator requires signatures.
+    pub(super) vouched: Option<Vouched>,
     limits: Limits,
     /// The helm program.
     pub helm: String,
@@ -41,6 +44,7 @@ impl<F: Files> Fetching<F> {
             own,
             fetcher: fetcher.clone(),
             logins: Logins::default(),
+            vouched: None,
             limits,
             helm: "helm".to_owned(),
             pinned_bases: None,
@@ -60,6 +64,12 @@ impl<F: Files> Fetching<F> {
         let mut bases: Vec<_> = locked(&self.bases).values().cloned().collect();
         bases.sort();
         bases
+    }
+
+    /// Fails if the last render stopped for something that no signature covers, and one must.
+    pub fn check_wanted(&self) -> Result<()> {
+        let Some(vouched) = &self.vouched else { return Ok(()) };
+        locked(&self.wanted).iter().try_for_each(|wanted| vouched.check(wanted))
     }
 
     /// Fetches what the last render stopped for, if it did. Then it must run again.
@@ -219,6 +229,9 @@ impl<F: Files> Files for Fetching<F> {
     fn read(&self, path: &str) -> Result<Vec<u8>> {
         let answer = self.ask(path, |files| files.read(path));
         self.note(Verb::Read, path, || Answer::read(&answer));
+        if let (Some(vouched), Ok(content)) = (&self.vouched, &answer) {
+            vouched.note(path, content);
+        }
         answer
     }
 

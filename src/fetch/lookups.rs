@@ -23,7 +23,7 @@ pub struct Pin {
     pub label: Option<String>,
     /// Where it is, if the spec does not say.
     pub url: Option<String>,
-    /// The download itself, in base64, where the server cannot be relied on to keep it.
+    /// The download itself or a signed tag, in base64, where the server cannot be relied on to keep it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<Arc<str>>,
 }

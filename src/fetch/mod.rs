@@ -49,7 +49,10 @@ mod snapshot;
 mod stream;
 #[cfg(feature = "operator")]
 mod tls;
+#[cfg(feature = "operator")]
+mod verify;
 mod versions;
+mod vouched;
 #[cfg(feature = "operator")]
 mod web;
 

@@ -99,6 +99,11 @@ impl<O: Objects> Reader<'_, O> {
         Err(if self.is_personal { error.help("add it to the release's file, or set SOPS_AGE_KEY_FILE") } else { error })
     }
 
+    /// The public keys of a source's `verify`. They are never pinned, so that taking one out counts at once.
+    pub async fn signers(&self, name: &str) -> Result<Option<Data>> {
+        Ok(self.objects.credentials(self.namespace, name).await?.map(secret_data))
+    }
+
     async fn keys(&self, name: &str) -> Result<Option<Data>> {
         match self.objects.credentials(self.namespace, name).await? {
             None if !self.is_personal => Err(missing(&format!("Secret {}/{name}", self.namespace))),

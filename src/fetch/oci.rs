@@ -1,5 +1,7 @@
 //! Artifacts and charts in an OCI registry.
 
+mod signatures;
+
 use std::collections::BTreeMap;
 use std::io::BufReader;
 use std::sync::LazyLock;
@@ -10,6 +12,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde::de::DeserializeSeed;
 
+pub use self::signatures::{Annotations, SIGN_PREDICATE, Signature};
 use super::address::Address;
 use super::archive::Builder;
 use super::credentials::{Credentials, Login, registry_name};
@@ -215,9 +218,7 @@ impl<'a> Repository<'a> {
         let mut next = Some(self.root.join("tags/list")?);
         while let Some(address) = next {
             let reply = self.send(Method::GET, &address)?;
-            let link = reply.header("link").and_then(|links| links.split(',').find(|link| link.contains("next")));
-            let link = link.and_then(|link| link.split(['<', '>']).nth(1));
-            next = link.map(|link| reply.address.join(link)).transpose()?;
+            next = next_page(&reply)?;
             let page = reply.download(MAX_LISTING_SIZE)?.file;
             size += page.as_file().metadata().map_err(|_| unreadable("list of tags"))?.len();
             if size > MAX_LISTING_SIZE.0 {
@@ -298,6 +299,12 @@ pub fn split_reference(address: &Address, version: &str) -> (Address, Selector) 
     let mut repository = address.clone();
     repository.path = path.to_owned();
     (repository, digest.map_or_else(|| Selector::Tag(tag.replace('+', "_")), |it| Selector::Digest(it.to_owned())))
+}
+
+fn next_page(reply: &Reply) -> Result<Option<Address>> {
+    let link = reply.header("link").and_then(|links| links.split(',').find(|link| link.contains("next")));
+    let link = link.and_then(|link| link.split(['<', '>']).nth(1));
+    link.map(|link| reply.address.join(link)).transpose()
 }
 
 fn unreadable(what: &str) -> Diagnostic {

@@ -1,6 +1,6 @@
 //! Turns a release's spec into the engine's input.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use futures::future::try_join_all;
@@ -10,8 +10,10 @@ use super::folder::{Base, Tree};
 use super::lookups::Pin;
 use super::objects::{Objects, Reader};
 use super::remote::{Kind, Remote};
+use super::verify::{self, Failure, Trust};
+use super::vouched::Vouched;
 use super::{Fetcher, Fetching, Folder, Footprint, RemoteBase};
-use crate::api::{Source, SourceStatus, TemplateRelease, ValuesFrom};
+use crate::api::{Source, SourceStatus, TemplateRelease, ValuesFrom, Verify};
 use crate::engine::spec::{AnyMap, Checksums, Pipeline, References};
 use crate::engine::{self, Digest, Fields, Input, Key};
 use crate::sandbox::Limits;
@@ -25,6 +27,15 @@ pub enum Error {
     /// A ConfigMap or Secret with values could not be had.
     #[error(transparent)]
     Values(Diagnostic),
+    /// A source's version is not signed as it must be.
+    #[error(transparent)]
+    Signature(Diagnostic),
+}
+
+impl From<Error> for Diagnostic {
+    fn from((Error::Source(error) | Error::Values(error) | Error::Signature(error)): Error) -> Self {
+        error
+    }
 }
 
 /// Each source's name, and its version as a person is shown it.
@@ -62,7 +73,7 @@ pub async fn resolve(
     resolve_pinned(release, objects, fetcher, key, &Pins::new()).await
 }
 
-/// The same, but a source that has a pin stays on it.
+/// The same, but a source that has a pin stays on it. Its signature is checked all the same.
 pub async fn resolve_pinned(
     release: &TemplateRelease,
     objects: &impl Objects,
@@ -71,6 +82,10 @@ pub async fn resolve_pinned(
     pins: &Pins,
 ) -> Result<Resolved, Error> {
     let spec = &release.spec;
+    if fetcher.requires_signatures() {
+        let refusals = spec.sources.iter().filter_map(|it| Some(in_source(&it.name, verify::refusal(it)?)));
+        Diagnostic::all(refusals).map_err(Error::Signature)?;
+    }
     let namespace = release.metadata.namespace.as_deref().unwrap_or("default");
     let reader = Reader { objects, namespace, is_personal: fetcher.is_personal() };
     let mut reading = Reading { reader, errors: Vec::new(), lacks_source: false, size: 0 };
@@ -91,6 +106,7 @@ pub async fn resolve_pinned(
         input.age_keys = reading.keep(keys.map_err(|error| error.context("spec.decryption")));
     }
     let mut places = Vec::new();
+    let mut trusts = Vec::new();
     let mut pins = pins.clone();
     for source in &spec.sources {
         let owner = format!("spec.sources[name={}]", source.name);
@@ -106,7 +122,12 @@ pub async fn resolve_pinned(
             values: reading.values(&owner, &source.values_from, source.values.as_ref()).await,
             is_secret: source.secret.is_some(),
         });
-        places.push(reading.place(source, &mut pins).await);
+        let (tree, remote) = reading.place(source, &mut pins).await;
+        // A folder that takes a source's place leaves nothing to verify.
+        if let Some((verify, remote)) = source.verify.as_ref().zip(remote.as_ref()) {
+            trusts.push((&source.name, remote.clone(), reading.trust(source, verify).await));
+        }
+        places.push((tree, remote));
     }
     if reading.is_full() {
         let limit = MAX_VALUES_BYTES >> 20;
@@ -124,6 +145,10 @@ pub async fn resolve_pinned(
         pin.map(|pin| (source.name.clone(), pin)).map_err(|error| in_source(&source.name, error))
     });
     pins.extend(try_join_all(lookups).await.map_err(Error::Source)?);
+    for (name, remote, trust) in trusts {
+        let Some(pin) = pins.get_mut(name) else { continue };
+        *pin = verified(fetcher, namespace, name, remote, trust, pin.clone()).await?;
+    }
 
     let mut contents = Vec::new();
     for (Source { name, .. }, (tree, _)) in spec.sources.iter().zip(&places) {
@@ -135,6 +160,22 @@ pub async fn resolve_pinned(
         encoded.map_err(|error| Error::Source(Diagnostic::error(format!("cannot hash the inputs: {error}"))))?;
     let is_sensitive = input.layers().any(|layer| layer.is_secret) || input.sources.iter().any(|one| one.is_secret);
     Ok(Resolved { digest: key.digest([encoded]), input, pins, is_sensitive, places, contents })
+}
+
+async fn verified(
+    fetcher: &Fetcher,
+    namespace: &str,
+    name: &str,
+    remote: Remote,
+    trust: Trust,
+    pin: Pin,
+) -> Result<Pin, Error> {
+    let result = fetcher.run(namespace, move |fetcher| Ok(trust.verify(fetcher, &remote, &pin))).await;
+    match result {
+        Ok(Ok(pin)) => Ok(pin),
+        Ok(Err(Failure::Invalid(error))) => Err(Error::Signature(in_source(name, error))),
+        Ok(Err(Failure::Unavailable(error))) | Err(error) => Err(Error::Source(in_source(name, error))),
+    }
 }
 
 fn in_source(name: &str, error: Diagnostic) -> Diagnostic {
@@ -180,6 +221,12 @@ impl<O: Objects> Reading<'_, O> {
             ..Default::default()
         }));
         layers
+    }
+
+    async fn trust(&mut self, source: &Source, verify: &Verify) -> Trust {
+        let data = self.reader.signers(&verify.secret_name).await;
+        let secret = format!("Secret {}/{}", self.reader.namespace, verify.secret_name);
+        Trust { verify: verify.clone(), secret, data: self.keep_for(source, data).flatten() }
     }
 
     async fn place(&mut self, source: &Source, pins: &mut Pins) -> (Tree, Option<Remote>) {
@@ -277,7 +324,18 @@ impl Resolved {
             };
             folder.insert(name, Tree { base, ..tree.clone() })?;
         }
-        Ok(Fetching::new(folder, fetcher, limits).with_logins(self.logins()))
+        let mut files = Fetching::new(folder, fetcher, limits).with_logins(self.logins());
+        files.vouched = fetcher.requires_signatures().then(|| Vouched::new(self.files_at_hand()));
+        Ok(files)
+    }
+
+    /// The paths of the files from the spec and the cluster.
+    fn files_at_hand(&self) -> BTreeSet<String> {
+        let mut paths = BTreeSet::new();
+        for (source, (tree, _)) in self.input.sources.iter().zip(&self.places) {
+            paths.extend(tree.in_memory.keys().map(|path| format!("{}/{path}", source.name)));
+        }
+        paths
     }
 
     /// Pins that can be stored, and give the same files however the servers move on.

@@ -177,8 +177,7 @@ impl Remote {
     ) -> Result<Pin> {
         let (address, selector) = split_reference(listed, version);
         let url = address.to_url();
-        let credentials = self.credentials_for(&address, self.is_plain());
-        let mut repository = Repository::new(fetcher, &url, self.is_plain(), &credentials)?;
+        let mut repository = self.registry(fetcher, &url)?;
         let manifest = repository.look_up(&selector)?.digest;
         if let Some(expected) = digest {
             repository.verify(&manifest, expected)?;
@@ -222,6 +221,12 @@ impl Remote {
         fetcher.cached(&format!("{is_plain} {url}"), &pin.digest, &credentials, || {
             Repository::new(fetcher, url, is_plain, &credentials)?.fetch(&pin.digest)
         })
+    }
+
+    /// The repository at this address, which is its own or one that its index led to.
+    pub fn registry<'a>(&self, fetcher: &'a Fetcher, url: &str) -> Result<Repository<'a>> {
+        let credentials = self.credentials_for(&Address::parse(url, &["oci"])?, self.is_plain());
+        Repository::new(fetcher, url, self.is_plain(), &credentials)
     }
 
     /// A pin that outlasts what the server has now. A web server and Flux keep no old versions, so it carries theirs.

@@ -16,6 +16,8 @@ pub struct Snapshot {
     /// Whether it is a packaged chart, to which `.helmignore` has been applied already.
     pub is_package: bool,
     pub submodules: Submodules,
+    /// The object of a git commit, which holds its signature. `None` too if it is past the limit.
+    pub commit: Option<Vec<u8>>,
 }
 
 /// What a git commit records of its submodules, whose files are not in the snapshot.

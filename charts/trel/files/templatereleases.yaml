@@ -780,6 +780,57 @@ spec:
                       maxLength: 1024
                       minLength: 1
                       type: string
+                    verify:
+                      description: Renders only a version of a git, oci or chart source that one of these signers has signed.
+                      properties:
+                        identities:
+                          description: Whose keyless cosign signatures count. The Secret must hold the trusted root.
+                          items:
+                            description: A signer, as its certificate names it.
+                            properties:
+                              issuer:
+                                description: The OIDC issuer, such as https://token.actions.githubusercontent.com
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              issuerPattern:
+                                description: A regular expression that the whole issuer must match.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              subject:
+                                description: The email address or the URI, such as that of a workflow.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              subjectPattern:
+                                description: A regular expression that the whole subject must match.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set one of issuer and issuerPattern
+                              rule: has(self.issuer) != has(self.issuerPattern)
+                            - message: set one of subject and subjectPattern
+                              rule: has(self.subject) != has(self.subjectPattern)
+                          maxItems: 16
+                          type: array
+                        require:
+                          description: 'What must be signed in a git source: Commit, Tag or TagAndCommit. By default the commit, or else the tag that the source follows.'
+                          enum:
+                          - Commit
+                          - Tag
+                          - TagAndCommit
+                          type: string
+                        secretName:
+                          description: A Secret in the release's namespace. Each of its keys holds SSH, OpenPGP or cosign public keys, or sigstore's trusted root. The release's ServiceAccount must be allowed to read it.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - secretName
+                      type: object
                     when:
                       description: 'Skips the source unless this Starlark expression of the release''s `values` is true, such as: values.cache'
                       type: string
@@ -791,6 +842,12 @@ spec:
                     rule: has(self.git) || has(self.oci) || has(self.http) || has(self.chart) || has(self.flux) || has(self.configMap) || has(self.secret) || has(self.inline)
                   - message: set only one of git, oci, http, chart, flux, configMap and secret
                     rule: '[has(self.git), has(self.oci), has(self.http), has(self.chart), has(self.flux), has(self.configMap), has(self.secret)].filter(given, given).size() <= 1'
+                  - message: only git, oci and chart sources can have verify
+                    rule: '!has(self.verify) || has(self.git) || has(self.oci) || has(self.chart)'
+                  - message: verify.require is for a git source, which for a signed tag must have tag or semver
+                    rule: '!has(self.verify) || !has(self.verify.require) || has(self.git) && (self.verify.require == ''Commit'' || has(self.git.tag) || has(self.git.semver))'
+                  - message: verify.identities is for oci and chart sources
+                    rule: '!has(self.verify) || !has(self.verify.identities) || !has(self.git)'
                 maxItems: 64
                 type: array
                 x-kubernetes-list-map-keys:

@@ -75,6 +75,9 @@ spec:
         {{- with .Values.allowHosts }}
         - {{ join "," . | printf "--allow-hosts=%s" | quote }}
         {{- end }}
+        {{- if .Values.requireSignatures }}
+        - --require-signatures
+        {{- end }}
         {{- if .Values.policies }}
         - --policies=/etc/trel/policies.yaml
         {{- end }}

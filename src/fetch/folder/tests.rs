@@ -18,8 +18,14 @@ fn tree(entries: impl IntoIterator<Item = String>) -> Tree {
     }
     let mut content = TempFile::new().unwrap();
     content.write_all(&bytes).unwrap();
-    let snapshot =
-        Snapshot { content, by_path, size: bytes.len() as u64, is_package: false, submodules: Default::default() };
+    let snapshot = Snapshot {
+        content,
+        by_path,
+        size: bytes.len() as u64,
+        is_package: false,
+        submodules: Default::default(),
+        commit: None,
+    };
     Tree { base: Base::Snapshot(snapshot.into()), ..Tree::default() }
 }
 

@@ -29,7 +29,7 @@ pub struct Tools {
     pub policies: Policies,
     pub fetcher: Fetcher,
     pub providers: Providers,
-    /// Covers the program and the administrator's policies, with either of which a render can come out differently.
+    /// Covers the program and the administrator's rules, with either of which a render can come out differently.
     pub environment: Digest,
     pub workers: Workers,
     /// For health rules, so that neither they nor renders wait for the other.
@@ -109,7 +109,9 @@ impl Attempt {
     /// Frees the values and the files that were read. A poll needs only what it takes to ask the servers.
     pub fn keep_only_logins(&self, spec: &TemplateReleaseSpec) {
         let webhook = spec.webhook.as_ref().map(|webhook| &*webhook.secret_name);
-        let logins: Vec<_> = spec.sources.iter().filter_map(Source::secret_name).chain(webhook).collect();
+        let signers = spec.sources.iter().filter_map(|source| Some(&*source.verify.as_ref()?.secret_name));
+        let logins: Vec<_> =
+            spec.sources.iter().filter_map(Source::secret_name).chain(signers).chain(webhook).collect();
         self.reads.keep_content(|id| id.group == FLUX_GROUP || (id.is_secret() && logins.contains(&&*id.name)));
     }
 

@@ -160,6 +160,7 @@ impl Subject {
                 return rendering.map_err(NotReady::source);
             }
             drop(rendering);
+            work.files.check_wanted().map_err(|error| NotReady::new(Reason::SignatureInvalid, error))?;
             work.files.fetch_wanted(namespace).await.map_err(NotReady::source)?;
         }
     }

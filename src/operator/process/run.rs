@@ -108,7 +108,7 @@ async fn start(options: &Options, leadership: &Arc<Leadership>) -> Result<(Arc<C
 
     let cluster = connect(Some(leadership.clone()))?;
     let tools = Tools {
-        environment: environment(&keys, &policies),
+        environment: environment(&keys, &policies, options.guard.require_signatures),
         keys,
         policies,
         fetcher: Fetcher::guarded(options.guard.clone()),
@@ -128,10 +128,11 @@ async fn start(options: &Options, leadership: &Arc<Leadership>) -> Result<(Arc<C
 }
 
 /// Builds can share a version number, so the program's file counts too.
-fn environment(keys: &Keys, policies: &Policies) -> Digest {
+fn environment(keys: &Keys, policies: &Policies, requires_signatures: bool) -> Digest {
     let file = std::env::current_exe().and_then(std::fs::metadata).ok();
     let program = format!("{} {:?}", env!("CARGO_PKG_VERSION"), file.map(|file| (file.len(), file.modified().ok())));
-    Digest::of(keys.root(), [program.into_bytes(), postcard::to_stdvec(policies).unwrap_or_default()])
+    let rules = postcard::to_stdvec(&(policies, requires_signatures)).unwrap_or_default();
+    Digest::of(keys.root(), [program.into_bytes(), rules])
 }
 
 async fn serve(

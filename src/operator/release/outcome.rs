@@ -80,7 +80,10 @@ impl Clock {
             }
             (Outcome::Failed(_), _) => late,
             // An outage, or a wait for a person, says nothing about the revision.
-            (Outcome::Pending, ApiUnavailable | StateFailed | PruneHeld | SourceFailed | DependencyNotReady) => {
+            (
+                Outcome::Pending,
+                ApiUnavailable | StateFailed | PruneHeld | SourceFailed | DependencyNotReady | Reason::SignatureInvalid,
+            ) => {
                 self.started = now;
                 obstacle
             }

@@ -213,8 +213,11 @@ impl Renderer {
         if let Some(RenderResult::Failed { retry_at, .. }) = self.result() { Some(*retry_at) } else { None }
     }
 
-    /// The render that has yet to become a revision, unless it waits for its inputs to stop flipping.
+    /// The render that has yet to become a revision, unless it waits for its inputs to stop flipping or to be trusted.
     pub fn candidate(&self) -> Option<&Candidate> {
+        if matches!(self.follower.outcome(), Some(Err(cause)) if cause.reason == Reason::SignatureInvalid) {
+            return None;
+        }
         match self.result() {
             Some(RenderResult::Waiting { candidate, .. }) if self.flapping.check(Instant::now()).is_ok() => {
                 Some(candidate)

@@ -79,6 +79,7 @@ impl From<fetch::Error> for NotReady {
         match error {
             fetch::Error::Source(error) => Self::source(error),
             fetch::Error::Values(error) => Self::new(Reason::ValuesFailed, error),
+            fetch::Error::Signature(error) => Self::new(Reason::SignatureInvalid, error),
         }
     }
 }

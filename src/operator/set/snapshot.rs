@@ -65,6 +65,7 @@ impl Job {
 
         if let Some(known) = self.known(&resolved, &objects, &versions).filter(|_| !self.is_requested)
             && !resolved.has_moved(fetcher, known.bases.clone()).await.map_err(NotReady::source)?
+            && self.is_still_trusted(&known).await
         {
             return Ok(known);
         }
@@ -105,6 +106,16 @@ impl Job {
             self.target.clone().filter(|target| is_same(&target.snapshot, &self.set, objects, &resolved.pins))?;
         let bases = revision.snapshot.bases.clone();
         Some(Checked { revision, versions: versions.clone(), digest: resolved.digest, bases, questions: None })
+    }
+
+    /// A revision can stand for a later version with the same files, and have been signed by a key that has gone since.
+    async fn is_still_trusted(&self, known: &Checked) -> bool {
+        let snapshot = &known.revision.snapshot;
+        let is_verified = snapshot.blueprint.template.spec.sources.iter().any(|source| source.verify.is_some());
+        if !is_verified || known.questions.is_none() {
+            return true;
+        }
+        self.attempt.replay(snapshot, self.everyone()).await.is_ok()
     }
 
     /// Only a render finds what is read, and the repositories that kustomizations name. Whether it succeeds is for the

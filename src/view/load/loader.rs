@@ -266,7 +266,7 @@ impl Loader {
             }
             (Loaded::Set(_), None) => return Err(Diagnostic::error("the set matches no namespace")),
         };
-        let resolved = resolved.map_err(|(fetch::Error::Source(error) | fetch::Error::Values(error))| error)?;
+        let resolved = resolved?;
         locked(&self.pins).clone_from(&resolved.pins);
         let files = Arc::new(resolved.files(&self.fetcher, self.options.limits, &self.local).await?);
         let mut input = resolved.input;

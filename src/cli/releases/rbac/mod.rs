@@ -138,6 +138,9 @@ impl Needs<'_> {
             inputs.extend(asked.referred_to);
         }
         named.extend(spec.webhook.iter().map(|webhook| ObjectId::new("", "Secret", home, &webhook.secret_name)));
+        // With --source the render has not read them.
+        let signers = spec.sources.iter().filter_map(|source| source.verify.as_ref());
+        named.extend(signers.map(|verify| ObjectId::new("", "Secret", home, &verify.secret_name)));
         for dependency in &spec.depends_on {
             let namespace = dependency.namespace.as_deref().unwrap_or(home);
             match dependency.api_version.as_deref().zip(dependency.kind.as_deref()) {
