@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::flux_verify;
 use super::remainder::Remainder;
 use crate::files;
 use crate::k8s::split_api_version;
@@ -172,20 +173,23 @@ fn referent(spec: &mut Remainder, reference: &str, documents: &[Node]) -> Result
 /// The Secret's name, with a warning if the release cannot read it where it is.
 fn credentials(spec: &mut Remainder, object: &mut Remainder) -> Option<String> {
     let name = object.take_text("secretRef.name")?;
+    warn_if_elsewhere(spec, object, &name);
+    Some(name)
+}
+
+fn warn_if_elsewhere(spec: &mut Remainder, object: &Remainder, name: &str) {
     if object.namespace.is_some() && object.namespace != spec.namespace {
         spec.caution(&format!("the Secret {name} is in its source's namespace"), "copy it to the release's");
     }
-    Some(name)
 }
 
 fn source(spec: &mut Remainder, reference: &str, documents: &[Node]) -> Result<Value> {
     let (named, object) = referent(spec, reference, documents)?;
-    // Only Flux has a cloud's credentials, or checks signatures.
+    // Only Flux has a cloud's credentials, or checks notation's signatures.
     let is_plain = |object: &Remainder| {
         object.peek("provider").as_str().is_none_or(|provider| matches!(provider, "generic" | "github"))
-            && ["verify", "include", "ignore", "layerSelector", "ref.name"]
-                .iter()
-                .all(|path| object.peek(path).is_null())
+            && flux_verify::is_portable(object)
+            && ["include", "ignore", "layerSelector", "ref.name"].iter().all(|path| object.peek(path).is_null())
     };
     let (field, choices): (_, &[&str]) = match named["kind"].as_str() {
         Some("GitRepository") => ("git", &["commit", "semver", "tag", "branch"]),
@@ -207,7 +211,12 @@ fn source(spec: &mut Remainder, reference: &str, documents: &[Node]) -> Result<V
     remote["secretName"] = json!(credentials(spec, &mut object));
     remote["submodules"] = json!((object.take("recurseSubmodules") == true).then_some(true));
     remote["plainHttp"] = json!(object.take_if("insecure", true).then_some(true));
-    let source = json!({"name": "app", field: remote, "interval": object.take_duration("interval")});
+    let verify =
+        if field == "git" { flux_verify::of_git(&mut object) } else { flux_verify::of_artifact(&mut object, "verify") };
+    if let Some(name) = verify["secretName"].as_str() {
+        warn_if_elsewhere(spec, &object, name);
+    }
+    let source = json!({"name": "app", field: remote, "verify": verify, "interval": object.take_duration("interval")});
     ["provider", "timeout"].iter().for_each(|path| drop(object.take(path)));
     spec.absorb(object);
     Ok(source)
@@ -241,8 +250,12 @@ fn chart(spec: &mut Remainder, documents: &[Node]) -> Result<Value> {
     let interval = repository.take_duration("interval").filter(|_| interval.is_none()).or(interval);
     repository.take_if("provider", "generic");
     ["type", "timeout"].iter().for_each(|path| drop(repository.take(path)));
+    let verify = flux_verify::of_artifact(spec, "chart.spec.verify");
+    if let Some(name) = verify["secretName"].as_str() {
+        warn_if_elsewhere(spec, &repository, name);
+    }
     spec.absorb(repository);
-    Ok(json!({"name": "app", "chart": chart, "interval": interval}))
+    Ok(json!({"name": "app", "chart": chart, "verify": verify, "interval": interval}))
 }
 
 fn values_from(spec: &mut Remainder, entry: &str) -> Value {

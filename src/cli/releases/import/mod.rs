@@ -1,6 +1,7 @@
 //! `trel import`: turns another tool's resources into releases.
 
 mod flux;
+mod flux_verify;
 mod helm;
 mod kapp;
 mod remainder;
