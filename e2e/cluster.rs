@@ -50,6 +50,7 @@ mod tests {
     mod sets;
     mod shards;
     mod sharing;
+    mod signatures;
     mod sops;
     mod sources;
     mod state;

@@ -11,6 +11,8 @@ pub mod registry;
 mod releases;
 pub mod replica;
 pub mod sets;
+pub mod signing;
+pub mod sigstore;
 pub mod tools;
 pub mod trial;
 pub mod web;
