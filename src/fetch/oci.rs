@@ -94,7 +94,7 @@ impl Manifest {
         let is_packed =
             layer.media_type.ends_with("gzip") || layer.annotations.contains_key("io.deis.oras.content.unpack");
         let is_tarball = |name: &String| [".tar", ".tar.gz", ".tgz"].iter().any(|ending| name.ends_with(ending));
-        layer.annotations.get(TITLE).filter(|name| !is_packed && !(self.layers.len() == 1 && is_tarball(name)))
+        layer.annotations.get(TITLE).filter(|name| !(is_packed || (self.layers.len() == 1 && is_tarball(name))))
     }
 }
 
