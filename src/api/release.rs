@@ -63,7 +63,8 @@ pub struct TemplateReleaseSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub values: Option<Values>,
 
-    /// Decrypts the files and values that were encrypted with SOPS, with the age identities in this Secret.
+    /// Decrypts the files and values that were encrypted with SOPS, with the keys in this Secret: age identities,
+    /// OpenPGP keys, or credentials for Vault, AWS KMS, GCP KMS or Azure Key Vault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decryption: Option<SecretRef>,
 

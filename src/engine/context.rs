@@ -10,11 +10,12 @@ use super::input::Input;
 use super::keyring::Keyring;
 use super::policy::Scripts;
 use super::secrets::Secrets;
+use super::sops::{self, Decrypting};
 use super::spec::{Checksums, PolicyFile};
 use crate::files::{self, Host, Withheld};
 use crate::k8s::ObjectId;
 use crate::kustomize;
-use crate::yaml::{Diagnostic, Node, Origin, Result};
+use crate::yaml::{Diagnostic, Document, Node, Origin, Result};
 use crate::ytt::{self, Kind};
 
 const RELEASE_MODULE: &str = "@trel:release";
@@ -22,6 +23,7 @@ const RELEASE_MODULE: &str = "@trel:release";
 pub struct Context<'a> {
     pub input: &'a Input,
     pub host: &'a dyn Host,
+    decrypting: &'a Decrypting<'a>,
     pub cluster: &'a dyn Cluster,
     pub keys: &'a dyn Keyring,
     pub warnings: RefCell<Vec<Diagnostic>>,
@@ -56,10 +58,11 @@ pub struct Charts {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(input: &'a Input, host: &'a dyn Host, cluster: &'a dyn Cluster, keys: &'a dyn Keyring) -> Self {
+    pub fn new(input: &'a Input, host: &'a Decrypting<'a>, cluster: &'a dyn Cluster, keys: &'a dyn Keyring) -> Self {
         Self {
             input,
             host,
+            decrypting: host,
             cluster,
             keys,
             warnings: RefCell::default(),
@@ -74,6 +77,15 @@ impl<'a> Context<'a> {
 
     pub fn warn(&self, warnings: impl IntoIterator<Item = Diagnostic>) {
         self.warnings.borrow_mut().extend(warnings);
+    }
+
+    /// Decrypts the SOPS files that are entries of Secrets.
+    pub fn open_entries(&self, documents: &mut [Document]) -> Result<()> {
+        // Whoever owns the target namespace writes its annotations.
+        let is_steered = self.namespace.get().is_some();
+        let layers: Vec<_> = self.input.layers().collect();
+        self.warn(sops::open_entries(documents, self.decrypting, &layers, is_steered)?);
+        Ok(())
     }
 
     pub fn checksums(&self) -> Checksums {

@@ -30,7 +30,7 @@ pub struct Input {
     /// Those that the operator's admin set for all releases.
     pub admin_policies: Policies,
     pub key: Key,
-    /// Text with age identities among its lines. With it, SOPS files are decrypted.
+    /// Text with age identities among its lines. With it, even if it is empty, SOPS files are decrypted.
     pub age_keys: Option<String>,
     pub history: History,
 }

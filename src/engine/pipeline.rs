@@ -168,6 +168,7 @@ fn in_context<T>(
 ) -> Result<(T, Secrets)> {
     let host = sops::Decrypting::new(host, input.age_keys.is_some().then_some(keys));
     let input = input.open(&host)?;
+    host.check_not_waiting()?;
     let context = Context::new(&input, &host, cluster, keys);
     let mut result = Workloads::new(&context.checksums().workloads).and_then(|workloads| work(&context, &workloads));
 
@@ -175,6 +176,7 @@ fn in_context<T>(
     secrets = Secrets::union(&[secrets, context.looked_up.take()]);
     secrets.extend(context.generated.take());
     input.collect_secrets(&host, &mut secrets);
+    host.check_not_waiting()?;
     if let Err(error) = &mut result {
         secrets.scrub(std::slice::from_mut(error));
     }
@@ -238,6 +240,7 @@ fn build_once<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<Bui
     let mut documents = std::mem::take(&mut linker.documents);
     hooks::name_generated(&mut documents, pipeline.argo_hooks);
     collapse_definitions(&mut documents);
+    context.open_entries(&mut documents)?;
     let identities: Vec<_> = documents.iter().map(|document| document.identity).collect();
     let objects = object::identify(
         documents,

@@ -38,12 +38,15 @@ struct Shared {
     versions: Tally,
     #[cfg(feature = "operator")]
     threads: crate::sync::Shares,
-    /// Those of GitHub Apps.
+    /// Those of GitHub Apps and of key services.
     #[cfg(feature = "operator")]
     tokens: Expiring<String>,
     /// The versions whose signature was good, each with what its pin carries.
     #[cfg(feature = "operator")]
     verified: Expiring<Option<Arc<str>>>,
+    /// Those of SOPS files.
+    #[cfg(feature = "operator")]
+    data_keys: Expiring<Vec<u8>>,
 }
 
 /// How often a cache missed, and how often it hit.
@@ -70,6 +73,8 @@ impl Fetcher {
             tokens: Expiring::default(),
             #[cfg(feature = "operator")]
             verified: Expiring::default(),
+            #[cfg(feature = "operator")]
+            data_keys: Expiring::default(),
         };
         Self { guard: None, shared: shared.into(), since: None, oldest_answer: Arc::default() }
     }
@@ -109,6 +114,11 @@ impl Fetcher {
 
     pub(super) fn requires_signatures(&self) -> bool {
         self.guard.as_ref().is_some_and(|guard| guard.require_signatures)
+    }
+
+    #[cfg(feature = "operator")]
+    pub(super) fn data_keys(&self) -> &Expiring<Vec<u8>> {
+        &self.shared.data_keys
     }
 
     pub(super) fn is_personal(&self) -> bool {

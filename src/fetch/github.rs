@@ -2,21 +2,15 @@
 
 use std::time::Duration;
 
-use aws_lc_rs::rand::SystemRandom;
-use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use http::{Method, StatusCode};
 use k8s_openapi::jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
-use super::Fetcher;
 use super::address::Address;
 use super::credentials::Credentials;
 use super::web::{Reply, Web};
+use super::{Fetcher, jwt};
 use crate::sandbox::Size;
 use crate::yaml::{Diagnostic, Result};
 
@@ -80,17 +74,7 @@ fn json_of(reply: Reply) -> Result<Value> {
 
 /// GitHub takes a JWT that lives for ten minutes at most, and advises dating it back against a clock that is off.
 fn sign(app: &str, pem: &str) -> Result<String> {
-    let key = match PrivateKeyDer::from_pem_slice(pem.as_bytes()) {
-        Ok(PrivateKeyDer::Pkcs1(key)) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok(),
-        Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok(),
-        _ => None,
-    };
-    let invalid = || Diagnostic::error("its githubAppPrivateKey is not an RSA key in PEM");
-    let key = key.ok_or_else(invalid)?;
     let now = Timestamp::now().as_second();
-    let parts = [json!({"alg": "RS256", "typ": "JWT"}), json!({"iat": now - 60, "exp": now + 480, "iss": app})];
-    let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-    let mut signature = vec![0; key.public_modulus_len()];
-    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature).map_err(|_| invalid())?;
-    Ok(format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
+    let token = jwt::sign(json!({}), &json!({"iat": now - 60, "exp": now + 480, "iss": app}), pem);
+    token.ok_or_else(|| Diagnostic::error("its githubAppPrivateKey is not an RSA key in PEM"))
 }

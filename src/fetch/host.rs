@@ -6,6 +6,8 @@ use std::sync::Mutex;
 use super::base::{Logins, RemoteBase, Wanted};
 use super::folder::{Base, Tree};
 use super::footprint::{Answer, Footprint, Question, Verb};
+#[cfg(feature = "operator")]
+use super::keys::{Keys, Requests};
 use super::vouched::Vouched;
 use super::{Fetcher, Folder, LARGEST_FILE, helm};
 use crate::files::{self, Chart, Dependency, Entry, Files, Host};
@@ -34,6 +36,8 @@ pub struct Fetching<F> {
     checkouts: Mutex<Folder>,
     /// What the operator has yet to fetch.
     wanted: Mutex<Vec<Wanted>>,
+    #[cfg(feature = "operator")]
+    keys: Requests,
     /// What has been asked since [`Self::record`].
     footprint: Mutex<Option<Footprint>>,
 }
@@ -51,12 +55,19 @@ impl<F: Files> Fetching<F> {
             bases: Mutex::default(),
             checkouts: Mutex::default(),
             wanted: Mutex::default(),
+            #[cfg(feature = "operator")]
+            keys: Requests::default(),
             footprint: Mutex::default(),
         }
     }
 
     pub(super) fn with_logins(self, logins: Logins) -> Self {
         Self { logins, ..self }
+    }
+
+    #[cfg(feature = "operator")]
+    pub fn with_keys(self, keys: Keys) -> Self {
+        Self { keys: Requests::new(keys), ..self }
     }
 
     /// Those that were fetched so far, by address, since their order counts in stored digests.
@@ -82,7 +93,8 @@ impl<F: Files> Fetching<F> {
     {
         let this = self.clone();
         let all = std::mem::take(&mut *locked(&self.wanted));
-        let fetch = move |_: &Fetcher| {
+        let fetch = move |fetcher: &Fetcher| {
+            this.keys.answer_pending(fetcher)?;
             for wanted in all {
                 this.fetch_base(&wanted).map_err(|error| match &wanted {
                     Wanted::Git { .. } => error.context("remote base"),
@@ -153,8 +165,16 @@ impl<F: Files> Fetching<F> {
         locked(&self.bases).iter().find(|(_, base)| base.wanted() == *wanted).map(|(folder, _)| folder.clone())
     }
 
-    pub fn wants_base(&self) -> bool {
-        !locked(&self.wanted).is_empty()
+    /// Whether the last render lacked something that [`Self::fetch_wanted`] gets.
+    #[cfg(feature = "operator")]
+    pub fn wants_more(&self) -> bool {
+        !locked(&self.wanted).is_empty() || self.keys.has_pending()
+    }
+
+    /// Whether a render was refused a key by a service, which may give it the next time.
+    #[cfg(feature = "operator")]
+    pub fn has_key_service_failed(&self) -> bool {
+        self.keys.has_service_failed()
     }
 
     /// The folder that holds it. Only the command line waits here for the server.
@@ -255,6 +275,11 @@ impl<F: Files> Host for Fetching<F> {
 
     fn dependency(&self, dependency: &Dependency) -> Result<String> {
         self.require(Wanted::Chart(dependency.clone()))
+    }
+
+    #[cfg(feature = "operator")]
+    fn unwrap_keys(&self, request: &files::KeyRequest) -> Result<files::Unwrapped> {
+        self.keys.ask(&self.fetcher, request)
     }
 
     fn download(&self, url: &str) -> Result<Vec<u8>> {

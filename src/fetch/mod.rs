@@ -28,6 +28,10 @@ mod guard;
 mod helm;
 mod helmignore;
 mod host;
+#[cfg(feature = "operator")]
+mod jwt;
+#[cfg(feature = "operator")]
+mod keys;
 mod lookups;
 #[cfg(feature = "operator")]
 mod objects;
@@ -68,9 +72,9 @@ pub use {
     credentials::Credentials,
     footprint::{Footprint, Question},
     guard::Guard,
+    keys::Keys,
     lookups::Pin,
     objects::{FLUX_GROUP, Objects, config_map_data},
-    personal::age_keys,
     providers::{Account, ProviderOptions, Providers},
     release::{Error, Pins, Resolved, Versions, resolve, resolve_pinned},
     set::{Tenant, resolve_member},

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::address::Address;
 use super::credentials::Credentials;
+use super::keys::Keys;
 use super::lookups::Pin;
 use super::oci::is_digest;
 use crate::api::{FluxSource, KeyRef, Source, ValuesFrom};
@@ -86,16 +87,13 @@ impl<O: Objects> Reader<'_, O> {
         Credentials::new(&data).map_err(|error| error.context(format_args!("Secret {}/{name}", self.namespace)))
     }
 
-    /// The age identities in all of a Secret's keys, one to a line.
-    pub async fn age_keys(&self, name: &str) -> Result<String> {
-        let keys = match self.keys(name).await? {
-            Some(data) => data.values().map(|bytes| String::from_utf8_lossy(bytes)).collect::<Vec<_>>().join("\n"),
-            None => super::age_keys().unwrap_or_default(),
-        };
-        if keys.contains("AGE-SECRET-KEY-") {
+    pub async fn sops_keys(&self, name: &str) -> Result<Keys> {
+        let keys = self.keys(name).await?.map_or_else(Keys::personal, Keys::new);
+        if !keys.is_empty() {
             return Ok(keys);
         }
-        let error = Diagnostic::error(format!("Secret {}/{name} holds no age identity", self.namespace));
+        let error = format!("Secret {}/{name} holds no age identity, and no other key for SOPS", self.namespace);
+        let error = Diagnostic::error(error);
         Err(if self.is_personal { error.help("add it to the release's file, or set SOPS_AGE_KEY_FILE") } else { error })
     }
 

@@ -12,7 +12,7 @@ use super::credentials::{Credentials, DOCKER_CONFIG, Login, basic, registry_name
 use super::{LARGEST_FILE, MAX_SOURCE_SIZE, TIME_LIMIT};
 use crate::sandbox::{Profile, Tool};
 
-fn folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+pub fn folder(variable: &str, in_home: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(in_home)))
 }
 
@@ -43,13 +43,4 @@ pub fn registry_login(repository: &Address) -> Option<Login> {
     };
     let stored = Credentials::new(&BTreeMap::from([(DOCKER_CONFIG.to_owned(), bytes)])).ok()?;
     helped().or_else(|| stored.registry_login(repository))
-}
-
-/// The age identities that `sops` would use, one to a line.
-pub fn age_keys() -> Option<String> {
-    let usual = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
-    let default = folder("XDG_CONFIG_HOME", usual).map(|folder| folder.join("sops/age/keys.txt"));
-    let files = env::var_os("SOPS_AGE_KEY_FILE").map(PathBuf::from).into_iter().chain(default);
-    let keys: Vec<_> = files.filter_map(|path| fs::read_to_string(path).ok()).chain(env::var("SOPS_AGE_KEY")).collect();
-    (!keys.is_empty()).then(|| keys.join("\n"))
 }

@@ -12,7 +12,7 @@ use super::objects::{Objects, Reader};
 use super::remote::{Kind, Remote};
 use super::verify::{self, Failure, Trust};
 use super::vouched::Vouched;
-use super::{Fetcher, Fetching, Folder, Footprint, RemoteBase};
+use super::{Fetcher, Fetching, Folder, Footprint, Keys, RemoteBase};
 use crate::api::{Source, SourceStatus, TemplateRelease, ValuesFrom, Verify};
 use crate::engine::spec::{AnyMap, Checksums, Pipeline, References};
 use crate::engine::{self, Digest, Fields, Input, Key};
@@ -54,6 +54,8 @@ pub struct Resolved {
     pub pins: Pins,
     /// Whether a Secret's content is among the files or the values.
     pub is_sensitive: bool,
+    /// Those that open its SOPS files.
+    keys: Keys,
     /// The files of each source that are at hand, and where the others are. In the order of `input.sources`.
     places: Vec<(Tree, Option<Remote>)>,
     /// In that order too, a digest of the files at hand and the revision of the others.
@@ -101,9 +103,11 @@ pub async fn resolve_pinned(
         age_keys: None,
         history: Default::default(),
     };
+    let mut keys = Keys::default();
     if let Some(decryption) = &spec.decryption {
-        let keys = reading.reader.age_keys(&decryption.secret_name).await;
-        input.age_keys = reading.keep(keys.map_err(|error| error.context("spec.decryption")));
+        let read = reading.reader.sops_keys(&decryption.secret_name).await;
+        keys = reading.keep(read.map_err(|error| error.context("spec.decryption"))).unwrap_or_default();
+        input.age_keys = Some(keys.age_identities());
     }
     let mut places = Vec::new();
     let mut trusts = Vec::new();
@@ -155,11 +159,11 @@ pub async fn resolve_pinned(
         let digest = key.digest(tree.in_memory.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]));
         contents.push((digest, pins.get(name).map(Pin::revision)));
     }
-    let encoded = postcard::to_stdvec(&(&input, &contents));
+    let encoded = postcard::to_stdvec(&(&input, &contents, keys.fingerprint()));
     let encoded =
         encoded.map_err(|error| Error::Source(Diagnostic::error(format!("cannot hash the inputs: {error}"))))?;
     let is_sensitive = input.layers().any(|layer| layer.is_secret) || input.sources.iter().any(|one| one.is_secret);
-    Ok(Resolved { digest: key.digest([encoded]), input, pins, is_sensitive, places, contents })
+    Ok(Resolved { digest: key.digest([encoded]), input, pins, is_sensitive, keys, places, contents })
 }
 
 async fn verified(
@@ -275,7 +279,7 @@ impl Resolved {
 
     /// Changes when anything but the files does. Like `digest`, it can differ between versions of trel.
     pub fn settings_digest(&self) -> Digest {
-        self.input.key.digest([postcard::to_stdvec(&self.input).unwrap_or_default()])
+        self.input.key.digest([postcard::to_stdvec(&(&self.input, self.keys.fingerprint())).unwrap_or_default()])
     }
 
     /// A digest of all that a render read: its values, the spec fields that shape it, its files and what it learned of
@@ -324,7 +328,7 @@ impl Resolved {
             };
             folder.insert(name, Tree { base, ..tree.clone() })?;
         }
-        let mut files = Fetching::new(folder, fetcher, limits).with_logins(self.logins());
+        let mut files = Fetching::new(folder, fetcher, limits).with_logins(self.logins()).with_keys(self.keys.clone());
         files.vouched = fetcher.requires_signatures().then(|| Vouched::new(self.files_at_hand()));
         Ok(files)
     }

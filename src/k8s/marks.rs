@@ -47,6 +47,12 @@ const MARKS: &[(&str, Match, Wish)] = &[
     ("config.kubernetes.io/local-config", Present, Ignore),
 ];
 
+/// Whether an object with these annotations is applied with its SOPS ciphertext, for a program that decrypts it.
+pub fn keeps_ciphertext<'a>(annotation: impl Fn(&str) -> Option<&'a str>) -> bool {
+    let marks = ["trel.dev/decrypt", "kustomize.toolkit.fluxcd.io/decrypt"];
+    marks.into_iter().filter_map(annotation).any(|value| value.eq_ignore_ascii_case("disabled"))
+}
+
 const RECREATE: &str = "trel.dev/recreate: allow has an object created again when it cannot be changed";
 const WAVES: &str = "trel.dev/wave orders objects";
 const DRIFT: &str = "spec.drift.ignore leaves fields to others";

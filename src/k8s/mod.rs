@@ -17,7 +17,7 @@ pub use hook::{
     ARGO_DELETE_POLICY, ARGO_HOOK, ARGO_WAVE, HELM_HOOK, Hook, HookEvent, NAME_PLACEHOLDER, Occasion, Phase,
     parse_weight, runs_to_an_end,
 };
-pub use marks::{Wish, find_mark, mark_names, unhonoured};
+pub use marks::{Wish, find_mark, keeps_ciphertext, mark_names, unhonoured};
 pub use pods::{POD_REFERENCES, PodReference, Reads, WORKLOADS, Workload, rolls_out};
 pub use quantity::Quantity;
 pub use scope::Scope;

@@ -33,6 +33,14 @@ impl<'a> Build<'a> {
     }
 
     pub fn bytes(&self, place: &Place, path: &str) -> Result<Vec<u8>> {
+        self.bytes_by(place, path, |path| self.host.read(path))
+    }
+
+    pub fn undecrypted_bytes(&self, place: &Place, path: &str) -> Result<Vec<u8>> {
+        self.bytes_by(place, path, |path| self.host.read_undecrypted(path))
+    }
+
+    fn bytes_by(&self, place: &Place, path: &str, read: impl FnOnce(&str) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         if remote::is_web_file(path) {
             return self.host.download(path);
         }
@@ -40,7 +48,7 @@ impl<'a> Build<'a> {
         match place.locate(path, self.host)? {
             None => Err(fail("does not exist")),
             Some(entry) if entry.is_folder => Err(fail("is a folder, where a file is needed")),
-            Some(entry) => self.check_reach(place, path, &entry).and_then(|()| self.host.read(&entry.path)),
+            Some(entry) => self.check_reach(place, path, &entry).and_then(|()| read(&entry.path)),
         }
     }
 

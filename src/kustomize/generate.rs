@@ -11,8 +11,8 @@ use super::fields::Fields;
 use super::place::Place;
 use super::resource::{Resource, Resources};
 use super::spelling;
-use crate::files;
 use crate::yaml::{Diagnostic, Document, Json, Node, Origin, Result, Value};
+use crate::{files, k8s};
 
 /// Base64 is broken into lines of this length, which the hash covers.
 const BASE64_LINE: usize = 70;
@@ -63,7 +63,11 @@ impl Build<'_> {
             root.entry("data", origin).make_map();
         }
 
-        for (key, bytes, from) in self.data(entry, place)? {
+        let annotations = [entry.get("options"), shared].into_iter().flatten().map(|it| it.pairs("annotations"));
+        let annotations: Vec<_> = annotations.flatten().flatten().collect();
+        let keeps_ciphertext =
+            k8s::keeps_ciphertext(|name| annotations.iter().find(|(key, _)| key == name)?.1.as_str());
+        for (key, bytes, from) in self.data(entry, place, keeps_ciphertext)? {
             if ["data", "binaryData"].iter().any(|field| root.at(&[field, &key]).is_some()) {
                 return Err(Diagnostic::error(format!("the key `{key}` is given twice")).at(&from));
             }
@@ -92,7 +96,12 @@ impl Build<'_> {
     }
 
     /// Each key with its content. Errors quote no content, since it may be secret.
-    fn data(&self, entry: Fields<'_>, place: &Place) -> Result<Vec<(SmolStr, Vec<u8>, Origin)>> {
+    fn data(
+        &self,
+        entry: Fields<'_>,
+        place: &Place,
+        keeps_ciphertext: bool,
+    ) -> Result<Vec<(SmolStr, Vec<u8>, Origin)>> {
         let mut data = Vec::new();
         for path in entry.list("envs")?.into_iter().chain(entry.get("env")) {
             let file = std::sync::Arc::new(self.read(place, path)?.with_secret(true));
@@ -119,7 +128,8 @@ impl Build<'_> {
             if key.is_empty() || path.is_empty() || path.contains('=') {
                 return Err(source.error("a file must be given as path or as key=path"));
             }
-            let bytes = self.bytes(place, path).map_err(|error| error.at(source.origin()))?;
+            let bytes = if keeps_ciphertext { self.undecrypted_bytes(place, path) } else { self.bytes(place, path) };
+            let bytes = bytes.map_err(|error| error.at(source.origin()))?;
             data.push((key.into(), bytes, source.origin().clone()));
         }
         Ok(data)

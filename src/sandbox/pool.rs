@@ -95,6 +95,7 @@ impl Pool {
                 send(socket, &keys.entropy(&source, &parameter, &pattern, position))
             }
             Message::DataKey(sealed) => send(socket, &keys.data_key(&sealed)),
+            Message::UnwrapKeys(request) => send(socket, &host.unwrap_keys(&request)),
             Message::Running(_) | Message::Done { .. } => Ok(()),
         })
     }
@@ -191,7 +192,8 @@ impl Worker {
                 Message::Done { is_fat } => return Ok((receive(&self.socket, limits.output.0)?, is_fat)),
                 Message::Running(file) => (*running, left) = (file, left.saturating_sub(asked.elapsed())),
                 question => {
-                    let is_fetch = matches!(question, Message::Checkout { .. } | Message::Dependency(_));
+                    let is_fetch =
+                        matches!(question, Message::Checkout { .. } | Message::Dependency(_) | Message::UnwrapKeys(_));
                     let received = Instant::now();
                     answer(question, &self.socket)?;
                     left = left.saturating_sub(if is_fetch { received - asked } else { asked.elapsed() });

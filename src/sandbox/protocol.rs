@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{CelRule, HealthCode, Input, Policies, Subject};
-use crate::files::{Chart, Dependency, Lookup, Target};
+use crate::files::{Chart, Dependency, KeyRequest, Lookup, Target};
 use crate::k8s::ObjectId;
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +64,7 @@ pub enum Message {
         position: usize,
     },
     DataKey(String),
+    UnwrapKeys(KeyRequest),
     /// The file whose code runs now. It is no question.
     Running(String),
     /// The job's result comes next.

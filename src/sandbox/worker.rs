@@ -14,7 +14,7 @@ use super::family::status_bytes;
 use super::protocol::{Job, Message, receive, send};
 use super::{Size, child};
 use crate::engine::{self, Capabilities, Cluster, Found, HelmRecord, Keyring, Namespace};
-use crate::files::{Answer, Chart, Dependency, Entry, Files, Host, Installed, Lookup, Target};
+use crate::files::{Answer, Chart, Dependency, Entry, Files, Host, Installed, KeyRequest, Lookup, Target, Unwrapped};
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Result};
 
@@ -108,6 +108,10 @@ impl Host for Parent {
 
     fn dependency(&self, dependency: &Dependency) -> Result<String> {
         self.ask(Message::Dependency(dependency.clone()))
+    }
+
+    fn unwrap_keys(&self, request: &KeyRequest) -> Result<Unwrapped> {
+        self.ask(Message::UnwrapKeys(request.clone()))
     }
 
     fn download(&self, url: &str) -> Result<Vec<u8>> {

@@ -26,6 +26,6 @@ pub use json::Json;
 pub use node::{Map, Mark, Node, Value};
 pub use origin::{Origin, SourceFile};
 pub use path::{Path, Segment};
-pub use reader::{read, read_one, read_with};
+pub use reader::{read, read_one, read_unmerged, read_with};
 pub use scalar::{Flavor, format_float, resolve};
 pub use writer::{Writer, write_documents};

@@ -11,7 +11,17 @@ pub fn read(file: &Arc<SourceFile>) -> Result<Vec<Node>> {
 }
 
 pub fn read_with(file: &Arc<SourceFile>, flavor: Flavor) -> Result<Vec<Node>> {
-    let mut documents = Documents::new(file, flavor, false);
+    read_all(Documents::new(file, flavor, false), flavor)
+}
+
+/// As kustomize reads them, but with `<<` as a key like any other.
+pub fn read_unmerged(file: &Arc<SourceFile>) -> Result<Vec<Node>> {
+    let mut documents = Documents::new(file, Flavor::Kustomize, false);
+    documents.merges = false;
+    read_all(documents, Flavor::Kustomize)
+}
+
+fn read_all(mut documents: Documents<'_>, flavor: Flavor) -> Result<Vec<Node>> {
     let mut nodes = Vec::new();
     while let Some(document) = documents.next_document()? {
         nodes.push(document.item.to_node(flavor)?);

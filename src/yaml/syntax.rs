@@ -103,6 +103,8 @@ pub struct Documents<'a> {
     anchored_nodes: usize,
     /// The greatest depth reached inside the node being read.
     deepest: usize,
+    /// Whether `<<` brings in entries, or is a key like any other.
+    pub merges: bool,
     /// The comments so far, if asked for. They are not always in order.
     pub comments: Vec<Comment>,
 }
@@ -126,6 +128,7 @@ impl<'a> Documents<'a> {
             aliased_bytes: 0,
             anchored_nodes: 0,
             deepest: 0,
+            merges: true,
             comments: Vec::new(),
         }
     }
@@ -269,7 +272,7 @@ impl<'a> Documents<'a> {
                 return Ok(entries);
             }
             let origin = self.origin(span.start);
-            let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let is_merge = self.merges && matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let key = match self.form(event, span, depth)? {
                 Form::Value(key) if key.is_scalar() => key,
                 _ => return Err(with_brace_hint(Diagnostic::error("a map key must be a scalar"), &origin)),

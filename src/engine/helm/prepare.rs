@@ -147,6 +147,10 @@ impl Host for Preparing<'_> {
         self.host.dependency(dependency)
     }
 
+    fn unwrap_keys(&self, request: &crate::files::KeyRequest) -> Result<crate::files::Unwrapped> {
+        self.host.unwrap_keys(request)
+    }
+
     fn download(&self, url: &str) -> Result<Vec<u8>> {
         self.host.download(url)
     }

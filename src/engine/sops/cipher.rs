@@ -1,4 +1,6 @@
-//! A SOPS file's data key, which age guards, and the values that are encrypted with it.
+//! The values that are encrypted with a SOPS file's data key.
+
+use std::sync::LazyLock;
 
 use aes_gcm::aead::consts::U32;
 use aes_gcm::aead::{Aead, KeyInit, Payload};
@@ -6,34 +8,23 @@ use aes_gcm::aes::Aes256;
 use aes_gcm::{AesGcm, Nonce};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-
-use crate::engine::keyring::Keyring;
-use crate::yaml::{Diagnostic, Node, Result};
+use regex::bytes::Regex;
 
 pub const PREFIX: &str = "ENC[AES256_GCM,";
+
+/// Whether a whole encrypted value is among the bytes, and not just a mention of one.
+pub fn has_ciphertext(bytes: &[u8]) -> bool {
+    const PATTERN: &str = r"(?-u)ENC\[AES256_GCM,data:[\w+/=]+,iv:[\w+/]{43}=,tag:[\w+/]{22}==,type:[a-z]+\]";
+    static VALUE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(PATTERN).ok());
+    memchr::memmem::find(bytes, PREFIX.as_bytes()).is_some() && VALUE.as_ref().is_some_and(|it| it.is_match(bytes))
+}
 
 /// SOPS uses nonces of 32 bytes.
 pub struct Cipher(AesGcm<Aes256, U32>);
 
 impl Cipher {
-    /// `metadata` is the file's `sops` field.
-    pub fn unlock(metadata: &Node, keys: &dyn Keyring) -> Result<Self> {
-        let group = match metadata.get("key_groups").map(|groups| groups.items()).unwrap_or_default() {
-            [] => metadata,
-            [only] => only,
-            _ => return Err(Diagnostic::error("its key is split among several key groups, which trel cannot join")),
-        };
-        let entries = group.get("age").map(|entries| entries.items()).unwrap_or_default();
-        if entries.is_empty() {
-            return Err(Diagnostic::error("it has no age recipient").help("add one, and run `sops updatekeys`"));
-        }
-        for sealed in entries.iter().filter_map(|entry| entry.str_at(&["enc"])) {
-            if let Some(cipher) = keys.data_key(sealed)?.and_then(|key| KeyInit::new_from_slice(&key).ok()) {
-                return Ok(Self(cipher));
-            }
-        }
-        let recipients: Vec<_> = entries.iter().filter_map(|entry| entry.str_at(&["recipient"])).collect();
-        Err(Diagnostic::error(format!("no age key opens it; it is encrypted for {}", recipients.join(", "))))
+    pub fn new(key: &[u8]) -> Option<Self> {
+        KeyInit::new_from_slice(key).ok().map(Self)
     }
 
     /// The plain bytes and their type. `None` unless the value was encrypted with this key and for this place.

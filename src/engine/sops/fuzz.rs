@@ -11,8 +11,10 @@ use base64::prelude::BASE64_STANDARD;
 use regex::bytes::{Captures, Regex};
 
 use super::cipher::PREFIX;
-use super::file;
+use super::data_key::{Unlocked, unlock};
+use super::file::Sealed;
 use crate::engine::{Keyring, Secrets};
+use crate::files::Unwrapped;
 use crate::yaml::Result;
 use crate::yaml::fuzz::can_be_shown;
 
@@ -36,11 +38,14 @@ impl Keyring for OpensAll {
 pub fn sops(bytes: &[u8]) {
     static PLAIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)<([^|<>]*)\|([a-z]*)\|([^<>]*)>").unwrap());
     let bytes = PLAIN.replace_all(bytes, seal);
-    if !file::is_encrypted(&bytes) {
-        return;
-    }
     let mut revealed = Secrets::default();
-    if let Err(mut error) = file::decrypt("in", &bytes, &OpensAll, &mut revealed) {
+    let mut decrypt = || -> Result<()> {
+        let Some(sealed) = Sealed::read("in", &bytes)? else { return Ok(()) };
+        let others = |_: &_| Ok(Unwrapped::Shares(vec![KEY.to_vec()]));
+        let Unlocked::Open(cipher) = unlock(&sealed.metadata, &OpensAll, others)? else { return Ok(()) };
+        sealed.decrypt("in", None, &cipher, &mut revealed).map(drop)
+    };
+    if let Err(mut error) = decrypt() {
         revealed.scrub(std::slice::from_mut(&mut error));
         can_be_shown(&error);
     }

@@ -1,18 +1,17 @@
-//! A host that hands out plain text, and the check that no ciphertext is left in the result.
+//! A host that hands out plain text.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 
-use super::cipher::PREFIX;
-use super::file;
+use super::data_key::{self, Unlocked};
+use super::file::{self, Format, Sealed};
 use crate::engine::keyring::Keyring;
 use crate::engine::secrets::Secrets;
 use crate::engine::source::Source;
 use crate::engine::values::Values;
-use crate::files::{self, Chart, Dependency, Entry, Files, Host};
-use crate::yaml::{Diagnostic, Node, Origin, Result, Value};
-
-/// [`PREFIX`] in base64, as it is in a Secret's `data`.
-const ENCODED_PREFIX: &str = "RU5DW0FFUzI1Nl9HQ00s";
+use crate::files::{self, Chart, ChartLocation, Dependency, Entry, Files, Host};
+use crate::k8s;
+use crate::yaml::{Diagnostic, Node, Origin, Result};
 
 pub struct Decrypting<'a> {
     host: &'a dyn Host,
@@ -20,11 +19,69 @@ pub struct Decrypting<'a> {
     keys: Option<&'a dyn Keyring>,
     /// What has been decrypted.
     pub revealed: RefCell<Secrets>,
+    is_waiting: Cell<bool>,
+    has_looked_up: Cell<bool>,
+    /// The paths that were read.
+    files: RefCell<BTreeSet<String>>,
+    /// The folders that helm has read.
+    charts: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> Decrypting<'a> {
     pub fn new(host: &'a dyn Host, keys: Option<&'a dyn Keyring>) -> Self {
-        Self { host, keys, revealed: RefCell::default() }
+        Self {
+            host,
+            keys,
+            revealed: RefCell::default(),
+            is_waiting: Cell::default(),
+            has_looked_up: Cell::default(),
+            files: RefCell::default(),
+            charts: RefCell::default(),
+        }
+    }
+
+    /// `None` if the file stays encrypted. While its key is pending, the render goes on with the ciphertext: that finds
+    /// the other files too, so that all their keys are asked for at once. [`Self::check_not_waiting`] then fails it.
+    pub(super) fn open(&self, sealed: Sealed, name: &str, wanted: Option<Format>) -> Result<Option<Vec<u8>>> {
+        let Some(keys) = self.keys else { return Ok(None) };
+        let open = || match data_key::unlock(&sealed.metadata, keys, |request| self.host.unwrap_keys(request))? {
+            Unlocked::Open(cipher) => sealed.decrypt(name, wanted, &cipher, &mut self.revealed.borrow_mut()).map(Some),
+            Unlocked::Pending => {
+                self.is_waiting.set(true);
+                Ok(None)
+            }
+            Unlocked::Unasked => Ok(None),
+        };
+        open().map_err(|error: Diagnostic| error.context("cannot decrypt the SOPS file").at(&Origin::named(name)))
+    }
+
+    pub(super) fn is_waiting(&self) -> bool {
+        self.is_waiting.get()
+    }
+
+    pub fn check_not_waiting(&self) -> Result<()> {
+        if self.is_waiting() { Err(Diagnostic::error("the key of a SOPS file is not unwrapped yet")) } else { Ok(()) }
+    }
+
+    /// Whether a chart has read from the cluster.
+    pub(super) fn has_looked_up(&self) -> bool {
+        self.has_looked_up.get()
+    }
+
+    /// The content of each file that the render or helm has read.
+    pub(super) fn own_files(&self) -> impl Iterator<Item = Vec<u8>> {
+        let mut of_charts = Vec::new();
+        for folder in self.charts.borrow().iter() {
+            of_charts.extend(self.host.walk_chart(folder).into_iter().flatten().map(|path| files::join(folder, &path)));
+        }
+        let read = self.files.borrow().clone().into_iter().filter_map(|path| self.read(&path).ok());
+        read.chain(of_charts.into_iter().filter_map(|path| self.host.read(&path).ok()))
+    }
+
+    fn note(&self, chart: &Chart) {
+        if let ChartLocation::Folder(folder) = &chart.location {
+            self.charts.borrow_mut().insert(folder.clone());
+        }
     }
 
     /// Reads the layer if it is in a file, and decrypts it if it is encrypted.
@@ -47,36 +104,27 @@ impl<'a> Decrypting<'a> {
                 let error = Diagnostic::error("a namespace's override cannot be encrypted with SOPS");
                 return Err(error.at(&Origin::named(&layer.name)));
             }
-            let keys = self.keys.ok_or_else(|| still_encrypted("these values are", &Origin::named(&layer.name)))?;
-            layer.bytes = file::decrypt(&layer.name, &layer.bytes, keys, &mut self.revealed.borrow_mut())?;
+            let opened = Sealed::read(&layer.name, &layer.bytes)?.map(|sealed| self.open(sealed, &layer.name, None));
+            layer.bytes = match opened.transpose()?.flatten() {
+                Some(plain) => plain,
+                None if self.is_waiting() => return Ok(()),
+                None => return Err(still_encrypted("these values are", &Origin::named(&layer.name))),
+            };
             layer.is_secret = true;
         }
         Ok(())
     }
 }
 
-fn still_encrypted(what: &str, origin: &Origin) -> Diagnostic {
-    Diagnostic::error(format!("{what} encrypted with SOPS"))
-        .at(origin)
-        .help("name the age key in spec.decryption.secretName, and a chart's encrypted values in valuesFrom.file")
+pub fn still_encrypted(what: &str, origin: &Origin) -> Diagnostic {
+    Diagnostic::error(format!("{what} encrypted with SOPS")).at(origin).help(
+        "name the Secret with its key in spec.decryption.secretName, and a chart's encrypted values in valuesFrom.file",
+    )
 }
 
-/// Keeps ciphertext from being applied in the place of a password.
-pub fn check_decrypted(root: &Node) -> Result<()> {
-    fn find(node: &Node) -> Option<&Node> {
-        match &node.value {
-            Value::Str(text) => (text.starts_with(PREFIX) || text.starts_with(ENCODED_PREFIX)).then_some(node),
-            Value::Seq(items) => items.iter().find_map(find),
-            Value::Map(map) => map.values().find_map(find),
-            _ => None,
-        }
-    }
-    // Some operators take whole SOPS documents as their custom resources.
-    let is_custom = root.str_at(&["apiVersion"]).is_some_and(|version| version.contains('.'));
-    match find(root).filter(|_| !(is_custom && root.get("sops").is_some())) {
-        Some(node) => Err(still_encrypted("this value is still", node.origin.or(&root.origin))),
-        None => Ok(()),
-    }
+/// Whether the object is marked to be applied with its ciphertext.
+pub fn stays_encrypted(root: &Node) -> bool {
+    k8s::keeps_ciphertext(|name| root.str_at(&["metadata", "annotations", name]))
 }
 
 impl Files for Decrypting<'_> {
@@ -86,10 +134,20 @@ impl Files for Decrypting<'_> {
 
     fn read(&self, path: &str) -> Result<Vec<u8>> {
         let bytes = self.host.read(path)?;
-        match self.keys.filter(|_| file::is_encrypted(&bytes)) {
-            Some(keys) => file::decrypt(path, &bytes, keys, &mut self.revealed.borrow_mut()),
-            None => Ok(bytes),
+        self.files.borrow_mut().insert(path.to_owned());
+        if self.keys.is_none() {
+            return Ok(bytes);
         }
+        match Sealed::read(path, &bytes)? {
+            Some(sealed) if !sealed.documents.iter().all(stays_encrypted) || sealed.documents.is_empty() => {
+                Ok(self.open(sealed, path, None)?.unwrap_or(bytes))
+            }
+            _ => Ok(bytes),
+        }
+    }
+
+    fn read_undecrypted(&self, path: &str) -> Result<Vec<u8>> {
+        self.host.read(path)
     }
 
     fn walk(&self, folder: &str) -> Result<Vec<String>> {
@@ -115,11 +173,15 @@ impl Host for Decrypting<'_> {
     }
 
     fn template(&self, chart: &Chart) -> Result<Vec<u8>> {
+        self.note(chart);
         self.host.template(chart)
     }
 
     fn install(&self, chart: &Chart, target: &files::Target, answer: &files::Answer<'_>) -> Result<files::Installed> {
-        self.host.install(chart, target, answer)
+        self.note(chart);
+        let installed = self.host.install(chart, target, answer)?;
+        self.has_looked_up.set(self.has_looked_up() || !installed.lookups.is_empty());
+        Ok(installed)
     }
 
     fn running(&self, file: &str) {

@@ -131,7 +131,7 @@ impl Subject {
         self.files(attempt).await?.replay(&attempt.name.namespace, questions).await.map_err(NotReady::source)
     }
 
-    /// It fails only if the files cannot be had. `earlier` is what the first release stored and may be this render.
+    /// It fails only if the files or their keys cannot be had. `earlier` is what the first release stored and may be this render.
     pub async fn render(
         self,
         attempt: &Attempt,
@@ -156,8 +156,14 @@ impl Subject {
             let turn = attempt.tools.turns.take(namespace).await;
             let shared = work.clone();
             let rendering = attempt.tools.workers.run(namespace, move |pool| Ok(shared.run(pool, turn))).await;
-            if !work.files.wants_base() {
-                return rendering.map_err(NotReady::source);
+            if !work.files.wants_more() {
+                let rendering = rendering.map_err(NotReady::source)?;
+                return match &rendering.result {
+                    Err(cause) if work.files.has_key_service_failed() => {
+                        Err(NotReady { reason: Reason::SourceFailed, ..cause.clone() })
+                    }
+                    _ => Ok(rendering),
+                };
             }
             drop(rendering);
             work.files.check_wanted().map_err(|error| NotReady::new(Reason::SignatureInvalid, error))?;
@@ -190,7 +196,7 @@ impl Work {
             let (repeated, has_charts) = self.render(pool, current, &answers, turn);
             let is_final = match &repeated.result {
                 Ok(candidate) => !has_charts || self.past.is_unchanged(&candidate.offer, self.attempt.rolls_back),
-                Err(cause) => cause.reason == Reason::ApiUnavailable || self.files.wants_base(),
+                Err(cause) => cause.reason == Reason::ApiUnavailable || self.files.wants_more(),
             };
             if is_final {
                 return repeated;

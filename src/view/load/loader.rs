@@ -16,7 +16,7 @@ use crate::api::set::Member;
 use crate::api::{Source, SourceStatus, TemplateRelease, TemplateReleaseSet};
 use crate::connection::Scoped;
 use crate::engine::{self, Cluster, HealthCode, Input, Key, Rendered};
-use crate::fetch::{self, Disk, Fetcher, Fetching, Pin, Pins};
+use crate::fetch::{self, Disk, Fetcher, Fetching, Keys, Pin, Pins};
 use crate::files::{self, Files, Host};
 use crate::sandbox::Pool;
 use crate::state::Histories;
@@ -252,8 +252,10 @@ impl Loader {
         let surroundings = &*self.surroundings;
         let (release, resolved) = match (&self.loaded, &member) {
             (Loaded::Folder(path, release), _) => {
-                let files = Arc::new(Fetching::new(Disk, &self.fetcher, self.options.limits));
-                return Ok(Unit { input: folder_input(path, release), release: *release.clone(), member, files, pins });
+                let keys = Keys::personal().for_folder();
+                let input = folder_input(path, release, &keys);
+                let files = Arc::new(Fetching::new(Disk, &self.fetcher, self.options.limits).with_keys(keys));
+                return Ok(Unit { input, release: *release.clone(), member, files, pins });
             }
             (Loaded::Release(release), _) => {
                 let resolved =
@@ -304,7 +306,7 @@ fn take_local_sources(options: &Options, sources: &mut [Source]) -> Result<BTree
     Ok(options.sources.iter().cloned().collect())
 }
 
-fn folder_input(path: &str, release: &TemplateRelease) -> Input {
+fn folder_input(path: &str, release: &TemplateRelease, keys: &Keys) -> Input {
     let name = release.metadata.name.clone().unwrap_or_default();
     let namespace = release.namespace().unwrap_or_default();
     let source = engine::Source { name: name.clone(), root: path.to_owned(), path: ".".into(), ..Default::default() };
@@ -317,7 +319,7 @@ fn folder_input(path: &str, release: &TemplateRelease) -> Input {
         pipeline: Default::default(),
         admin_policies: Default::default(),
         key: Key::offline(),
-        age_keys: fetch::age_keys(),
+        age_keys: Some(keys.age_identities()),
         history: Default::default(),
     }
 }

@@ -1,7 +1,10 @@
 //! How pure code asks for files, and for what others must fetch or run. Paths have `/` between their parts on every system.
 
+mod keys;
+
 use serde::{Deserialize, Serialize};
 
+pub use self::keys::{KeyRequest, MasterKey, Unwrapped, WrappedKey};
 use crate::yaml::Result;
 
 /// What a path leads to.
@@ -17,6 +20,11 @@ pub trait Files {
     fn locate(&self, path: &str) -> Result<Option<Entry>>;
 
     fn read(&self, path: &str) -> Result<Vec<u8>>;
+
+    /// The same, but a file that is encrypted stays so.
+    fn read_undecrypted(&self, path: &str) -> Result<Vec<u8>> {
+        self.read(path)
+    }
 
     /// The files below a folder, relative to it and in order. Hidden folders, such as `.git`, are left out.
     fn walk(&self, folder: &str) -> Result<Vec<String>>;
@@ -41,6 +49,11 @@ pub trait Host: Files {
 
     /// The same as `helm install` or `helm upgrade` would render it, in a cluster that `answer` speaks for.
     fn install(&self, chart: &Chart, target: &Target, answer: &Answer<'_>) -> Result<Installed>;
+
+    /// Asks the master keys of a SOPS file, apart from those of age.
+    fn unwrap_keys(&self, _request: &KeyRequest) -> Result<Unwrapped> {
+        Ok(Unwrapped::Refused(Vec::new()))
+    }
 
     /// Hears whose code runs now, or "" for nobody's. A render that is stopped at a limit can no longer say.
     fn running(&self, _file: &str) {}
