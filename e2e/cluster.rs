@@ -52,6 +52,9 @@ mod tests {
     mod sharing;
     mod signatures;
     mod sops;
+    mod sops_entries;
+    mod sops_formats;
+    mod sops_keys;
     mod sources;
     mod state;
     mod tenants;

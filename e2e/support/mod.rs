@@ -1,6 +1,7 @@
 //! What the tests are written in. Every wait is for a condition, and every failure panics.
 
 pub mod audit;
+pub mod clouds;
 pub mod git;
 pub mod manifests;
 mod objects;
