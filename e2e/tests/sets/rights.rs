@@ -56,6 +56,25 @@ fn a_set_without_rights_learns_of_no_namespace_and_leaves_a_namesake_alone() {
 }
 
 #[test]
+fn a_tenant_cannot_pass_an_encrypted_file_into_a_secret_as_a_value() {
+    let (world, home) = (World::with_tenants(), Home::new());
+    world.apply(&secret("age", json!({"key": home.age_key()})));
+    world.share("word: common");
+    let template = TEMPLATE.replace("kind: ConfigMap", "kind: Secret").replace("\ndata:", "\nstringData:");
+    let spec =
+        json!({"sources": [{"name": "app", "inline": {"all.yaml": template}}], "decryption": {"secretName": "age"}});
+    world.set_with(json!({
+        "template": {"spec": spec},
+        "overrides": {"configMap": {"name": "own", "key": "key"}, "paths": ["word"]},
+    }));
+    world.until_rolled_out(1, 2);
+
+    let copied = json!({"word": home.encrypt("other.yaml", "word: for-another-team", "")});
+    world.apply(&with(&config("own", &copied.to_string()), json!({"metadata": {"namespace": "$NS-b"}})));
+    world.until_blocked("base.$NS-b", "RenderFailed", &["not from the release's own files"]);
+}
+
+#[test]
 fn a_tenant_cannot_have_the_set_decrypt_a_file_for_it() {
     let (world, home) = (World::with_tenants(), Home::new());
     world.apply(&secret("age", json!({"key": home.age_key()})));

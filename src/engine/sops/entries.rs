@@ -50,7 +50,10 @@ pub fn open_entries(
                 warnings.push(warning.at(&origin).help(SHIP_AS_IT_IS));
                 continue;
             };
-            let refusal = || still_encrypted(&format!("{name} is still"), &origin).help(SHIP_AS_IT_IS);
+            let refusal = || {
+                let help = format!("name the Secret with its key in spec.decryption.secretName, or {SHIP_AS_IT_IS}");
+                still_encrypted(&format!("{name} is still"), &origin).help(help)
+            };
             if kind != "Secret" {
                 let error =
                     Diagnostic::error(format!("{name} is encrypted with SOPS, and only a Secret's are decrypted"));
@@ -61,14 +64,14 @@ pub fn open_entries(
                 let error = format!("{name} is encrypted with SOPS, and is not from the release's own files");
                 return Err(Diagnostic::error(error).at(&origin).help(SHIP_AS_IT_IS));
             }
-            let opened = host.open(sealed, &key, format_of(&key));
-            let plain =
-                match opened.map_err(|error| Diagnostic::error(format!("{name}: {}", error.message())).at(&origin))? {
-                    Some(plain) if has_ciphertext(&plain) => return Err(refusal()),
-                    Some(plain) => plain,
-                    None if host.is_waiting() => continue,
-                    None => return Err(refusal()),
-                };
+            // The error's own place is in the entry, which is no file that the user could open.
+            let in_object = |error: Diagnostic| Diagnostic::error(error.message()).context(&name).at(&origin);
+            let plain = match host.open(sealed, &key, format_of(&key)).map_err(in_object)? {
+                Some(plain) if has_ciphertext(&plain) => return Err(refusal()),
+                Some(plain) => plain,
+                None if host.is_waiting() => continue,
+                None => return Err(refusal()),
+            };
             host.revealed.borrow_mut().extend([text::from_bytes(&plain).into_owned()]);
             match std::str::from_utf8(&plain) {
                 Ok(text) if !is_encoded => root.entry(field, &origin).entry(&key, &origin).value = text.into(),
