@@ -116,9 +116,9 @@ fn the_operator_masks_an_entry_and_restarts_its_readers_only_for_new_plain_text(
     assert_ne!(release("password: other\n", json!({})), first);
 
     let secret = object("Secret", "stringData", json!({"db.yaml": home.encrypt("db.yaml", PLAIN, "")}));
-    let quoted = with(&config("b", "c"), json!({"metadata": {"labels": {"a": "hunter2!"}}}));
+    let quoted = with(&config("hunter2", "c"), json!({"metadata": {"labels": {"a": "!"}}}));
     world.release_with("app", &[&secret, &quoted], json!({"decryption": {"secretName": "age"}}));
-    world.until_blocked("app", "Invalid", &["(secret)!"]);
+    world.until_blocked("app", "Invalid", &["ConfigMap $NS/(secret)"]);
 }
 
 #[test]

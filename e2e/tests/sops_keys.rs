@@ -207,8 +207,14 @@ fn the_operator_outlasts_an_outage_asks_once_for_each_file_and_lends_nothing() {
     is_down.store(false, SeqCst);
     world.until_ready("app");
     files["more.yaml"] = config("more", "1").into();
-    world.release_spec("app", spec(files));
+    world.release_spec("app", spec(files.clone()));
     world.until_exists("ConfigMap/more");
+
+    world.arguments.push("--allow-hosts=example.com".to_owned());
+    world.restart_operator();
+    files["more.yaml"] = config("more", "2").into();
+    world.release_spec("app", spec(files));
+    world.until_blocked("app", "SourceFailed", &["--allow-hosts"]);
     assert_eq!(server.count("/", 200) - asked, 34 + 1, "one for each file, and one for the role");
 }
 

@@ -84,7 +84,7 @@ spec:
                     type: array
                 type: object
               decryption:
-                description: Decrypts the files and values that were encrypted with SOPS, with the age identities in this Secret.
+                description: 'Decrypts the files and values that were encrypted with SOPS, with the keys in this Secret: age identities, OpenPGP keys, or credentials for Vault, AWS KMS, GCP KMS or Azure Key Vault.'
                 properties:
                   secretName:
                     description: The Secret's name. The release's ServiceAccount must be allowed to read it.
