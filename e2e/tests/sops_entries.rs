@@ -70,9 +70,12 @@ fn a_config_map_is_never_decrypted_and_text_about_sops_is_no_ciphertext() {
     let home = Home::new();
     home.age_key();
     let sealed = home.encrypt("db.yaml", PLAIN, "");
+    let warnings =
+        |folder| String::from_utf8(home.command("trel").args(["render", folder]).output().unwrap().stderr).unwrap();
     for (field, entry) in [("data", sealed.clone()), ("binaryData", BASE64_STANDARD.encode(&sealed))] {
         home.write("app/a.yaml", object("ConfigMap", field, json!({"db": entry})));
-        assert_has(&home.render("app").unwrap_err(), &["app/a.yaml:1", "`db` of ConfigMap a", "trel.dev/decrypt"]);
+        assert_eq!(home.render("app").unwrap()[0][field]["db"], entry);
+        assert_has(&warnings("app"), &["app/a.yaml:1", "`db` of ConfigMap a", "trel.dev/decrypt"]);
     }
 
     let page = format!("A file looks like this:\n\n```\n{sealed}```\n");
@@ -80,7 +83,7 @@ fn a_config_map_is_never_decrypted_and_text_about_sops_is_no_ciphertext() {
     home.write("pages/note.md", "Values start with ENC[AES256_GCM, and\nsops: is the last key\n");
     home.write("pages/kustomization.yaml", "configMapGenerator: [{name: a, files: [page.md, note.md]}]");
     assert_eq!(home.render("pages").unwrap()[0]["data"]["page.md"], page);
-    let said = String::from_utf8(home.command("trel").args(["render", "pages"]).output().unwrap().stderr).unwrap();
+    let said = warnings("pages");
     assert!(said.contains("`page.md` of ConfigMap") && !said.contains("`note.md`"), "{said}");
 }
 

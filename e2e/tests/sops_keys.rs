@@ -93,6 +93,10 @@ fn keys_that_gpg_exports_open_a_file() {
     let keys = json!({"a.asc": gpg.gpg("open-sesame", &format!("--armor --export-secret-keys {locked}"))});
     let error = open(&encrypt(&gpg.0, "a", &[], &format!("--pgp {locked}")), keys).unwrap_err();
     assert_has(&error, &["a key in a.asc has a passphrase"]);
+
+    let rare = gpg.generate("dave", ["ed25519", "brainpoolP256r1"], "");
+    let error = open(&encrypt(&gpg.0, "a", &[], &format!("--pgp {rare}")), json!({"a.asc": export(&rare)}));
+    assert_has(&error.unwrap_err(), &["the curve of a key in a.asc is not supported"]);
 }
 
 #[test]

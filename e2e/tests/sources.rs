@@ -126,6 +126,7 @@ fn a_registry_gives_what_flux_oras_and_helm_pushed() {
     for version in ["1.2.0+build", "2.0.0"] {
         home.run(&format!("helm push --plain-http {} oci://{host}/charts", trial.chart(version)));
     }
+    home.run(&format!("oras push --plain-http {host}/charts/shop:v1.3.0 deploy"));
     let repository = format!("oci://{}/charts", private.host);
     for (range, version) in [("^1", "1.2.0+build"), ("2.0.0", "2.0.0"), ("1.2.0+build", "1.2.0+build")] {
         trial.gives(
@@ -163,6 +164,11 @@ fn a_registry_gives_indexes_tarballs_and_old_charts() {
         };
         trial.gives(source(tag), tag);
     }
+    home.write(".wh.a.yaml", "");
+    home.write("b.yaml", config("a", "upper"));
+    run("tar czf upper.tar.gz .wh.a.yaml b.yaml");
+    run("crane append -b HOST/app:one -f upper.tar.gz -t HOST/app:upper");
+    trial.gives(source("upper"), "upper");
     run("crane index append -m HOST/app:one -m HOST/app:two -t HOST/app:both");
     trial.refuses(source("both"), &["several manifests"]);
 
@@ -183,7 +189,7 @@ fn a_server_can_have_a_self_signed_certificate_and_want_one_of_the_client() {
     trial.home.run(&format!("{request} -keyout own.key -out own.crt -addext subjectAltName=DNS:localhost"));
     let [own, client, key] = [trial.home.read("own.crt"), pki("tls.crt"), pki("tls.key")];
     trial.add_secret("both", json!({"caFile": own, "tls.crt": client, "tls.key": key}));
-    trial.add_secret("trust", json!({"ca.crt": own}));
+    trial.add_secret("trust", json!({"ca.crt": own, "certFile": "", "keyFile": ""}));
     let backend = git.backend();
     let server = WebServer::mutual(&trial.home.0.join("own"), move |request| match &*request.path {
         "/a.yaml" => Reply::ok(config("a", "http")),

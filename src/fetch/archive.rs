@@ -1,7 +1,7 @@
 //! Unpacks tar and zip archives into a snapshot, and stops as soon as they are past a limit.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 
@@ -16,6 +16,10 @@ use crate::yaml::{Diagnostic, Result};
 
 /// The most that a tar archive may have between the contents of two files. Its reader holds all of that in memory.
 const LONGEST_HEADERS: u64 = 256 << 10;
+/// In an image's layer, the start of a name that deletes the rest of that name from the layers below.
+const WHITEOUT: &str = ".wh.";
+/// The same for all that its folder held.
+const OPAQUE: &str = ".wh..wh..opq";
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -41,6 +45,8 @@ impl Format {
 pub struct Builder {
     content: BufWriter<TempFile>,
     by_path: BTreeMap<String, Blob>,
+    /// The paths in the layer that is being read, if one is.
+    layer: Option<BTreeSet<String>>,
     size: u64,
     largest: u64,
     /// Folders count too, since they take time to skip.
@@ -67,6 +73,7 @@ impl Builder {
         Ok(Self {
             content,
             by_path,
+            layer: None,
             size,
             largest: MAX_SOURCE_SIZE.0,
             entries,
@@ -108,6 +115,35 @@ impl Builder {
         .map_err(cannot_unpack)
     }
 
+    /// An archive that can also delete the files of earlier ones.
+    pub fn add_layer(&mut self, file: TempFile) -> Result<()> {
+        self.layer = Some(BTreeSet::new());
+        self.add_archive(file)?;
+        self.end_layer();
+        Ok(())
+    }
+
+    fn end_layer(&mut self) {
+        let own = self.layer.take().unwrap_or_default();
+        for path in &own {
+            let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+            let hidden = format!("{folder}{}", name.strip_prefix(WHITEOUT).unwrap_or(name));
+            let inside = if name == OPAQUE { folder.to_owned() } else { format!("{hidden}/") };
+            let below = self.by_path.range(inside.clone()..).map(|(path, _)| path);
+            let below = below.take_while(|path| path.starts_with(&inside)).chain([&hidden]);
+            let mut gone: Vec<_> = below.filter(|path| !own.contains(*path)).cloned().collect();
+            gone.extend(name.starts_with(WHITEOUT).then(|| path.clone()));
+            gone.iter().for_each(|path| _ = self.by_path.remove(path));
+        }
+    }
+
+    fn insert(&mut self, path: String, blob: Blob) {
+        if let Some(layer) = &mut self.layer {
+            layer.insert(path.clone());
+        }
+        self.by_path.insert(path, blob);
+    }
+
     fn add_tar(&mut self, stream: impl Read) -> io::Result<()> {
         let allowance = Cell::new(LONGEST_HEADERS);
         let mut archive = tar::Archive::new(Metered { inner: stream, allowance: &allowance });
@@ -130,7 +166,7 @@ impl Builder {
                 EntryType::Link => {
                     let blob = self.by_path.get(&self.path(&target)?).copied();
                     let blob = blob.ok_or_else(|| io::Error::other(format!("the link `{name}` leads nowhere")))?;
-                    self.by_path.insert(self.path(&name)?, blob);
+                    self.insert(self.path(&name)?, blob);
                 }
                 _ => {}
             }
@@ -178,7 +214,7 @@ impl Builder {
         let offset = self.size;
         let size = io::copy(&mut content.take(self.largest - offset + 1), &mut self.content)?;
         self.size += size;
-        self.by_path.insert(path, Blob { offset, size, is_link });
+        self.insert(path, Blob { offset, size, is_link });
         if self.size > self.largest || self.by_path.len() > MAX_FILES { Err(past_limit()) } else { Ok(()) }
     }
 }
@@ -238,6 +274,21 @@ mod tests {
             let error = Builder::new().unwrap().add_zip(zip.finish().unwrap()).unwrap_err();
             assert!(error.to_string().contains("leads out"), "{name}");
         }
+    }
+
+    #[test]
+    fn a_layer_deletes_only_from_those_below_it() {
+        let mut builder = Builder::new().unwrap();
+        for names in [
+            &["a", "ab", "b/1", "b.c", "c/1", "c/d/2", "e/1", "f"][..],
+            &[".wh.a", ".wh.b", "c/3", "c/.wh..wh..opq", "c/4", "e", "f", ".wh.f", ".wh.missing"],
+        ] {
+            let layer: Vec<_> = names.iter().flat_map(|name| header(EntryType::Regular, name, "", 0)).collect();
+            builder.layer = Some(BTreeSet::new());
+            builder.add_tar(&layer[..]).unwrap();
+            builder.end_layer();
+        }
+        assert_eq!(builder.by_path.keys().collect::<Vec<_>>(), ["ab", "b.c", "c/3", "c/4", "e", "f"]);
     }
 
     #[test]

@@ -75,6 +75,11 @@ impl Credentials {
         self.0.get(key).map(String::as_str)
     }
 
+    /// Tools that write a Secret from a template leave the keys that are not used empty.
+    fn filled(&self, key: &str) -> Option<&str> {
+        self.get(key).filter(|text| !text.is_empty())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -88,12 +93,12 @@ impl Credentials {
     }
 
     pub fn certificate_authority(&self) -> Option<&str> {
-        self.get("ca.crt")
+        self.filled("ca.crt")
     }
 
     /// The chain and its key.
     pub fn client_certificate(&self) -> Option<(&str, &str)> {
-        self.get("tls.crt").zip(self.get("tls.key"))
+        self.filled("tls.crt").zip(self.filled("tls.key"))
     }
 
     pub fn github_app_key(&self) -> Option<&str> {
@@ -134,19 +139,9 @@ impl Credentials {
         let config: Value = serde_json::from_str(self.get(DOCKER_CONFIG)?).ok()?;
         let wanted = registry_name(&format!("{}{}", repository.authority(), repository.path));
         let entries = config["auths"].as_object()?.iter().map(|(name, entry)| (registry_name(name), entry));
-        let (_, entry) =
-            entries.filter(|(name, _)| files::is_within(&wanted, name)).max_by_key(|(name, _)| name.len())?;
-        let field = |name: &str| entry[name].as_str().map(str::trim).filter(|text| !text.is_empty());
-        if let Some(token) = field("registrytoken") {
-            return Some(Login::Token(token.to_owned()));
-        }
-        if let Some(token) = field("identitytoken") {
-            return Some(Login::RefreshToken(token.to_owned()));
-        }
-        Some(Login::Header(match field("auth") {
-            Some(encoded) => format!("Basic {encoded}"),
-            None => basic(entry["username"].as_str()?, entry["password"].as_str()?),
-        }))
+        let entries = entries.filter(|(name, _)| files::is_within(&wanted, name));
+        let logins = entries.filter_map(|(name, entry)| Some((name.len(), login_in(entry)?)));
+        logins.max_by_key(|(length, _)| *length).map(|(_, login)| login)
     }
 
     /// Is the same only for the same credentials.
@@ -160,6 +155,22 @@ impl Credentials {
         Secrets::from_iter(sent.chain(self.authorization())).scrub(std::slice::from_mut(&mut error));
         error
     }
+}
+
+/// Of one entry in a Docker configuration. Go reads its fields in any case, and base64 across lines.
+fn login_in(entry: &Value) -> Option<Login> {
+    let written = |name: &str| entry.as_object()?.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?.1.as_str();
+    let word = |name: &str| written(name).map(|text| text.replace(char::is_whitespace, "")).filter(|it| !it.is_empty());
+    if let Some(token) = word("registrytoken") {
+        return Some(Login::Token(token));
+    }
+    if let Some(token) = word("identitytoken") {
+        return Some(Login::RefreshToken(token));
+    }
+    Some(Login::Header(match word("auth") {
+        Some(encoded) => format!("Basic {encoded}"),
+        None => basic(written("username")?, written("password")?),
+    }))
 }
 
 pub fn basic(user: &str, password: &str) -> String {
@@ -200,6 +211,19 @@ mod tests {
             let address = Address::web(&format!("https://{repository}")).unwrap();
             let expected = user.map(|user| Login::Header(basic(user, "p")));
             assert!(credentials.registry_login(&address) == expected, "{repository}");
+        }
+    }
+
+    #[test]
+    fn a_docker_configuration_is_read_as_go_reads_it() {
+        for auths in [
+            json!({"r.example": {"auth": "bWU6\ncA==\n"}}),
+            json!({"r.example": {"auth": "bWU6cA=="}, "https://r.example": {}}),
+            json!({"r.example": {"Username": "me", "Password": "p"}}),
+        ] {
+            let credentials = with(DOCKER_CONFIG, &json!({"auths": auths}).to_string()).unwrap();
+            let login = credentials.registry_login(&Address::web("https://r.example/a").unwrap());
+            assert!(login == Some(Login::Header(basic("me", "p"))), "{auths}");
         }
     }
 

@@ -143,10 +143,8 @@ impl<'a> Repository<'a> {
         let tag = match selector {
             Selector::Digest(digest) => return Ok(Pin::new(None, digest)),
             Selector::Tag(tag) => tag.clone(),
-            Selector::Semver(range) => self.highest_tag(range, None)?,
-            Selector::ChartVersion(range) => {
-                self.highest_tag(range, chart_version(range).map(|_| range.replace('+', "_")))?
-            }
+            Selector::Semver(range) => self.highest_tag(range)?,
+            Selector::ChartVersion(range) => self.chart_tag(range)?,
         };
         if !is_word(&tag) {
             return Err(Diagnostic::error(format!("the tag `{tag}` is not valid")));
@@ -196,7 +194,11 @@ impl<'a> Repository<'a> {
             files.drops_top_folder = manifest.is_chart(layer);
             match manifest.file_name(layer) {
                 Some(name) => files.add_file(name, content),
-                None => files.add_archive(content),
+                None if layer.media_type.ends_with("zstd") => {
+                    Err(Diagnostic::error("zstd is not supported").help("push the image with gzip as its compression"))
+                }
+                None if files.drops_top_folder => files.add_archive(content),
+                None => files.add_layer(content),
             }
             .map_err(|error| error.context(format_args!("the layer {}", layer.digest)))?;
         }
@@ -211,9 +213,31 @@ impl<'a> Repository<'a> {
         self.send(Method::GET, &address)?.download(limit)?.verified(digest)
     }
 
-    fn highest_tag(&mut self, range: &str, preferred: Option<String>) -> Result<String> {
+    fn highest_tag(&mut self, range: &str) -> Result<String> {
         let mut highest = Highest::new(range, tag_version);
-        let mut has_preferred = false;
+        self.list_tags(|tag| highest.offer(tag, ()))?;
+        highest.finish().map(|(tag, ())| tag)
+    }
+
+    /// helm passes over tags with a `v`, which can be those of the application's images. Here they are the last resort.
+    fn chart_tag(&mut self, range: &str) -> Result<String> {
+        let exact = chart_version(range).map(|_| range.replace('+', "_"));
+        let mut has_exact = false;
+        let (mut bare, mut any) = (Highest::new(range, tag_version), Highest::new(range, tag_version));
+        self.list_tags(|tag| {
+            has_exact |= exact.as_deref() == Some(tag);
+            any.offer(tag, ());
+            if !tag.starts_with('v') {
+                bare.offer(tag, ());
+            }
+        })?;
+        match exact {
+            Some(tag) if has_exact => Ok(tag),
+            _ => bare.finish().or_else(|_| any.finish()).map(|(tag, ())| tag),
+        }
+    }
+
+    fn list_tags(&mut self, mut visit: impl FnMut(&str)) -> Result<()> {
         let mut size = 0;
         let mut next = Some(self.root.join("tags/list")?);
         while let Some(address) = next {
@@ -224,20 +248,11 @@ impl<'a> Repository<'a> {
             if size > MAX_LISTING_SIZE.0 {
                 return Err(Diagnostic::error(format!("the list of tags is past the limit of {MAX_LISTING_SIZE}")));
             }
-            let tags = Field(
-                "tags",
-                each(|tag: String| {
-                    has_preferred |= preferred.as_ref() == Some(&tag);
-                    highest.offer(&tag, ());
-                }),
-            );
+            let tags = Field("tags", each(|tag: String| visit(&tag)));
             let read = tags.deserialize(&mut serde_json::Deserializer::from_reader(BufReader::new(page)));
             read.map(drop).map_err(|_| unreadable("list of tags"))?;
         }
-        match preferred {
-            Some(tag) if has_preferred => Ok(tag),
-            _ => highest.finish().map(|(tag, ())| tag),
-        }
+        Ok(())
     }
 
     fn send(&mut self, method: Method, address: &Address) -> Result<Reply> {

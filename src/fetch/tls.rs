@@ -8,6 +8,7 @@ use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use x509_cert::der::Decode;
 
@@ -23,7 +24,10 @@ pub fn config(credentials: &Credentials) -> Result<ClientConfig> {
     let Some((chain, key)) = credentials.client_certificate() else { return Ok(builder.with_no_client_auth()) };
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes());
     let key = key.map_err(|_| Diagnostic::error("the Secret's tls.key holds no private key in PEM"))?;
-    builder.with_client_auth_cert(certificates(chain, "tls.crt")?, key).map_err(|error| invalid(&error))
+    let key = default_provider().key_provider.load_private_key(key).map_err(|error| invalid(&error))?;
+    // The certificate is the server's to judge. webpki would refuse version 1, which `openssl x509 -req` can make.
+    let own = SingleCertAndKey::from(CertifiedKey::new(certificates(chain, "tls.crt")?, key));
+    Ok(builder.with_client_cert_resolver(Arc::new(own)))
 }
 
 fn certificates(pem: &str, key: &str) -> Result<Vec<CertificateDer<'static>>> {

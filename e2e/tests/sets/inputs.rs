@@ -75,6 +75,8 @@ fn a_new_age_key_gives_no_namespace_new_random_values() {
     let chart = json!({
         "Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}",
         "templates/out.yaml": config("out", "{{ randAlphaNum 16 }}"),
+        // A random name cannot be kept, so its Event shows that the chart was rendered again.
+        "templates/named.yaml": config("a-{{ randNumeric 9 }}", "1"),
     });
     world.apply(&secret("age", json!({"old": home.age_key()})));
     world.share("{}");
@@ -84,7 +86,7 @@ fn a_new_age_key_gives_no_namespace_new_random_values() {
 
     let before = world.word("b");
     world.apply(&secret("age", json!({"new": home.age_key()})));
-    world.until_event("UnstableRender", &["ConfigMap $NS-b/out"]);
+    world.until_event("UnstableRender", &["ConfigMap $NS-b/a-"]);
     assert_eq!(world.word("b"), before);
 }
 

@@ -1,4 +1,4 @@
-//! Keeps ciphertext out of the finished objects: a whole file in a Secret's entry is decrypted, and the rest refused.
+//! Lets no ciphertext pass unnoticed: a whole file in a Secret's entry is decrypted, and the rest is reported.
 
 use std::cell::LazyCell;
 
@@ -55,9 +55,9 @@ pub fn open_entries(
                 still_encrypted(&format!("{name} is still"), &origin).help(help)
             };
             if kind != "Secret" {
-                let error =
-                    Diagnostic::error(format!("{name} is encrypted with SOPS, and only a Secret's are decrypted"));
-                return Err(error.at(&origin).help(SHIP_AS_IT_IS));
+                let warning = format!("{name} is encrypted with SOPS, and only a Secret's are decrypted");
+                warnings.push(Diagnostic::warning(warning).at(&origin).help(SHIP_AS_IT_IS));
+                continue;
             }
             // A tenant could hand in anyone's file for the release's key, and read it in the Secret that it gets.
             if is_steered && !is_own(&bytes) && !is_own(node.as_str().unwrap_or_default().as_bytes()) {

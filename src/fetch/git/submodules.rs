@@ -81,10 +81,10 @@ fn address_of(settings: &str, path: &str, parent: &str) -> Result<Option<Address
     let settings: BTreeMap<_, _> = settings.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
     let section = settings.iter().find_map(|(key, value)| key.strip_suffix(".path").filter(|_| *value == path));
     let setting = |name: &str| settings.get(&*format!("{}.{name}", section?)).copied();
-    let url = setting("url").ok_or_else(|| Diagnostic::error(".gitmodules gives it no address"))?;
-    if setting("update") == Some("none") {
+    if section.is_none() || setting("update") == Some("none") {
         return Ok(None);
     }
+    let url = setting("url").ok_or_else(|| Diagnostic::error(".gitmodules gives it no address"))?;
     if !url.starts_with("./") && !url.starts_with("../") {
         return Address::parse(url, SCHEMES).map(Some);
     }
@@ -130,6 +130,7 @@ mod tests {
             let settings = format!("submodule.a.b.path\nlib\0submodule.a.b.url\n{written}\0");
             let found = address_of(&settings, "lib", parent).ok().flatten().map(|address| address.to_url());
             assert_eq!(found.as_deref(), expected, "{written}");
+            assert!(address_of(&settings, "stray", parent).unwrap().is_none());
         }
     }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::process::Command;
 
 use pgp::composed::{DecryptionOptions, Deserializable, Message, SignedSecretKey, TheRing};
-use pgp::types::Password;
+use pgp::types::{EcdhPublicParams, KeyDetails, Password, PublicParams};
 
 use super::secret::Keys;
 use crate::fetch::{MAX_SOURCE_SIZE, TIME_LIMIT};
@@ -32,6 +32,9 @@ pub fn unwrap(keys: &Keys, sealed: &str) -> Result<Vec<u8>> {
         let found = read_keys(bytes);
         let count = found.len();
         let before = private.len();
+        if found.iter().flat_map(|key| &key.secret_subkeys).any(|subkey| is_unsupported(subkey.key.public_params())) {
+            remarks += &format!(", and the curve of a key in {name} is not supported");
+        }
         private.extend(found.into_iter().filter_map(without_passphrase));
         if count == 0 {
             remarks += &format!(", and {name} holds no private key");
@@ -43,6 +46,13 @@ pub fn unwrap(keys: &Keys, sealed: &str) -> Result<Vec<u8>> {
         return Err(Diagnostic::error(format!("the OpenPGP keys are past the limit of {MAX_KEYS}")));
     }
     decrypt(sealed, &private).ok_or_else(|| Diagnostic::error(format!("no key in the Secret opens it{remarks}")))
+}
+
+fn is_unsupported(key: &PublicParams) -> bool {
+    use EcdhPublicParams::{Curve25519Legacy, P256, P384, P521};
+
+    let PublicParams::ECDH(curve) = key else { return false };
+    !matches!(curve, Curve25519Legacy { .. } | P256 { .. } | P384 { .. } | P521 { .. })
 }
 
 /// As `gpg --import` takes them: binary, or any number of armored blocks.

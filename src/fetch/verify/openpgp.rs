@@ -3,7 +3,7 @@
 use pgp::composed::{Deserializable, SignedPublicKey, SignedPublicSubKey};
 use pgp::crypto::hash::HashAlgorithm;
 use pgp::packet::{Signature, SignatureType};
-use pgp::types::{ExpirationDuration, KeyDetails, Tag, Timestamp};
+use pgp::types::{EcdsaPublicParams, ExpirationDuration, KeyDetails, PublicParams, Tag, Timestamp};
 
 use super::verdict::{NEVER, date};
 use crate::yaml::{Diagnostic, Result};
@@ -63,7 +63,14 @@ impl KeyRing {
                 None => continue,
             };
             if matched.is_err() {
-                cause = "does not match its OpenPGP signature".to_owned();
+                cause = match subkey.map_or(key.primary_key.public_params(), |subkey| subkey.key.public_params()) {
+                    PublicParams::ECDSA(
+                        EcdsaPublicParams::Secp256k1 { .. } | EcdsaPublicParams::Unsupported { .. },
+                    ) => {
+                        format!("{signed}, whose curve is not supported")
+                    }
+                    _ => "does not match its OpenPGP signature".to_owned(),
+                };
                 continue;
             }
             match valid_until(key, subkey) {
