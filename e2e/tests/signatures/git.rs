@@ -84,8 +84,10 @@ fn a_commit_needs_the_signature_of_an_openpgp_key_that_is_neither_revoked_nor_ex
     };
     create("other", "ed25519");
     let other = export("other");
-    signer.gpg_key(&create("rare", "brainpoolP256r1"), "").commit(&git, "rare");
-    assert_refused(render(&export("rare")), &["curve is not supported"]);
+    for curve in ["brainpoolP256r1", "secp256k1"] {
+        signer.gpg_key(&create(curve, curve), "").commit(&git, curve);
+        assert_refused(render(&export(curve)), &["curve is not supported"]);
+    }
     for algorithm in ["ed25519", "nistp256", "rsa2048"] {
         let fingerprint = create(algorithm, algorithm);
         signer.gpg_key(&fingerprint, "").commit(&git, algorithm);

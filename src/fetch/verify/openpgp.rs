@@ -62,15 +62,12 @@ impl KeyRing {
                 None if is_issuer(signature, &key.primary_key) => signature.verify(&key.primary_key, message),
                 None => continue,
             };
+            if has_unsupported_curve(&key.primary_key) || subkey.is_some_and(|it| has_unsupported_curve(&it.key)) {
+                cause = format!("{signed}, whose curve is not supported");
+                continue;
+            }
             if matched.is_err() {
-                cause = match subkey.map_or(key.primary_key.public_params(), |subkey| subkey.key.public_params()) {
-                    PublicParams::ECDSA(
-                        EcdsaPublicParams::Secp256k1 { .. } | EcdsaPublicParams::Unsupported { .. },
-                    ) => {
-                        format!("{signed}, whose curve is not supported")
-                    }
-                    _ => "does not match its OpenPGP signature".to_owned(),
-                };
+                cause = "does not match its OpenPGP signature".to_owned();
                 continue;
             }
             match valid_until(key, subkey) {
@@ -81,6 +78,13 @@ impl KeyRing {
         }
         Err(cause)
     }
+}
+
+/// The crate knows secp256k1, and refuses some of the good signatures that gpg makes with it.
+fn has_unsupported_curve(key: &impl KeyDetails) -> bool {
+    use EcdsaPublicParams::{Secp256k1, Unsupported};
+
+    matches!(key.public_params(), PublicParams::ECDSA(Secp256k1 { .. } | Unsupported { .. }))
 }
 
 fn issuer(signature: &Signature) -> String {
