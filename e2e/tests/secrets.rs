@@ -153,7 +153,7 @@ fn no_secret_reaches_status_events_logs_plans_metrics_or_a_command_line() {
         world.operator_log(),
         home.read("arguments")
     );
-    assert_has(&said, &["trel_drifted_objects{", "ls-remote", "helm template"]);
+    assert_has(&said, &["trel_drifted_objects{", "fetch --quiet", "helm template"]);
     let encoded = [&in_values, &in_sops, &in_file, &in_login, &format!("git:{in_login}")]
         .map(|it| BASE64_STANDARD_NO_PAD.encode(it));
     for leak in encoded.iter().map(String::as_str).chain([MARKER, "AGE-SECRET-KEY"]) {
