@@ -13,6 +13,8 @@ mod apply;
 mod cli;
 #[cfg(feature = "operator")]
 mod connection;
+#[cfg(feature = "operator")]
+mod convert;
 mod engine;
 mod fetch;
 mod files;

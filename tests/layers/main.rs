@@ -23,7 +23,7 @@ const LAYERS: Layers = &[
     &["engine"],
     &["sandbox"],
     &["api"],
-    &["fetch"],
+    &["fetch", "convert"],
     &["connection"],
     &["apply"],
     &["state"],

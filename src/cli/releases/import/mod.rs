@@ -1,19 +1,14 @@
 //! `trel import`: turns another tool's resources into releases.
 
-mod flux;
-mod flux_verify;
 mod helm;
-mod kapp;
-mod remainder;
 
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use self::remainder::Remainder;
 use super::output::{self, Format};
 use super::{input, style};
-use crate::api::TemplateRelease;
+use crate::convert;
 use crate::yaml::{Diagnostic, Node, Origin, Result};
 
 /// Convert Flux Kustomizations and HelmReleases, kapp-controller Apps, and what helm has installed, to releases
@@ -39,15 +34,6 @@ pub struct Args {
     #[command(flatten)]
     helm: helm::Args,
 }
-
-/// Takes from the resource's spec what it carries over, and returns the release's. It can look up other documents.
-type Converter = fn(&mut Remainder, &[Node]) -> Result<Value>;
-
-const CONVERTERS: [(&str, &str, Converter); 3] = [
-    ("kustomize.toolkit.fluxcd.io/", "Kustomization", flux::kustomization),
-    ("helm.toolkit.fluxcd.io/", "HelmRelease", flux::helm_release),
-    ("kappctrl.k14s.io/", "App", kapp::app),
-];
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (objects, warnings) = match (args.files.iter().find_map(|file| helm::release_name(file)), &args.files[..]) {
@@ -82,18 +68,9 @@ fn convert_files(files: &[String]) -> Result<(Vec<Node>, Vec<Diagnostic>)> {
     let mut releases = Vec::new();
     let mut warnings = Vec::new();
     for document in &documents {
-        let [api_version, kind] = ["apiVersion", "kind"].map(|field| document.str_at(&[field]).unwrap_or_default());
-        let converter = CONVERTERS.iter().find(|(group, own, _)| api_version.starts_with(group) && kind == *own);
-        let Some((.., convert)) = converter else { continue };
-        let mut spec = Remainder::of(document);
-        let converted =
-            convert(&mut spec, &documents).map_err(|error| error.context(&spec.owner).at(&document.origin))?;
-        let metadata = json!({"name": spec.name, "namespace": spec.namespace});
-        let release = json!({"apiVersion": "trel.dev/v1alpha1", "kind": "TemplateRelease", "metadata": metadata, "spec": converted});
-        let release = Node::from_json(&remainder::without_blanks(release), &Origin::default());
-        TemplateRelease::from_document(&release).map_err(|error| error.context(&spec.owner).at(&document.origin))?;
-        releases.push(release);
-        warnings.extend(spec.into_warnings());
+        let Some(converted) = convert::release(document, &documents).transpose()? else { continue };
+        releases.push(Node::from_json(&json!(converted.release), &Origin::default()));
+        warnings.extend(converted.warnings);
     }
     if releases.is_empty() {
         return Err(Diagnostic::error(

@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 
 use self::record::Record;
 use self::values::{SecretValues, Split};
-use super::remainder::without_blanks;
 use crate::api::{TemplateRelease, parse_namespace};
 use crate::cli::output;
 use crate::cli::releases::connection::{self, Connection};
 use crate::cli::releases::init;
+use crate::convert::without_blanks;
 use crate::fetch::Disk;
 use crate::view::load::{Loader, Location, Options};
 use crate::wording::abridged;

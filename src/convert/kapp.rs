@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::Tree;
 use super::remainder::Remainder;
 use crate::files;
-use crate::yaml::{Diagnostic, Node, Result};
+use crate::yaml::{Diagnostic, Result};
 
-pub fn app(spec: &mut Remainder, _: &[Node]) -> Result<Value> {
+pub fn app(spec: &mut Remainder, _: &dyn Tree) -> Result<Value> {
     let fetches = spec.items("fetch");
     let name = |index| if fetches.len() == 1 { "app".to_owned() } else { format!("app-{index}") };
     let mut sources: Vec<_> =

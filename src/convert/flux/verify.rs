@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::remainder::Remainder;
+use crate::convert::remainder::Remainder;
 
 /// For a keyless signature, of which Flux downloads the public root by itself.
 const ROOT_SECRET: &str = "sigstore-root";

@@ -1,14 +1,16 @@
 //! Flux's Kustomization and HelmRelease, and the sources that they name.
 
+mod verify;
+
 use serde_json::{Value, json};
 
-use super::flux_verify;
+use super::Tree;
 use super::remainder::Remainder;
 use crate::files;
 use crate::k8s::split_api_version;
 use crate::yaml::{Diagnostic, Json, Node, Origin, Path, Result, Segment};
 
-pub fn kustomization(spec: &mut Remainder, documents: &[Node]) -> Result<Value> {
+pub fn kustomization(spec: &mut Remainder, documents: &dyn Tree) -> Result<Value> {
     let mut source = source(spec, "sourceRef", documents)?;
     let path =
         spec.take_text("path").map(|path| files::join(".", path.trim_start_matches('/'))).filter(|path| path != ".");
@@ -43,7 +45,7 @@ pub fn kustomization(spec: &mut Remainder, documents: &[Node]) -> Result<Value> 
     Ok(release)
 }
 
-pub fn helm_release(spec: &mut Remainder, documents: &[Node]) -> Result<Value> {
+pub fn helm_release(spec: &mut Remainder, documents: &dyn Tree) -> Result<Value> {
     let mut source =
         if spec.peek("chartRef").is_null() { chart(spec, documents)? } else { source(spec, "chartRef", documents)? };
     // Helm's name for it is in most objects' names and selectors, so it must stay.
@@ -155,18 +157,14 @@ fn health_rule(spec: &mut Remainder, entry: &str) -> Option<Value> {
 }
 
 /// The source object that `reference` names, if it is in the input, with its kind and the reference itself.
-fn referent(spec: &mut Remainder, reference: &str, documents: &[Node]) -> Result<(Value, Option<Remainder>)> {
+fn referent(spec: &mut Remainder, reference: &str, documents: &dyn Tree) -> Result<(Value, Option<Remainder>)> {
     let named = spec.take(reference);
     let (Some(kind), Some(name)) = (named["kind"].as_str(), named["name"].as_str()) else {
         return Err(Diagnostic::error(format!("spec.{reference} needs a kind and a name")));
     };
     let namespace = named["namespace"].as_str().or(spec.namespace.as_deref());
-    let is_it = |document: &&Node| {
-        let own = document.str_at(&["metadata", "namespace"]);
-        (document.str_at(&["kind"]), document.str_at(&["metadata", "name"])) == (Some(kind), Some(name))
-            && own.zip(namespace).is_none_or(|(own, wanted)| own == wanted)
-    };
-    let found = documents.iter().find(is_it).map(Remainder::of);
+    let id = crate::k8s::ObjectId::new("source.toolkit.fluxcd.io", kind, namespace.unwrap_or_default(), name);
+    let found = documents.find(&id).as_ref().map(Remainder::of);
     Ok((json!({"kind": kind, "name": name, "namespace": named["namespace"]}), found))
 }
 
@@ -183,12 +181,12 @@ fn warn_if_elsewhere(spec: &mut Remainder, object: &Remainder, name: &str) {
     }
 }
 
-fn source(spec: &mut Remainder, reference: &str, documents: &[Node]) -> Result<Value> {
+fn source(spec: &mut Remainder, reference: &str, documents: &dyn Tree) -> Result<Value> {
     let (named, object) = referent(spec, reference, documents)?;
     // Only Flux has a cloud's credentials, or checks notation's signatures.
     let is_plain = |object: &Remainder| {
         object.peek("provider").as_str().is_none_or(|provider| matches!(provider, "generic" | "github"))
-            && flux_verify::is_portable(object)
+            && verify::is_portable(object)
             && ["include", "ignore", "layerSelector", "ref.name"].iter().all(|path| object.peek(path).is_null())
     };
     let (field, choices): (_, &[&str]) = match named["kind"].as_str() {
@@ -211,8 +209,7 @@ fn source(spec: &mut Remainder, reference: &str, documents: &[Node]) -> Result<V
     remote["secretName"] = json!(credentials(spec, &mut object));
     remote["submodules"] = json!((object.take("recurseSubmodules") == true).then_some(true));
     remote["plainHttp"] = json!(object.take_if("insecure", true).then_some(true));
-    let verify =
-        if field == "git" { flux_verify::of_git(&mut object) } else { flux_verify::of_artifact(&mut object, "verify") };
+    let verify = if field == "git" { verify::of_git(&mut object) } else { verify::of_artifact(&mut object, "verify") };
     if let Some(name) = verify["secretName"].as_str() {
         warn_if_elsewhere(spec, &object, name);
     }
@@ -222,7 +219,7 @@ fn source(spec: &mut Remainder, reference: &str, documents: &[Node]) -> Result<V
     Ok(source)
 }
 
-fn chart(spec: &mut Remainder, documents: &[Node]) -> Result<Value> {
+fn chart(spec: &mut Remainder, documents: &dyn Tree) -> Result<Value> {
     let (name, version) =
         (spec.take_text("chart.spec.chart").unwrap_or_default(), spec.take_text("chart.spec.version"));
     spec.take("chart.spec.reconcileStrategy");
@@ -250,7 +247,7 @@ fn chart(spec: &mut Remainder, documents: &[Node]) -> Result<Value> {
     let interval = repository.take_duration("interval").filter(|_| interval.is_none()).or(interval);
     repository.take_if("provider", "generic");
     ["type", "timeout"].iter().for_each(|path| drop(repository.take(path)));
-    let verify = flux_verify::of_artifact(spec, "chart.spec.verify");
+    let verify = verify::of_artifact(spec, "chart.spec.verify");
     if let Some(name) = verify["secretName"].as_str() {
         warn_if_elsewhere(spec, &repository, name);
     }

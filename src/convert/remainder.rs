@@ -9,6 +9,8 @@ pub struct Remainder {
     pub owner: String,
     pub name: String,
     pub namespace: Option<String>,
+    /// Why the release cannot take the resource's place.
+    pub stays: Option<String>,
     spec: Node,
     warnings: Vec<Diagnostic>,
 }
@@ -24,6 +26,7 @@ impl Remainder {
             owner: format!("{} {name}", document.str_at(&["kind"]).unwrap_or_default()),
             namespace: document.str_at(&["metadata", "namespace"]).map(str::to_owned),
             spec: document.get("spec").cloned().unwrap_or_default(),
+            stays: None,
             warnings: Vec::new(),
             name,
         }

@@ -1,0 +1,50 @@
+//! Turns the resources of Flux, Argo CD and kapp-controller into releases. Nothing below this module knows their APIs.
+//!
+//! A converter takes from a spec what it carries over, and whatever is left gets a warning. So no field is lost in
+//! silence, even one that the other tool adds later.
+
+mod flux;
+mod kapp;
+mod remainder;
+mod tree;
+
+use serde_json::{Value, json};
+
+use self::remainder::Remainder;
+pub use self::remainder::without_blanks;
+pub use self::tree::{Repository, Tree, group_and_kind};
+use crate::api::TemplateRelease;
+use crate::yaml::{Diagnostic, Node, Origin, Result};
+
+/// Takes from the resource's spec what it carries over, and returns the release's.
+type Converter = fn(&mut Remainder, &dyn Tree) -> Result<Value>;
+
+const CONVERTERS: &[(&str, &str, Converter)] = &[
+    ("kustomize.toolkit.fluxcd.io", "Kustomization", flux::kustomization),
+    ("helm.toolkit.fluxcd.io", "HelmRelease", flux::helm_release),
+    ("kappctrl.k14s.io", "App", kapp::app),
+];
+
+pub struct Converted {
+    /// It has the resource's name and namespace.
+    pub release: TemplateRelease,
+    /// Why the release can be rendered for a review, but cannot take the resource's place.
+    pub stays: Option<String>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// `None` if the document is of no kind that becomes a release.
+pub fn release(document: &Node, tree: &dyn Tree) -> Option<Result<Converted>> {
+    let (.., convert) = CONVERTERS.iter().find(|(group, kind, _)| (*group, *kind) == group_and_kind(document))?;
+    let mut spec = Remainder::of(document);
+    let release = convert(&mut spec, tree).and_then(|converted| {
+        let metadata = json!({"name": spec.name, "namespace": spec.namespace});
+        let release =
+            json!({"apiVersion": "trel.dev/v1alpha1", "kind": "TemplateRelease", "metadata": metadata, "spec": converted});
+        TemplateRelease::from_document(&Node::from_json(&without_blanks(release), &Origin::default()))
+    });
+    Some(match release {
+        Ok(release) => Ok(Converted { release, stays: spec.stays.take(), warnings: spec.into_warnings() }),
+        Err(error) => Err(error.context(&spec.owner).at(&document.origin)),
+    })
+}
