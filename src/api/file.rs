@@ -18,13 +18,20 @@ type Choice = (&'static str, &'static [&'static str], usize, usize);
 const CHOICES: &[Choice] = &[
     ("spec.sources[]", &["git", "oci", "http", "chart", "flux", "configMap", "secret", "inline"], 1, 8),
     ("spec.sources[]", &["git", "oci", "http", "chart", "flux", "configMap", "secret"], 0, 1),
-    ("spec.sources[].git", &["branch", "tag", "semver", "commit"], 0, 1),
+    ("spec.sources[].git", &["branch", "tag", "semver", "commit", "ref"], 0, 1),
     ("spec.sources[].oci", &["tag", "semver", "digest"], 0, 1),
     ("spec.sources[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
     ("spec.valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
+    ("spec.sources[].valuesFrom[]", &["toPath", "helmSet"], 0, 1),
+    ("spec.valuesFrom[]", &["toPath", "helmSet"], 0, 1),
+    ("spec.overlays[].substitute.from[]", &["configMap", "secret"], 1, 1),
+    ("spec.substituteValues.from[]", &["configMap", "secret"], 1, 1),
     ("spec.health.rules[]", &["starlark", "cel"], 1, 1),
 ];
-const SET_CHOICES: &[Choice] = &[("spec.namespaceValues[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1)];
+const SET_CHOICES: &[Choice] = &[
+    ("spec.namespaceValues[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
+    ("spec.namespaceValues[].valuesFrom[]", &["toPath", "helmSet"], 0, 1),
+];
 
 impl TemplateRelease {
     pub fn from_document(document: &Node) -> Result<Self> {

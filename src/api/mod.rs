@@ -37,12 +37,7 @@ pub use values::{KeyRef, ValuesFrom};
 pub use verify::{Identity, Signed, Verify};
 
 use crate::engine::spec::AnyMap as Values;
-
-/// A name as RFC 1123 allows it for one label, which is what namespaces and sources have.
-const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+use crate::k8s::{DNS_LABEL, DNS_SUBDOMAIN};
 
 /// What both Kubernetes and trel can read as a duration.
 const DURATION: &str = "^([0-9]{1,6}(s|m|h))+$";
-
-/// The name of most objects. It cannot hold a `/`, so it cannot redirect a request.
-const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";

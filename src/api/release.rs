@@ -83,6 +83,11 @@ pub struct TemplateReleaseSpec {
     ]))]
     pub interval: Option<String>,
 
+    /// Deletes and creates again an object whose change the API server refuses as immutable. PersistentVolumeClaims,
+    /// PersistentVolumes, Namespaces and CustomResourceDefinitions still need the annotation trel.dev/recreate: allow.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub force: bool,
+
     /// What happens to objects that leave the render.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prune: Prune,

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DNS_LABEL, DNS_SUBDOMAIN, Values, ValuesFrom, Verify};
+use crate::engine::spec::AnyMap;
 use crate::engine::{Crds, Renderer};
 
 /// A folder of files, and how to render it.
@@ -89,10 +90,27 @@ pub struct Source {
     pub path: Option<String>,
 
     /// How the files become objects. Auto, the default, picks Kustomize if there is a kustomization file at `path`,
-    /// Helm if there is a Chart.yaml, and Ytt otherwise. OpenShift processes OpenShift Templates. Plain reads YAML
-    /// and JSON and ignores template annotations. None renders nothing: the files are there for others to use.
+    /// Helm if there is a Chart.yaml, and Ytt otherwise. Flux builds the folder as Flux's kustomize-controller does.
+    /// OpenShift processes OpenShift Templates. Plain reads YAML and JSON and ignores template annotations. None
+    /// renders nothing: the files are there for others to use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renderer: Option<Renderer>,
+
+    /// Fields that are merged into the kustomization at `path` before it is built, for the renderers Kustomize and
+    /// Flux. Scalars replace, maps merge, lists are appended, and `images` and `replicas` merge by name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kustomize: Option<AnyMap>,
+
+    /// Components to add to that kustomization after all others, relative to `path`. Missing ones are skipped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 128), inner(length(min = 1, max = 1024)))]
+    pub optional_components: Vec<String>,
+
+    /// Patterns as in .gitignore, from the source's root. The files that match do not exist for this source's
+    /// render. With the renderer Flux, they follow the .sourceignore files and replace the default exclusions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256), inner(length(max = 1024)))]
+    pub ignore: Vec<String>,
 
     /// Skips the source unless this Starlark expression of the release's `values` is true, such as: values.cache
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -126,13 +144,14 @@ pub struct Source {
     pub values: Option<Values>,
 }
 
-/// One revision of a git repository. Without a branch, tag, semver or commit, it is the default branch.
+/// One revision of a git repository. Without a branch, tag, semver, commit or ref, it is the default branch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "[has(self.branch), has(self.tag), has(self.semver), has(self.commit)].filter(given, given).size() <= 1",
-        "message": "set only one of branch, tag, semver and commit",
+        "rule": "[has(self.branch), has(self.tag), has(self.semver), has(self.commit), has(self.ref)]\
+            .filter(given, given).size() <= 1",
+        "message": "set only one of branch, tag, semver, commit and ref",
     },
 ]))]
 pub struct GitSource {
@@ -159,6 +178,12 @@ pub struct GitSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^([0-9a-f]{40}|[0-9a-f]{64})$"))]
     pub commit: Option<String>,
+
+    /// Follows what git would take this name for: a full ref such as refs/pull/1/head, else a tag, else a branch,
+    /// else a commit, whose hash may be cut short.
+    #[serde(default, rename = "ref", skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub reference: Option<String>,
 
     /// Fetches its submodules too. Those on the same server get the same credentials.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -199,6 +224,11 @@ pub struct OciSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^sha256:[0-9a-f]{64}$"))]
     pub digest: Option<String>,
+
+    /// Takes only the first layer of this media type.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub layer_media_type: Option<String>,
 
     /// A Secret in the release's namespace with `.dockerconfigjson`, or `username` and `password`, and perhaps `ca.crt`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -281,6 +311,7 @@ pub enum FluxKind {
     OCIRepository,
     Bucket,
     HelmChart,
+    ExternalArtifact,
 }
 
 /// A Secret in the release's namespace.

@@ -13,6 +13,8 @@ use super::{DNS_LABEL, DNS_SUBDOMAIN};
         "rule": "(has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1",
         "message": "set exactly one of configMap, secret and file",
     },
+    {"rule": "!has(self.toPath) || !has(self.helmSet)", "message": "set only one of toPath and helmSet"},
+    {"rule": "!has(self.literal) || !self.literal || has(self.helmSet)", "message": "literal needs helmSet"},
 ]))]
 pub struct ValuesFrom {
     /// Reads a key of a ConfigMap.
@@ -32,6 +34,20 @@ pub struct ValuesFrom {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub to_path: Option<String>,
+
+    /// Sets this path to the content as `helm --set PATH=CONTENT` does, so `false` is a boolean and `{a,b}` a list.
+    /// Quotes around the content make it a string. It applies after all other values, and can reach into their lists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub helm_set: Option<String>,
+
+    /// With `helmSet`, takes the content as one string, exactly as it is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub literal: bool,
+
+    /// Skips the entry while its object, key or file is missing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
 }
 
 /// A file of a source.

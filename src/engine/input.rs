@@ -8,6 +8,7 @@ use super::digest::{Fields, Key};
 use super::history::History;
 use super::keyring::Keyring;
 use super::policy::Policies;
+use super::review::Review;
 use super::secrets::Secrets;
 use super::sops::{self, Decrypting};
 use super::source::Source;
@@ -33,6 +34,8 @@ pub struct Input {
     /// Text with age identities among its lines. With it, even if it is empty, SOPS files are decrypted.
     pub age_keys: Option<String>,
     pub history: History,
+    /// Never set in the operator.
+    pub review: Option<Review>,
 }
 
 impl Input {
@@ -54,6 +57,7 @@ impl Input {
             key: _,
             age_keys,
             history: _,
+            review: _,
         } = self;
         Fields::default()
             .with("name", name)
@@ -130,6 +134,7 @@ mod tests {
             key: Key::new("marker-1"),
             age_keys: Some("marker-2".into()),
             history: History::default(),
+            review: None,
         };
         input.pipeline.checksums.get_or_insert_default().enabled = Some(false);
         let markers =

@@ -47,6 +47,8 @@ pub struct Rendered {
     pub charts: Option<ChartNotes>,
     /// What no message about the objects may show.
     pub secrets: Secrets,
+    /// Only in a review: each object that took a variable from a `substitute.from`, as JSON from before that overlay.
+    pub unsubstituted: Vec<(ObjectId, String)>,
 }
 
 /// Renders a release. No error or warning holds a value that came from a Secret or an encrypted file.
@@ -99,6 +101,7 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
             uses_key: !context.generated.borrow().is_empty(),
             charts: charts.has_any.then_some(ChartNotes { releases: charts.releases, kept, expiry }),
             secrets: Secrets::default(),
+            unsubstituted: Vec::new(),
         })
     })?;
     secrets.scrub(&mut rendered.warnings);

@@ -32,6 +32,7 @@ pub enum Renderer {
     Auto,
     Ytt,
     Kustomize,
+    Flux,
     Helm,
     OpenShift,
     Plain,

@@ -1,5 +1,7 @@
 //! The parts of a release's spec that steer the pipeline. Their doc comments are what `kubectl explain` prints.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::yaml::{self, Node, Origin, Result, SourceFile};
@@ -47,12 +49,24 @@ resource_part! {
         /// Whether Argo CD's hook and sync-wave annotations count. By default they get a warning.
         #[serde(default, rename = "argoHooks", skip_serializing_if = "std::ops::Not::not")]
         pub argo_hooks: bool,
+
+        /// Replaces ${NAME} and its forms in `spec.values`, before they are merged with any others.
+        #[serde(default, rename = "substituteValues", skip_serializing_if = "Option::is_none")]
+        pub substitute_values: Option<Substitute>,
+
+        /// Creates the target namespace if it is missing. It is never changed or deleted.
+        #[serde(default, rename = "createNamespace", skip_serializing_if = "std::ops::Not::not")]
+        pub create_namespace: bool,
     }
 
     /// One change to the rendered objects, in one dialect.
     #[cfg_attr(feature = "operator", schemars(extend("x-kubernetes-validations" = [{
-        "rule": "[has(self.ytt), has(self.snipper), has(self.kustomize), has(self.starlark), has(self.file)].exists_one(set, set)",
-        "message": "set exactly one of ytt, snipper, kustomize, starlark and file",
+        "rule": "[has(self.ytt), has(self.snipper), has(self.kustomize), has(self.starlark), has(self.file), \
+            has(self.substitute), has(self.remove) && self.remove].exists_one(set, set)",
+        "message": "set exactly one of ytt, snipper, kustomize, starlark, file, substitute and remove",
+    }, {
+        "rule": "!has(self.remove) || !self.remove || has(self.target)",
+        "message": "remove needs a target",
     }])))]
     pub struct Overlay {
         /// What errors call this overlay.
@@ -80,6 +94,14 @@ resource_part! {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub file: Option<FileRef>,
 
+        /// Replaces ${NAME} and its forms in the objects, as Flux's postBuild does.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub substitute: Option<Substitute>,
+
+        /// Drops the objects that `target` matches.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub remove: bool,
+
         /// Shows the overlay only these objects. Without it, it sees all.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub target: Option<Target>,
@@ -91,6 +113,50 @@ resource_part! {
         /// Lets the overlay match nothing, which is otherwise an error.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub optional: Option<bool>,
+    }
+
+    /// The variables of a substitution. Without any, nothing is replaced.
+    pub struct Substitute {
+        /// ConfigMaps and Secrets whose keys are variables. A later one wins. A change takes effect at once.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[cfg_attr(feature = "operator", schemars(length(max = 64)))]
+        pub from: Vec<VariablesFrom>,
+
+        /// Variables by name. They win over those of `from`.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        pub values: BTreeMap<String, String>,
+    }
+
+    /// A ConfigMap or Secret whose keys are variables.
+    #[serde(rename_all = "camelCase")]
+    #[cfg_attr(feature = "operator", schemars(extend("x-kubernetes-validations" = [{
+        "rule": "has(self.configMap) != has(self.secret)",
+        "message": "set exactly one of configMap and secret",
+    }])))]
+    pub struct VariablesFrom {
+        /// Reads a ConfigMap.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub config_map: Option<ObjectRef>,
+
+        /// Reads a Secret. Its values are hidden in errors, warnings and plans.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub secret: Option<ObjectRef>,
+
+        /// Skips the entry while its object is missing.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub optional: bool,
+    }
+
+    /// A ConfigMap or Secret.
+    pub struct ObjectRef {
+        /// The object's name.
+        #[cfg_attr(feature = "operator", schemars(length(max = 253), regex(pattern = crate::k8s::DNS_SUBDOMAIN)))]
+        pub name: String,
+
+        /// Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "operator", schemars(length(max = 63), regex(pattern = crate::k8s::DNS_LABEL)))]
+        pub namespace: Option<String>,
     }
 
     /// A file of one of the release's sources.

@@ -64,7 +64,7 @@ impl<O: Objects> Reader<'_, O> {
         Ok(data)
     }
 
-    pub async fn values(&self, ValuesFrom { config_map, secret, file, to_path }: &ValuesFrom) -> Result<Values> {
+    pub async fn values(&self, ValuesFrom { config_map, secret, file, to_path, .. }: &ValuesFrom) -> Result<Values> {
         let layer = Values { to_path: to_path.clone(), is_secret: secret.is_some(), ..Values::default() };
         if let Some(file) = file {
             let name = format!("{}/{}", file.source, file.path);

@@ -102,6 +102,7 @@ pub async fn resolve_pinned(
         key: key.clone(),
         age_keys: None,
         history: Default::default(),
+        review: None,
     };
     let mut keys = Keys::default();
     if let Some(decryption) = &spec.decryption {
@@ -286,7 +287,7 @@ impl Resolved {
     /// the cluster. Policies and checksums shape nothing, since they only judge or stamp the finished render.
     pub fn inputs_digest(&self, footprint: &Footprint, learned: Digest) -> Digest {
         let mut input = self.input.clone();
-        let Pipeline { overlays: _, references, checksums, policies, argo_hooks: _ } = &mut input.pipeline;
+        let Pipeline { references, checksums, policies, .. } = &mut input.pipeline;
         policies.clear();
         *references = references.take().map(|all| References { dangling: None, ..all });
         *checksums = checksums.take().map(|all| Checksums { workloads: all.workloads, ..Checksums::default() });

@@ -26,6 +26,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::yaml::Node;
 
+/// A name as RFC 1123 allows it for one label, which is what namespaces and sources have.
+pub const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+
+/// The name of most objects. It cannot hold a `/`, so it cannot redirect a request.
+pub const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
+
 /// The API server's replies nest an object's fields up to seven levels deeper, and the JSON parser stops at 128.
 pub const MAX_DEPTH: usize = 120;
 

@@ -54,6 +54,7 @@ fn name(pool: &Pool, statements: &str, expression: &str) -> Result<String> {
     let input = Input {
         age_keys: None,
         history: Default::default(),
+        review: None,
         name: "shop".into(),
         namespace: "team".into(),
         target_namespace: "team".into(),

@@ -321,5 +321,6 @@ fn folder_input(path: &str, release: &TemplateRelease, keys: &Keys) -> Input {
         key: Key::offline(),
         age_keys: Some(keys.age_identities()),
         history: Default::default(),
+        review: None,
     }
 }
