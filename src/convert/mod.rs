@@ -3,6 +3,7 @@
 //! A converter takes from a spec what it carries over, and whatever is left gets a warning. So no field is lost in
 //! silence, even one that the other tool adds later.
 
+mod argo;
 mod flux;
 mod kapp;
 mod remainder;
@@ -10,6 +11,7 @@ mod tree;
 
 use serde_json::{Value, json};
 
+pub use self::argo::{applications, as_set};
 use self::remainder::Remainder;
 pub use self::remainder::without_blanks;
 pub use self::tree::{Repository, Tree, group_and_kind};
@@ -23,6 +25,7 @@ const CONVERTERS: &[(&str, &str, Converter)] = &[
     ("kustomize.toolkit.fluxcd.io", "Kustomization", flux::kustomization),
     ("helm.toolkit.fluxcd.io", "HelmRelease", flux::helm_release),
     ("kappctrl.k14s.io", "App", kapp::app),
+    ("argoproj.io", "Application", argo::application),
 ];
 
 pub struct Converted {
