@@ -49,14 +49,25 @@ pub fn app(spec: &mut Remainder, _: &dyn Tree) -> Result<Value> {
                 "its kbld step is not carried over, so images keep their tags",
                 "pin them with a kustomize overlay's `images`",
             );
+        } else if spec.peek(&format!("{step}.cue")).is_object() {
+            spec.take(&step);
+            spec.caution(
+                "its cue step is not carried over",
+                "commit or push what it exports, and make that the source",
+            );
         } else if let Some(secret) = spec.take_text(&format!("{step}.sops.age.privateKeysSecretRef.name")) {
             spec.take(&format!("{step}.sops.paths"));
             release["decryption"] = json!({"secretName": secret});
+        } else if !spec.take(&format!("{step}.sops")).is_null() {
+            spec.caution("its sops step is not carried over", "set `decryption` to a Secret with the keys");
         }
     }
     if let Some(namespace) = spec.take_text("deploy[0].kapp.intoNs") {
         push(&mut release["overlays"], json!({"kustomize": {"namespace": namespace}}));
         set_namespace(&mut release, namespace.into());
+    }
+    if spec.peek("cluster.kubeconfigSecretRef").is_object() {
+        spec.stays = Some("it deploys to another cluster".to_owned());
     }
     spec.give_up("cluster", "trel applies only to the cluster that it runs in");
     release["sources"] = sources.into();
@@ -87,15 +98,9 @@ fn source(spec: &mut Remainder, step: &str, name: String) -> Option<Value> {
     match kind {
         "git" => {
             source["git"] = json!({"url": take("url"), "secretName": take("secretRef.name")});
-            let reference = take("ref");
-            let range = take("refSelection.semver.constraints");
-            let is_commit = |text: &str| text.len() == 40 && text.chars().all(|digit| digit.is_ascii_hexdigit());
-            let (field, value) = match reference.as_str() {
-                Some(text) if is_commit(text) => ("commit", reference.clone()),
-                Some(text) => {
-                    text.strip_prefix("origin/").map_or(("tag", reference.clone()), |branch| ("branch", branch.into()))
-                }
-                None => ("semver", range),
+            let (field, value) = match take("ref") {
+                Value::String(reference) => git_reference(&reference),
+                _ => ("semver", take("refSelection.semver.constraints")),
             };
             source["git"][field] = value;
         }
@@ -117,7 +122,40 @@ fn source(spec: &mut Remainder, step: &str, name: String) -> Option<Value> {
         }
     }
     set_path(&mut source, take("subPath").as_str().map(str::to_owned));
+    if kind == "git" {
+        ref_selection(spec, &format!("{step}.git.refSelection"), &mut source["git"]);
+    }
     Some(source)
+}
+
+/// kapp-controller gives a ref to `git checkout`, in a clone whose remote is `origin`.
+fn git_reference(reference: &str) -> (&'static str, Value) {
+    let is_commit = matches!(reference.len(), 40 | 64) && reference.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let branch =
+        ["origin/", "remotes/origin/", "refs/remotes/origin/"].iter().find_map(|it| reference.strip_prefix(it));
+    match branch {
+        _ if is_commit => ("commit", reference.to_lowercase().into()),
+        Some("HEAD") => ("branch", Value::Null),
+        Some(branch) => ("branch", branch.into()),
+        None => ("ref", reference.into()),
+    }
+}
+
+/// An empty map is a setting here, which a `Remainder` would not report.
+fn ref_selection(spec: &mut Remainder, path: &str, git: &mut Value) {
+    let written = spec.peek(path);
+    if git.get("semver").is_none() {
+        // Beside a ref, it does not count.
+        spec.take(path);
+        return;
+    }
+    if written["semver"].is_object() && git["semver"].as_str().is_none_or(str::is_empty) {
+        git["semver"] = "*".into();
+    }
+    if !spec.take(&format!("{path}.semver.prereleases")).is_null() {
+        let advice = "a range takes pre-releases only if it names one, as in >=1.0.0-0";
+        spec.caution(&format!("spec.{path}.semver.prereleases is not carried over"), advice);
+    }
 }
 
 /// The first templating step renders the source. A later one is an overlay.
