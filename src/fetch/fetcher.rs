@@ -1,6 +1,8 @@
 //! What all fetches share: the guard, the cache, and the answers of recent look-ups.
 
+use std::env;
 use std::net::IpAddr;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -8,6 +10,7 @@ use std::time::Instant;
 use super::address::Address;
 use super::cache::Cache;
 use super::credentials::Credentials;
+use super::disk_cache::DiskCache;
 #[cfg(feature = "operator")]
 use super::expiring::Expiring;
 use super::guard::Guard;
@@ -29,10 +32,14 @@ pub struct Fetcher {
     /// An answer that was asked for before this is not used. `None` means the moment of each question.
     since: Option<Instant>,
     oldest_answer: Arc<Mutex<Option<Instant>>>,
+    disk: Option<Arc<DiskCache>>,
 }
 
 struct Shared {
     cache: Cache,
+    /// Those of chart repositories, each as a snapshot without files.
+    #[cfg(feature = "operator")]
+    indexes: Cache,
     lookups: Lookups,
     files: Tally,
     versions: Tally,
@@ -64,6 +71,8 @@ impl Fetcher {
     pub fn personal() -> Self {
         let shared = Shared {
             cache: Cache::default(),
+            #[cfg(feature = "operator")]
+            indexes: Cache::default(),
             lookups: Lookups::default(),
             files: Tally::default(),
             versions: Tally::default(),
@@ -76,12 +85,46 @@ impl Fetcher {
             #[cfg(feature = "operator")]
             data_keys: Expiring::default(),
         };
-        Self { guard: None, shared: shared.into(), since: None, oldest_answer: Arc::default() }
+        Self { guard: None, shared: shared.into(), since: None, oldest_answer: Arc::default(), disk: None }
     }
 
     /// For the operator, which lends a release none of its settings, credentials or files.
     pub fn guarded(guard: Guard) -> Self {
         Self { guard: Some(guard.into()), ..Self::personal() }
+    }
+
+    /// For one run of a command. What cannot change is kept in this folder for later runs, and any other question is
+    /// asked once. [`Self::accepting`] starts another run. A guarded fetcher stays as it is.
+    pub fn with_disk_cache(self, folder: PathBuf) -> Self {
+        if !self.is_personal() {
+            return self;
+        }
+        Self { disk: DiskCache::open(&folder).map(Arc::new), since: self.since.or(Some(Instant::now())), ..self }
+    }
+
+    /// `$TREL_CACHE_DIR`, else `$XDG_CACHE_HOME/trel`, else `~/.cache/trel`.
+    pub fn user_cache_folder() -> Option<PathBuf> {
+        let named = |variable| env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+        // The XDG specification says to ignore a relative path.
+        let shared = named("XDG_CACHE_HOME").filter(|path| path.is_absolute());
+        named("TREL_CACHE_DIR").or_else(|| Some(shared.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("trel")))
+    }
+
+    #[cfg(feature = "operator")]
+    pub(super) fn disk(&self) -> Option<&DiskCache> {
+        self.disk.as_deref()
+    }
+
+    /// A chart repository's index, downloaded once in a run of a command. `None` outside such a run.
+    #[cfg(feature = "operator")]
+    pub(super) fn index_of_run(
+        &self,
+        url: &str,
+        credentials: &Credentials,
+        download: impl FnOnce() -> Result<Snapshot>,
+    ) -> Option<Result<Arc<Snapshot>>> {
+        let run = self.since.filter(|_| self.is_personal())?;
+        Some(self.shared.indexes.get(format!("{run:?} {} {url}", credentials.fingerprint()), download))
     }
 
     /// The same, but content with what a server has told any release with the same credentials since that time.
@@ -164,7 +207,10 @@ impl Fetcher {
         let mut is_hit = true;
         let result = self.shared.cache.get(key, || {
             is_hit = false;
-            fetch()
+            match &self.disk {
+                Some(disk) => disk.snapshot(&format!("{digest} {place}"), fetch),
+                None => fetch(),
+            }
         });
         self.shared.files.count(is_hit);
         result.map_err(|error| credentials.hide(error))

@@ -14,6 +14,7 @@ mod credentials;
 #[cfg(feature = "operator")]
 mod dependency;
 mod disk;
+mod disk_cache;
 #[cfg(feature = "operator")]
 mod expiring;
 mod fetcher;

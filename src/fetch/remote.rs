@@ -121,6 +121,23 @@ impl Remote {
 
     /// It blocks for one cheap request, unless the spec names a digest or another release has just asked.
     pub fn look_up(&self, fetcher: &Fetcher) -> Result<Pin> {
+        match fetcher.disk().zip(self.exact_version()) {
+            Some((disk, version)) => disk.pin(&version, || self.ask_server(fetcher)),
+            None => self.ask_server(fetcher),
+        }
+    }
+
+    /// Names a chart or an artifact of one full version, which by custom is never published again.
+    fn exact_version(&self) -> Option<String> {
+        let (name, version) = match &self.kind {
+            Kind::Chart { name, range, .. } => (name.as_str(), range),
+            Kind::Oci { selector: Selector::Tag(tag), .. } => ("", tag),
+            _ => return None,
+        };
+        versions::tag_version(version).map(|_| format!("{version} {name} {} {}", self.is_plain(), self.url))
+    }
+
+    fn ask_server(&self, fetcher: &Fetcher) -> Result<Pin> {
         let url = &self.url;
         let credentials = &self.credentials;
         let ask = |ask: &dyn Fn(Option<&Lookup>) -> Result<Lookup>| {
@@ -150,13 +167,20 @@ impl Remote {
 
     fn look_up_chart(&self, fetcher: &Fetcher, name: &str, range: &str, last: Option<&Lookup>) -> Result<Lookup> {
         let index = chart::index_of(&Address::web(&self.url)?);
-        let reply = Web::new(fetcher, &self.credentials)?.get(&index, &self.credentials, last)?;
-        if let Some(found) = reply.unchanged(last) {
-            return Ok(found);
-        }
-        let condition = reply.condition();
-        let chart::Listed { version, address, digest } =
-            chart::find(reply.download(chart::LARGEST_INDEX)?.file, &index, name, range)?;
+        let get = |last| Web::new(fetcher, &self.credentials)?.get(&index, &self.credentials, last);
+        let download = || Snapshot::of_download(get(None)?.download(chart::LARGEST_INDEX)?.file);
+        let (listed, condition) = match fetcher.index_of_run(&self.url, &self.credentials, download) {
+            Some(shared) => (chart::find(shared?.reader(), &index, name, range)?, None),
+            None => {
+                let reply = get(last)?;
+                if let Some(found) = reply.unchanged(last) {
+                    return Ok(found);
+                }
+                let condition = reply.condition();
+                (chart::find(reply.download(chart::LARGEST_INDEX)?.file, &index, name, range)?, condition)
+            }
+        };
+        let chart::Listed { version, address, digest } = listed;
         if address.scheme == "oci" {
             let pin = self.look_up_in_registry(fetcher, &address, &version, digest.as_deref());
             return Ok(Lookup { pin: pin.map_err(|error| error.context(&address))?, condition });
@@ -187,6 +211,15 @@ impl Remote {
 
     /// The pinned files. It blocks while it fetches them, unless they are in the cache.
     pub fn fetch(&self, fetcher: &Fetcher, pin: &Pin) -> Result<Arc<Snapshot>> {
+        self.fetch_pinned(fetcher, pin).inspect_err(|_| {
+            // If the version was published again after all, the pin on disk would fail every later run too.
+            if let Some((disk, version)) = fetcher.disk().zip(self.exact_version()) {
+                disk.forget_pin(&version);
+            }
+        })
+    }
+
+    fn fetch_pinned(&self, fetcher: &Fetcher, pin: &Pin) -> Result<Arc<Snapshot>> {
         let url = pin.url.as_ref().unwrap_or(&self.url);
         let credentials = &self.credentials;
         match &self.kind {
