@@ -112,6 +112,7 @@ fn build(args: &Build) -> Result<()> {
         helm: args.enable_helm.then_some(helm),
         plugins: args.enable_alpha_plugins.then_some(args),
         step: String::new(),
+        ..Options::default()
     };
     let built = kustomize::build(&args.location, &host, &options)?;
     built.warnings.iter().for_each(output::report);

@@ -1,11 +1,12 @@
 //! What the stages of one render share, and what they lend to the Starlark that they run.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::chart_parts::ChartParts;
 use super::cluster::{Capabilities, Cluster, HelmRecord, Namespace};
 use super::history::HelmRelease;
+use super::ignore::Ignoring;
 use super::input::Input;
 use super::keyring::Keyring;
 use super::policy::Scripts;
@@ -15,7 +16,7 @@ use super::spec::{Checksums, PolicyFile};
 use crate::files::{self, Host, Withheld};
 use crate::k8s::ObjectId;
 use crate::kustomize;
-use crate::yaml::{Diagnostic, Document, Node, Origin, Result};
+use crate::yaml::{Diagnostic, Document, Identity, Node, Origin, Result};
 use crate::ytt::{self, Kind};
 
 const RELEASE_MODULE: &str = "@trel:release";
@@ -24,14 +25,17 @@ pub struct Context<'a> {
     pub input: &'a Input,
     pub host: &'a dyn Host,
     decrypting: &'a Decrypting<'a>,
+    pub ignoring: &'a Ignoring<'a>,
     pub cluster: &'a dyn Cluster,
     pub keys: &'a dyn Keyring,
     pub warnings: RefCell<Vec<Diagnostic>>,
     pub chart_parts: RefCell<ChartParts>,
     /// Passwords that the render made up, which messages must not show.
     pub generated: RefCell<Vec<String>>,
-    /// What charts found in Secrets.
+    /// What charts and substitutions found in Secrets.
     pub looked_up: RefCell<Secrets>,
+    /// See [`super::Rendered::unsubstituted`].
+    pub unsubstituted: RefCell<HashMap<Identity, Node>>,
     pub charts: RefCell<Charts>,
     namespace: OnceCell<Result<Namespace>>,
     capabilities: OnceCell<Result<Capabilities>>,
@@ -58,17 +62,25 @@ pub struct Charts {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(input: &'a Input, host: &'a Decrypting<'a>, cluster: &'a dyn Cluster, keys: &'a dyn Keyring) -> Self {
+    pub fn new(
+        input: &'a Input,
+        host: &'a Decrypting<'a>,
+        ignoring: &'a Ignoring<'a>,
+        cluster: &'a dyn Cluster,
+        keys: &'a dyn Keyring,
+    ) -> Self {
         Self {
             input,
             host,
             decrypting: host,
+            ignoring,
             cluster,
             keys,
             warnings: RefCell::default(),
             chart_parts: RefCell::default(),
             generated: RefCell::default(),
             looked_up: RefCell::default(),
+            unsubstituted: RefCell::default(),
             charts: RefCell::default(),
             namespace: OnceCell::new(),
             capabilities: OnceCell::new(),
@@ -86,6 +98,11 @@ impl<'a> Context<'a> {
         let layers: Vec<_> = self.input.layers().collect();
         self.warn(sops::open_entries(documents, self.decrypting, &layers, is_steered)?);
         Ok(())
+    }
+
+    /// Whether some of the text came from an encrypted file.
+    pub fn was_encrypted(&self, text: &str) -> bool {
+        self.decrypting.revealed.borrow().masker()(text) != text
     }
 
     pub fn checksums(&self) -> Checksums {

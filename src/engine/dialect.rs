@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::helm;
 use super::source::{Renderer, Source};
-use crate::yaml::{self, Diagnostic, Document, Node, Result, SourceFile, trace};
+use crate::yaml::{self, Diagnostic, Document, Node, Origin, Result, SourceFile, trace};
 use crate::ytt::{self, Kind, Output};
 use crate::{files, kustomize, openshift};
 
@@ -13,6 +13,10 @@ pub fn render(context: &Context<'_>, source: &Source, shared: &Node) -> Result<O
     if source.renderer == Renderer::None || !context.holds(&owner, source.when.as_deref(), shared)? {
         return Ok(Output::default());
     }
+    context.ignoring.within(source, || render_visible(context, source, shared))
+}
+
+fn render_visible(context: &Context<'_>, source: &Source, shared: &Node) -> Result<Output> {
     let path = files::join(&source.root, &source.path);
     if !files::is_within(&path, &source.root) {
         return Err(source.bad_path("leads out of the source"));
@@ -23,9 +27,15 @@ pub fn render(context: &Context<'_>, source: &Source, shared: &Node) -> Result<O
     if matches!(renderer, Renderer::Helm | Renderer::OpenShift) {
         trace::read_all(&values);
     }
+    let is_kustomize = matches!(renderer, Renderer::Kustomize | Renderer::Flux);
+    if !is_kustomize && (source.kustomize.is_some() || !source.optional_components.is_empty()) {
+        let message = format!("source `{}`: `kustomize` and `optionalComponents` need a kustomization", source.name);
+        let help = format!("its renderer is {renderer:?}; set `renderer: Flux`, or use a `kustomize` overlay");
+        return Err(Diagnostic::error(message).help(help));
+    }
     match renderer {
-        Renderer::Kustomize => {
-            let built = kustomize::build(&path, context.host, &context.kustomize_options(&source.name))?;
+        Renderer::Kustomize | Renderer::Flux => {
+            let built = kustomize::build(&path, context.host, &kustomize_options(context, source)?)?;
             context.warn(built.warnings);
             context.charts.borrow_mut().has_any |= built.has_charts;
             // A kustomization has followed its own renames, and other sources see only its result.
@@ -44,6 +54,22 @@ pub fn render(context: &Context<'_>, source: &Source, shared: &Node) -> Result<O
             }
         }
     }
+}
+
+fn kustomize_options(context: &Context<'_>, source: &Source) -> Result<kustomize::Options<'static>> {
+    let owner = format!("spec.sources[name={}]", source.name);
+    let amendment = source.kustomize.as_ref().map(|fields| fields.to_node(&format!("{owner}.kustomize"), &source.name));
+    let origin = Origin::named(format!("{owner}.optionalComponents"));
+    let is_flux = source.renderer == Renderer::Flux;
+    Ok(kustomize::Options {
+        is_flux,
+        // The host keeps such a build inside its source.
+        is_unrestricted: is_flux,
+        keeps_order: is_flux,
+        amendment: amendment.transpose()?,
+        optional_components: source.optional_components.iter().map(|path| Node::new(&**path, &origin)).collect(),
+        ..context.kustomize_options(&source.name)
+    })
 }
 
 fn documents(roots: Vec<Node>) -> Output {

@@ -3,9 +3,30 @@
 use indexmap::IndexMap;
 
 use super::hooks::hook_of;
-use super::object::Draft;
+use super::object::{Draft, start};
 use crate::k8s::{ARGO_DELETE_POLICY, ARGO_HOOK, ARGO_WAVE, ObjectId, Wish, find_mark, unhonoured};
-use crate::yaml::{Diagnostic, Node};
+use crate::yaml::{Diagnostic, Document, Node};
+
+/// The documents that Carvel's tools read as their own settings, and never apply.
+const TOOL_SETTINGS: [(&str, &[&str]); 3] = [
+    ("kapp.k14s.io/v1alpha1", &["Config"]),
+    ("kbld.k14s.io/v1alpha1", &["Config", "Sources", "ImageOverrides", "ImageDestinations", "ImageKeys"]),
+    ("imgpkg.carvel.dev/v1alpha1", &["ImagesLock"]),
+];
+
+pub fn is_tool_setting(root: &Node) -> bool {
+    let kind = root.str_at(&["kind"]).unwrap_or_default();
+    TOOL_SETTINGS.iter().any(|(version, kinds)| root.str_at(&["apiVersion"]) == Some(version) && kinds.contains(&kind))
+}
+
+/// Takes them out, and gives one warning for all.
+pub fn take_tool_settings(documents: &mut Vec<Document>) -> Option<Diagnostic> {
+    let taken: Vec<_> = documents.extract_if(.., |document| is_tool_setting(&document.root)).collect();
+    let (first, others) = taken.split_first()?;
+    let others = if others.is_empty() { String::new() } else { format!(", here and in {} more", others.len()) };
+    let message = format!("settings for kapp, kbld or imgpkg are left out, and their rules are not followed{others}");
+    Some(Diagnostic::warning(message).at(start(&first.root)))
+}
 
 /// Takes them out, and returns each with its mark.
 pub fn take_ignored(objects: &mut Vec<Draft>) -> Vec<(ObjectId, String)> {

@@ -14,6 +14,7 @@ use super::sops::{self, Decrypting};
 use super::source::Source;
 use super::spec;
 use super::values::Values;
+use super::variables::Variables;
 use crate::files::{self, Files};
 use crate::yaml::Result;
 
@@ -26,6 +27,8 @@ pub struct Input {
     pub sources: Vec<Source>,
     /// Merged in order.
     pub values: Vec<Values>,
+    /// What the `from` of each substitution has given, in order.
+    pub variables: Vec<Variables>,
     #[serde(with = "spec::as_json")]
     pub pipeline: spec::Pipeline,
     /// Those that the operator's admin set for all releases.
@@ -52,6 +55,7 @@ impl Input {
             target_namespace,
             sources,
             values,
+            variables,
             pipeline,
             admin_policies: _,
             key: _,
@@ -65,6 +69,7 @@ impl Input {
             .with("targetNamespace", target_namespace)
             .with("sources", &sources.iter().map(Source::fields).collect::<Vec<_>>())
             .with("values", &values.iter().map(Values::fields).collect::<Vec<_>>())
+            .with("variables", &variables.iter().map(Variables::fields).collect::<Vec<_>>())
             .with("pipeline", pipeline)
             .with("decrypts", &age_keys.is_some())
     }
@@ -135,6 +140,7 @@ mod tests {
             age_keys: Some("marker-2".into()),
             history: History::default(),
             review: None,
+            variables: Vec::new(),
         };
         input.pipeline.checksums.get_or_insert_default().enabled = Some(false);
         let markers =

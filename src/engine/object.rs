@@ -87,11 +87,13 @@ pub struct Scopes<'a> {
     cluster: &'a dyn Cluster,
     by_kind: HashMap<(String, String), Option<Scope>>,
     pub unknown: Vec<(String, String)>,
+    /// What an object of such a kind is taken for if it names no namespace.
+    pub of_unknown: Scope,
 }
 
 impl<'a> Scopes<'a> {
     pub fn new(cluster: &'a dyn Cluster) -> Self {
-        Self { cluster, by_kind: HashMap::new(), unknown: Vec::new() }
+        Self { cluster, by_kind: HashMap::new(), unknown: Vec::new(), of_unknown: Scope::Namespaced }
     }
 
     pub fn learn(&mut self, root: &Node) {
@@ -115,20 +117,25 @@ impl<'a> Scopes<'a> {
         })
     }
 
+    pub fn guess(&self, id: &ObjectId) -> Scope {
+        let by_form = if id.namespace.is_empty() { self.of_unknown } else { Scope::Namespaced };
+        Scope::of_well_known(&id.group, &id.kind).unwrap_or(by_form)
+    }
+
     fn of(&mut self, Draft { id, root }: &Draft, warnings: &mut Vec<Diagnostic>) -> Result<Scope> {
         if let Some(scope) = self.peek(id, root)? {
             return Ok(scope);
         }
         let api_version = root.str_at(&["apiVersion"]).unwrap_or_default();
-        let guess = Scope::of_well_known(&id.group, &id.kind);
+        let is_well_known = Scope::of_well_known(&id.group, &id.kind).is_some();
         if !self.unknown.iter().any(|(version, kind)| version == api_version && *kind == id.kind) {
             self.unknown.push((api_version.to_owned(), id.kind.to_string()));
-            if id.namespace.is_empty() && guess.is_none() {
+            if id.namespace.is_empty() && !is_well_known && self.of_unknown == Scope::Namespaced {
                 let message = format!("the kind {} of {api_version} is unknown, and taken to be namespaced", id.kind);
                 warnings.push(Diagnostic::warning(message).at(start(root)));
             }
         }
-        Ok(guess.unwrap_or(Scope::Namespaced))
+        Ok(self.guess(id))
     }
 }
 

@@ -4,12 +4,22 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::context::Context;
+use super::foreign::is_tool_setting;
 use super::references::Linker;
 use super::spec::{Dialect, Overlay, Target};
-use crate::k8s::LabelSelector;
+use super::substitute::Substitution;
+use crate::k8s::{LabelSelector, ObjectId, split_api_version};
 use crate::yaml::{self, Diagnostic, Document, Node, Origin, Result, SourceFile, did_you_mean};
 use crate::ytt::{self, Kind, Output};
 use crate::{files, kustomize, snipper};
+
+const ONE_ACTION: &str = "set exactly one of ytt, snipper, kustomize, starlark, file, substitute and remove";
+
+enum Action<'a> {
+    Code(Step<'a>),
+    Substitute(Substitution<'a>),
+    Remove,
+}
 
 /// An overlay's text, wherever it came from.
 struct Step<'a> {
@@ -42,15 +52,17 @@ pub fn apply(
     if !context.holds(&label, overlay.when.as_deref(), values)? {
         return Ok(None);
     }
-    let step = Step::read(context, overlay, &label).map_err(blame)?;
-    let Some(target) = &overlay.target else { return step.run(documents.to_vec(), values).map(Some).map_err(blame) };
+    let action = Action::read(context, (index, overlay), &label).map_err(blame)?;
+    let Some(target) = &overlay.target else { return action.run(documents.to_vec(), values).map(Some).map_err(blame) };
 
-    let seen = select(linker, target, documents).map_err(blame)?;
+    // Until its variables are replaced, a document may have no valid id.
+    let sees_unfinished = overlay.remove || context.input.pipeline.overlays.iter().any(|it| it.substitute.is_some());
+    let seen = select(linker, target, documents, sees_unfinished).map_err(blame)?;
     if seen.is_empty() {
-        return if step.is_optional { Ok(None) } else { Err(blame(no_target(target, documents))) };
+        return if overlay.optional == Some(true) { Ok(None) } else { Err(blame(no_target(target, documents))) };
     }
     let was_seen: HashSet<_> = seen.iter().map(|document| document.identity).collect();
-    let mut output = step.run(seen, values).map_err(blame)?;
+    let mut output = action.run(seen, values).map_err(blame)?;
     let (kept, added): (Vec<_>, Vec<_>) =
         output.documents.into_iter().partition(|document| was_seen.contains(&document.identity));
     let mut kept: HashMap<_, _> = kept.into_iter().map(|document| (document.identity, document)).collect();
@@ -61,11 +73,20 @@ pub fn apply(
     Ok(Some(output))
 }
 
-fn select(linker: &Linker<'_>, target: &Target, documents: &[Document]) -> Result<Vec<Document>> {
+fn select(
+    linker: &Linker<'_>,
+    target: &Target,
+    documents: &[Document],
+    sees_unfinished: bool,
+) -> Result<Vec<Document>> {
     let labels: LabelSelector = target.label_selector.as_deref().unwrap_or_default().parse()?;
     let mut selected = Vec::new();
     for document in documents {
-        let Some(id) = linker.id_of(&document.root)? else { continue };
+        let id = match linker.id_of(&document.root)? {
+            Some(id) => id,
+            None if sees_unfinished => unchecked_id(&document.root),
+            None => continue,
+        };
         let fields = [
             (&target.group, &id.group),
             (&target.kind, &id.kind),
@@ -81,6 +102,12 @@ fn select(linker: &Linker<'_>, target: &Target, documents: &[Document]) -> Resul
     Ok(selected)
 }
 
+fn unchecked_id(root: &Node) -> ObjectId {
+    let text = |keys: &[&str]| root.str_at(keys).unwrap_or_default();
+    let group = split_api_version(text(&["apiVersion"])).0;
+    ObjectId::new(group, text(&["kind"]), text(&["metadata", "namespace"]), text(&["metadata", "name"]))
+}
+
 fn no_target(target: &Target, documents: &[Document]) -> Diagnostic {
     let likely = [(&target.kind, &["kind"][..]), (&target.name, &["metadata", "name"])].into_iter().find_map(
         |(wanted, keys)| {
@@ -94,6 +121,28 @@ fn no_target(target: &Target, documents: &[Document]) -> Diagnostic {
 
 fn unmatched(error: Diagnostic) -> Diagnostic {
     error.help("if that is expected, mark the overlay `optional: true`")
+}
+
+impl<'a> Action<'a> {
+    fn read(context: &'a Context<'a>, (index, overlay): (usize, &'a Overlay), label: &str) -> Result<Self> {
+        let has_text = [&overlay.ytt, &overlay.snipper, &overlay.starlark].iter().any(|text| text.is_some());
+        let has_code = has_text || overlay.kustomize.is_some() || overlay.file.is_some();
+        match (has_code, &overlay.substitute, overlay.remove) {
+            (true, None, false) => Step::read(context, overlay, label).map(Self::Code),
+            (false, Some(spec), false) => Substitution::new(context, spec, Some(index)).map(Self::Substitute),
+            (false, None, true) if overlay.target.is_some() => Ok(Self::Remove),
+            (false, None, true) => Err(Diagnostic::error("remove needs a target")),
+            _ => Err(Diagnostic::error(ONE_ACTION)),
+        }
+    }
+
+    fn run(&self, documents: Vec<Document>, values: &Node) -> Result<Output> {
+        match self {
+            Self::Code(step) => step.run(documents, values),
+            Self::Substitute(substitution) => substitution.objects(documents).map(Output::of),
+            Self::Remove => Ok(Output::default()),
+        }
+    }
 }
 
 impl<'a> Step<'a> {
@@ -122,7 +171,7 @@ impl<'a> Step<'a> {
                 };
                 (from.dialect.unwrap_or(by_name), context.file(&folder, name)?, folder)
             }
-            _ => return Err(Diagnostic::error("set exactly one of ytt, snipper, kustomize, starlark and file")),
+            _ => return Err(Diagnostic::error(ONE_ACTION)),
         };
         Ok(Self {
             context,
@@ -167,6 +216,8 @@ impl<'a> Step<'a> {
             }
             Dialect::Kustomize => {
                 let fields = yaml::read_one(&self.source()?)?;
+                // They have no name, which kustomize refuses.
+                let settings: Vec<_> = documents.extract_if(.., |document| is_tool_setting(&document.root)).collect();
                 let built = kustomize::overlay(
                     &fields,
                     documents,
@@ -178,7 +229,7 @@ impl<'a> Step<'a> {
                     Diagnostic::all(built.unmatched.into_iter().map(unmatched))?;
                     context.warn(built.warnings);
                 }
-                Ok(Output::of(built.documents))
+                Ok(Output::of(built.documents.into_iter().chain(settings).collect()))
             }
         }
     }

@@ -10,17 +10,20 @@ use super::context::Context;
 use super::explain::{Explanation, Subject, read_trace};
 use super::helm::prepare::{Preparing, SchemaViolation};
 use super::history::ChartNotes;
+use super::ignore::Ignoring;
 use super::input::Input;
 use super::keyring::Keyring;
 use super::object::{self, Draft, Handling, Object};
 use super::policy::{Policies, PolicyReport};
 use super::references::{Graph, Linker};
 use super::secrets::Secrets;
+use super::source::Renderer;
+use super::substitute::Substitution;
 use super::workloads::Workloads;
-use super::{checksum, dialect, foreign, generated, helm, hooks, lint, overlay, sops, values};
+use super::{checksum, dialect, foreign, generated, helm, hooks, lint, namespace, overlay, sops, values};
 use crate::files::Host;
-use crate::k8s::ObjectId;
-use crate::yaml::{Diagnostic, Document, Identity, Origin, Result, Value, trace};
+use crate::k8s::{ObjectId, Scope};
+use crate::yaml::{Diagnostic, Document, Identity, Json, Node, Origin, Result, Value, trace};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Rendered {
@@ -53,8 +56,7 @@ pub struct Rendered {
 
 /// Renders a release. No error or warning holds a value that came from a Secret or an encrypted file.
 pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn Keyring) -> Result<Rendered> {
-    let host = &Preparing::new(host);
-    let (mut rendered, mut secrets) = in_context(input, host, cluster, keys, |context, workloads| {
+    let (mut rendered, mut secrets) = in_context(input, host, cluster, keys, |context, workloads, host| {
         let own = &context.input.pipeline.policies;
         let policies = context.input.admin_policies.with_release(own, &context.checksums().workloads, context)?;
         let (mut linker, mut objects, mut identities) = build(context, workloads)?;
@@ -64,6 +66,7 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
         let again = || build(context, workloads).map(|(_, objects, identities)| (objects, identities));
         let kept = generated::keep(context, &mut objects, &mut identities, again)?;
         let expiry = generated::first_expiry(context, &objects);
+        let unsubstituted = unsubstituted(context, &objects, &identities)?;
         let follows_argo = context.input.pipeline.argo_hooks;
         let Sorted { mut objects, mut occasional, mut tests, crds } =
             context.chart_parts.borrow().sort_out(objects, identities, follows_argo);
@@ -101,7 +104,7 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
             uses_key: !context.generated.borrow().is_empty(),
             charts: charts.has_any.then_some(ChartNotes { releases: charts.releases, kept, expiry }),
             secrets: Secrets::default(),
-            unsubstituted: Vec::new(),
+            unsubstituted,
         })
     })?;
     secrets.scrub(&mut rendered.warnings);
@@ -114,6 +117,17 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
     );
     secrets.check_size()?;
     Ok(Rendered { secrets, ..rendered })
+}
+
+fn unsubstituted(context: &Context<'_>, objects: &[Draft], identities: &[Identity]) -> Result<Vec<(ObjectId, String)>> {
+    let by_identity = context.unsubstituted.borrow();
+    let mut found = Vec::new();
+    for (object, identity) in objects.iter().zip(identities) {
+        if let Some(before) = by_identity.get(identity) {
+            found.push((object.id.clone(), Json::default().write(before)?));
+        }
+    }
+    Ok(found)
 }
 
 /// Such a hook may never run, so a policy stops it at its turn and does not stop the render.
@@ -135,7 +149,7 @@ pub fn explain(
     keys: &dyn Keyring,
 ) -> Result<Explanation> {
     let (result, trace) = trace::record(|| {
-        in_context(input, &Preparing::new(host), cluster, keys, |context, workloads| {
+        in_context(input, host, cluster, keys, |context, workloads, _| {
             let (_, mut objects, identities) = build(context, workloads)?;
             checksum::annotate(context, &mut objects, workloads)?;
             report("checksums", &identities, &objects);
@@ -151,7 +165,7 @@ pub fn explain(
 
 /// The objects and the references between them, dangling or not.
 pub fn graph(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn Keyring) -> Result<Graph> {
-    let found = in_context(input, &Preparing::new(host), cluster, keys, |context, workloads| {
+    let found = in_context(input, host, cluster, keys, |context, workloads, _| {
         let (linker, objects, identities) = build(context, workloads)?;
         let mut objects = context.chart_parts.borrow().sort_out(objects, identities, input.pipeline.argo_hooks).objects;
         let mut seen = HashSet::new();
@@ -164,16 +178,19 @@ pub fn graph(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn K
 /// Returns the secrets that went into the work too, and keeps them out of its error.
 fn in_context<T>(
     input: &Input,
-    host: &Preparing<'_>,
+    host: &dyn Host,
     cluster: &dyn Cluster,
     keys: &dyn Keyring,
-    work: impl FnOnce(&Context<'_>, &Workloads) -> Result<T>,
+    work: impl FnOnce(&Context<'_>, &Workloads, &Preparing<'_>) -> Result<T>,
 ) -> Result<(T, Secrets)> {
-    let host = sops::Decrypting::new(host, input.age_keys.is_some().then_some(keys));
+    let ignoring = Ignoring::new(host);
+    let preparing = Preparing::new(&ignoring);
+    let host = sops::Decrypting::new(&preparing, input.age_keys.is_some().then_some(keys), input.review);
     let input = input.open(&host)?;
     host.check_not_waiting()?;
-    let context = Context::new(&input, &host, cluster, keys);
-    let mut result = Workloads::new(&context.checksums().workloads).and_then(|workloads| work(&context, &workloads));
+    let context = Context::new(&input, &host, &ignoring, cluster, keys);
+    let mut result =
+        Workloads::new(&context.checksums().workloads).and_then(|workloads| work(&context, &workloads, &preparing));
 
     let mut secrets = host.revealed.take();
     secrets = Secrets::union(&[secrets, context.looked_up.take()]);
@@ -216,9 +233,14 @@ fn build_once<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<Bui
     if sources.is_empty() && pipeline.overlays.is_empty() {
         return Err(Diagnostic::error("the release has no source, and no overlay that could make objects"));
     }
-    let values = values::merge(Value::empty_map().into(), &context.input.values)?;
+    let values = release_values(context)?;
     let references = pipeline.references.clone().unwrap_or_default();
     let mut linker = Linker::new(&references, workloads, target_namespace, context.cluster)?;
+    let renderers = || sources.iter().map(|source| source.renderer).filter(|renderer| *renderer != Renderer::None);
+    // Flux gives no object a namespace, so one that is written without has none.
+    if renderers().next().is_some() && renderers().all(|renderer| renderer == Renderer::Flux) {
+        linker.scopes.get_mut().of_unknown = Scope::Cluster;
+    }
     let mut outputs = Vec::new();
     for source in sources {
         trace::enter(format_args!("source {}", source.name));
@@ -234,8 +256,11 @@ fn build_once<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<Bui
         trace::enter(
             overlay.name.as_ref().map_or_else(|| format!("overlay {}", index + 1), |name| format!("overlay {name}")),
         );
-        if let Some(output) = overlay::apply(context, &linker, (index, overlay), &linker.documents, &values)? {
-            linker.advance(output)?;
+        match overlay::apply(context, &linker, (index, overlay), &linker.documents, &values)? {
+            // A name and the references to it have their variables replaced alike.
+            Some(output) if overlay.substitute.is_some() => linker.advance_unlinked(output)?,
+            Some(output) => linker.advance(output)?,
+            None => {}
         }
     }
     linker.finish()?;
@@ -243,6 +268,10 @@ fn build_once<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<Bui
     let mut documents = std::mem::take(&mut linker.documents);
     hooks::name_generated(&mut documents, pipeline.argo_hooks);
     collapse_definitions(&mut documents);
+    context.warn(foreign::take_tool_settings(&mut documents));
+    if pipeline.create_namespace {
+        namespace::add(&mut documents, target_namespace);
+    }
     context.open_entries(&mut documents)?;
     let identities: Vec<_> = documents.iter().map(|document| document.identity).collect();
     let objects = object::identify(
@@ -255,6 +284,16 @@ fn build_once<'a>(context: &Context<'a>, workloads: &'a Workloads) -> Result<Bui
     context.warn(std::mem::take(&mut linker.warnings));
     report("target namespace", &identities, &objects);
     Ok((linker, objects, identities))
+}
+
+fn release_values(context: &Context<'_>) -> Result<Node> {
+    let Input { values, pipeline, .. } = context.input;
+    let substitution = pipeline.substitute_values.as_ref().map(|spec| Substitution::new(context, spec, None));
+    let substitution = substitution.transpose()?;
+    values::merge_edited(Value::empty_map().into(), values, |layer, document| match &substitution {
+        Some(substitution) if layer.is_substituted => substitution.values(document),
+        _ => Ok(document),
+    })
 }
 
 fn report(pass: &str, identities: &[Identity], objects: &[Draft]) {

@@ -13,3 +13,12 @@ pub struct Review {
     /// Whether the keys at hand are tried on SOPS files. If not, no key and no key service is asked.
     pub opens_files: bool,
 }
+
+/// The placeholder for a variable or a key. With nine more characters it is still a DNS label.
+pub fn placeholder(name: &str) -> String {
+    const MAX_LENGTH: usize = 54;
+    let words = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut text = std::iter::once(PLACEHOLDER).chain(words).collect::<Vec<_>>().join("-").to_ascii_lowercase();
+    text.truncate(MAX_LENGTH);
+    text.trim_end_matches('-').to_owned()
+}

@@ -10,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_N
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::{Deserialize, Serialize};
 
+use super::review::PLACEHOLDER;
 use crate::k8s::ObjectId;
 use crate::yaml::{self, Diagnostic, Node, SourceFile, Value, text};
 
@@ -40,7 +41,7 @@ impl FromIterator<String> for Secrets {
 
 impl Extend<String> for Secrets {
     fn extend<T: IntoIterator<Item = String>>(&mut self, texts: T) {
-        self.0.extend(texts.into_iter().filter(|text| !text.trim().is_empty()));
+        self.0.extend(texts.into_iter().filter(|text| !text.trim().is_empty() && !text.starts_with(PLACEHOLDER)));
     }
 }
 
@@ -125,6 +126,18 @@ impl Secrets {
                     |value: &String| value == &secret["metadata"]["name"] || value == &secret["metadata"]["namespace"];
                 self.extend(values_of(secret).filter(|value| !is_name(value)));
             }
+        }
+    }
+
+    /// Adds text that becomes a part of a YAML document, and what it reads as there.
+    pub(super) fn add_yaml_text(&mut self, text: &str) {
+        if self.0.contains(text) {
+            return;
+        }
+        let read = yaml::read_one(&Arc::new(SourceFile::new("", text))).unwrap_or_default();
+        if read.as_bool().is_none() {
+            self.extend([text.to_owned()]);
+            self.add_scalars(&read);
         }
     }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::digest::Fields;
+use super::spec::{self, AnyMap};
 use super::values::{self, Values};
 use crate::yaml::{Diagnostic, Node, Result, Value};
 
@@ -14,6 +15,10 @@ pub struct Source {
     /// The folder or file to render, relative to `root`.
     pub path: String,
     pub renderer: Renderer,
+    #[serde(with = "spec::as_json")]
+    pub kustomize: Option<AnyMap>,
+    pub optional_components: Vec<String>,
+    pub ignore: Vec<String>,
     pub when: Option<String>,
     /// What a chart sees as `.Release.Name`.
     pub release_name: Option<String>,
@@ -50,11 +55,28 @@ pub enum Crds {
 
 impl Source {
     pub(super) fn fields(&self) -> Fields {
-        let Self { name, root: _, path, renderer, when, release_name, crds, values_path, values, is_secret } = self;
+        let Self {
+            name,
+            root: _,
+            path,
+            renderer,
+            kustomize,
+            optional_components,
+            ignore,
+            when,
+            release_name,
+            crds,
+            values_path,
+            values,
+            is_secret,
+        } = self;
         Fields::default()
             .with("name", name)
             .with("path", path)
             .with("renderer", renderer)
+            .with("kustomize", kustomize)
+            .with("optionalComponents", optional_components)
+            .with("ignore", ignore)
             .with("when", when)
             .with("releaseName", release_name)
             .with("crds", crds)

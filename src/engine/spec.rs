@@ -330,6 +330,17 @@ resource_part! {
     }
 }
 
+impl Pipeline {
+    /// Each entry of a substitution's `from`, with the index of its overlay. Those of `substituteValues` have none.
+    pub fn variables_from(&self) -> Vec<(Option<usize>, &VariablesFrom)> {
+        let mut all: Vec<_> = self.substitute_values.iter().flat_map(|it| &it.from).map(|from| (None, from)).collect();
+        for (index, overlay) in self.overlays.iter().enumerate() {
+            all.extend(overlay.substitute.iter().flat_map(|it| &it.from).map(|from| (Some(index), from)));
+        }
+        all
+    }
+}
+
 /// A map of any shape.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Fields;
+use super::helm_set::helm_set_at;
 use crate::yaml::{self, Diagnostic, Node, Origin, Path, Result, SourceFile, Value};
 
 /// One layer of values.
@@ -17,6 +18,14 @@ pub struct Values {
     pub file: Option<(String, String)>,
     /// With a path, the bytes are one string to put there. Without, they are YAML or JSON.
     pub to_path: Option<String>,
+    /// With a path, the bytes are what `helm --set` is to put there.
+    pub helm_set: Option<String>,
+    /// Whether that takes them as one string.
+    pub is_literal: bool,
+    /// Whether its file may be missing.
+    pub is_optional: bool,
+    /// Whether `spec.substituteValues` applies to it.
+    pub is_substituted: bool,
     pub is_secret: bool,
     /// The only paths that it may set, where a set lets a namespace override values.
     pub only: Option<Vec<String>>,
@@ -24,11 +33,16 @@ pub struct Values {
 
 impl Values {
     pub(super) fn fields(&self) -> Fields {
-        let Self { name: _, bytes, file, to_path, is_secret, only } = self;
+        let Self { name: _, bytes, file, to_path, helm_set, is_literal, is_optional, is_substituted, is_secret, only } =
+            self;
         Fields::default()
             .with("bytes", &hex::encode(bytes))
             .with("file", file)
             .with("toPath", to_path)
+            .with("helmSet", helm_set)
+            .with("literal", is_literal)
+            .with("optional", is_optional)
+            .with("substituted", is_substituted)
             .with("secret", is_secret)
             .with("only", only)
     }
@@ -37,6 +51,10 @@ impl Values {
     pub(super) fn read(&self) -> Result<Vec<Node>> {
         if let Some(path) = &self.to_path {
             return Ok(vec![self.nest(path)?]);
+        }
+        if let Some(path) = &self.helm_set {
+            let mut root = Value::empty_map().into();
+            return self.assign(path, &mut root).map(|()| vec![root]);
         }
         let file = Arc::new(SourceFile::decode(&self.name, &self.bytes)?.with_secret(self.is_secret));
         let mut documents = yaml::read(&file).map_err(|error| {
@@ -50,6 +68,21 @@ impl Values {
                 .at(&other.origin)
                 .help("to use the content as one string, set `toPath`")),
         }
+    }
+
+    /// What Flux does for a `targetPath`.
+    fn assign(&self, path: &str, values: &mut Node) -> Result<()> {
+        const QUOTES: [char; 2] = ['\'', '"'];
+        let content = yaml::text::from_bytes(&self.bytes);
+        let is_quoted = QUOTES.iter().any(|quote| content.starts_with(*quote) && content.ends_with(*quote));
+        let value = match content.as_ref() {
+            text if self.is_literal => text.chars().flat_map(|character| ['\\', character]).collect(),
+            text if is_quoted => text.trim_matches(QUOTES).to_owned(),
+            text => text.to_owned(),
+        };
+        let origin = Origin::named(&self.name);
+        helm_set_at(values, &format!("{path}={value}"), self.is_literal || is_quoted, &origin)
+            .map_err(|error| error.context(format_args!("helmSet `{path}`")).at(&origin))
     }
 
     fn nest(&self, path: &str) -> Result<Node> {
@@ -67,9 +100,19 @@ impl Values {
 }
 
 /// The layers merged in order over `base`.
-pub fn merge(mut base: Node, layers: &[Values]) -> Result<Node> {
+pub fn merge(base: Node, layers: &[Values]) -> Result<Node> {
+    merge_edited(base, layers, |_, document| Ok(document))
+}
+
+/// The same, with each document of a layer changed first.
+pub fn merge_edited(mut base: Node, layers: &[Values], edit: impl Fn(&Values, Node) -> Result<Node>) -> Result<Node> {
     for layer in layers {
+        if let Some(path) = &layer.helm_set {
+            layer.assign(path, &mut base)?;
+            continue;
+        }
         for document in layer.read()? {
+            let document = edit(layer, document)?;
             if let Some(paths) = &layer.only {
                 check_override(&document, paths)?;
             }

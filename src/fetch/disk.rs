@@ -34,4 +34,9 @@ impl Files for Disk {
         let tree = Tree { base: Base::Local(folder.into()), ..Tree::default() };
         tree.walk_chart("").map_err(|error| cannot_read(folder, &error))
     }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let tree = Tree { base: Base::Local(folder.into()), ..Tree::default() };
+        tree.children("").map_err(|error| cannot_read(folder, &error))
+    }
 }

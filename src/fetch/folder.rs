@@ -105,6 +105,10 @@ impl Files for Folder {
     fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
         self.within(folder, |_, tree, rest| tree.walk_chart(rest))?.ok_or_else(|| cannot_read(folder, &not_found()))
     }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        self.within(folder, |_, tree, rest| tree.children(rest))?.ok_or_else(|| cannot_read(folder, &not_found()))
+    }
 }
 
 fn not_found() -> io::Error {
@@ -296,6 +300,27 @@ impl Tree {
             _ => {}
         }
         Ok(names)
+    }
+
+    pub fn children(&self, folder: &str) -> io::Result<Vec<String>> {
+        let real = self.locate(folder)?.ok_or_else(not_found)?.path;
+        let mut found = Vec::new();
+        let mut effort = Effort::default();
+        for name in self.names(&real)? {
+            let path = child(&real, &name);
+            effort.count(&name, &path)?;
+            match self.kind(&path)? {
+                Some(Kind::Folder) => found.push(name + "/"),
+                Some(Kind::File) => found.push(name),
+                // A broken link is listed, so that reading it fails and no object is pruned by mistake.
+                Some(Kind::Link(_)) => match self.follow(&real, &name, &mut effort.link_parts) {
+                    Ok(Some(entry)) if entry.is_folder => {}
+                    _ => found.push(name),
+                },
+                None => {}
+            }
+        }
+        Ok(found)
     }
 
     pub fn walk(&self, folder: &str) -> io::Result<Vec<String>> {

@@ -16,6 +16,7 @@ pub(super) enum Verb {
     Read,
     Walk,
     WalkChart,
+    List,
 }
 
 /// The operator keeps a render's questions, in memory and in its state.
@@ -61,6 +62,7 @@ impl Answer {
             Verb::Read => Self::read(&files.read(path)),
             Verb::Walk => Self::walked(&files.walk(path)),
             Verb::WalkChart => Self::walked(&files.walk_chart(path)),
+            Verb::List => Self::walked(&files.list(path)),
         }
     }
 }
@@ -97,6 +99,7 @@ impl Footprint {
                 Verb::Read => "read",
                 Verb::Walk => "walk",
                 Verb::WalkChart => "walk chart",
+                Verb::List => "list",
             };
             [url.as_bytes(), reference.as_bytes(), path.as_bytes(), verb.as_bytes(), &answer.0]
         });

@@ -266,6 +266,12 @@ impl<F: Files> Files for Fetching<F> {
         self.note(Verb::WalkChart, folder, || Answer::walked(&answer));
         answer
     }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let answer = self.ask(folder, |files| files.list(folder));
+        self.note(Verb::List, folder, || Answer::walked(&answer));
+        answer
+    }
 }
 
 impl<F: Files> Host for Fetching<F> {

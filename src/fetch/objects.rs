@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
 
 use super::address::Address;
@@ -10,9 +11,11 @@ use super::credentials::Credentials;
 use super::keys::Keys;
 use super::lookups::Pin;
 use super::oci::is_digest;
-use crate::api::{FluxSource, KeyRef, Source, ValuesFrom};
-use crate::engine::Values;
+use crate::api::{FluxSource, Source, ValuesFrom};
+use crate::engine::spec::VariablesFrom;
+use crate::engine::{PLACEHOLDER_ANNOTATION, Values, Variables, placeholder};
 use crate::files;
+use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Result};
 
 pub const FLUX_GROUP: &str = "source.toolkit.fluxcd.io";
@@ -23,6 +26,11 @@ pub trait Objects: Sync {
     fn config_map(&self, namespace: &str, name: &str) -> impl Future<Output = Result<Option<ConfigMap>>> + Send;
 
     fn secret(&self, namespace: &str, name: &str) -> impl Future<Output = Result<Option<Secret>>> + Send;
+
+    /// Whether there is no cluster to ask for an optional object that is not at hand. It then counts as missing.
+    fn is_out_of_reach(&self, _id: &ObjectId) -> bool {
+        false
+    }
 
     /// A Secret that opens a source and is no part of it, so it is never pinned.
     fn credentials(&self, namespace: &str, name: &str) -> impl Future<Output = Result<Option<Secret>>> + Send {
@@ -50,10 +58,11 @@ pub struct Reader<'a, O> {
 impl<O: Objects> Reader<'_, O> {
     /// The files of a source's ConfigMap or Secret, with its inline files over them.
     pub async fn files(&self, source: &Source) -> Result<Data> {
-        let mut data = match source.secret.as_ref().or(source.config_map.as_ref()) {
-            Some(from) => self.data(source.secret.is_some(), from.namespace.as_deref(), &from.name).await?.1,
-            None => Data::new(),
-        };
+        let mut data = Data::new();
+        if let Some(from) = source.secret.as_ref().or(source.config_map.as_ref()) {
+            let id = self.id(source.secret.is_some(), from.namespace.as_deref(), &from.name);
+            data = self.content(&id, false).await?.map(|content| content.data).unwrap_or_default();
+        }
         for (written, text) in source.inline.iter().flatten() {
             let path = files::join(".", written);
             if path == "." || !files::is_within(&path, ".") {
@@ -64,31 +73,62 @@ impl<O: Objects> Reader<'_, O> {
         Ok(data)
     }
 
-    pub async fn values(&self, ValuesFrom { config_map, secret, file, to_path, .. }: &ValuesFrom) -> Result<Values> {
-        let layer = Values { to_path: to_path.clone(), is_secret: secret.is_some(), ..Values::default() };
+    /// `None` if the entry is optional and missing.
+    pub async fn values(&self, from: &ValuesFrom) -> Result<Option<Values>> {
+        let ValuesFrom { config_map, secret, file, to_path, helm_set, literal, optional } = from;
+        if *literal && helm_set.is_none() {
+            return Err(Diagnostic::error("valuesFrom: literal needs helmSet"));
+        }
+        let layer =
+            Values { to_path: to_path.clone(), helm_set: helm_set.clone(), is_literal: *literal, ..Values::default() };
         if let Some(file) = file {
             let name = format!("{}/{}", file.source, file.path);
-            return Ok(Values { name, file: Some((file.source.clone(), file.path.clone())), ..layer });
+            let file = Some((file.source.clone(), file.path.clone()));
+            return Ok(Some(Values { name, file, is_optional: *optional, ..layer }));
         }
         let reference = secret.as_ref().or(config_map.as_ref());
-        let reference @ KeyRef { name, namespace, .. } =
+        let reference =
             reference.ok_or_else(|| Diagnostic::error("valuesFrom needs a configMap, a secret or a file"))?;
-        let ((object, mut data), key) =
-            (self.data(layer.is_secret, namespace.as_deref(), name).await?, reference.key());
-        match data.remove(key) {
-            Some(bytes) => Ok(Values { name: format!("{object}, key {key}"), bytes, ..layer }),
-            None => Err(Diagnostic::error(format!("{object} has no key `{key}`")).suggest(key, data.keys())),
+        let id = self.id(secret.is_some(), reference.namespace.as_deref(), &reference.name);
+        let Some(Content { mut data, is_stand_in }) = self.content(&id, *optional).await? else { return Ok(None) };
+        let key = reference.key();
+        let name = format!("{id}, key {key}");
+        if is_stand_in {
+            let is_one_value = to_path.is_some() || helm_set.is_some();
+            return Ok(is_one_value.then(|| Values { name, bytes: placeholder(key).into_bytes(), ..layer }));
         }
+        match data.remove(key) {
+            Some(bytes) => Ok(Some(Values { name, bytes, is_secret: secret.is_some(), ..layer })),
+            None if *optional => Ok(None),
+            None => Err(Diagnostic::error(format!("{id} has no key `{key}`")).suggest(key, data.keys())),
+        }
+    }
+
+    /// `None` if the entry is optional and missing.
+    pub async fn variables(&self, from: &VariablesFrom, overlay: Option<usize>) -> Result<Option<Variables>> {
+        let is_secret = from.secret.is_some();
+        let reference = from.secret.as_ref().or(from.config_map.as_ref());
+        let reference = reference.ok_or_else(|| Diagnostic::error("`from` needs a configMap or a secret"))?;
+        let id = self.id(is_secret, reference.namespace.as_deref(), &reference.name);
+        let Some(Content { data, is_stand_in }) = self.content(&id, from.optional).await? else { return Ok(None) };
+        Ok(Some(Variables { overlay, name: id.to_string(), data, is_secret: is_secret && !is_stand_in, is_stand_in }))
     }
 
     pub async fn credentials(&self, name: Option<&str>) -> Result<Credentials> {
         let Some(name) = name else { return Ok(Credentials::default()) };
-        let Some(data) = self.keys(name).await? else { return Ok(Credentials::default()) };
+        let Some(Content { data, is_stand_in: false }) = self.keys(name).await? else {
+            return Ok(Credentials::default());
+        };
         Credentials::new(&data).map_err(|error| error.context(format_args!("Secret {}/{name}", self.namespace)))
     }
 
     pub async fn sops_keys(&self, name: &str) -> Result<Keys> {
-        let keys = self.keys(name).await?.map_or_else(Keys::personal, Keys::new);
+        let keys = match self.keys(name).await? {
+            // A review needs no key.
+            Some(Content { is_stand_in: true, .. }) => return Ok(Keys::personal()),
+            Some(Content { data, .. }) => Keys::new(data),
+            None => Keys::personal(),
+        };
         if !keys.is_empty() {
             return Ok(keys);
         }
@@ -102,10 +142,10 @@ impl<O: Objects> Reader<'_, O> {
         Ok(self.objects.credentials(self.namespace, name).await?.map(secret_data))
     }
 
-    async fn keys(&self, name: &str) -> Result<Option<Data>> {
+    async fn keys(&self, name: &str) -> Result<Option<Content>> {
         match self.objects.credentials(self.namespace, name).await? {
             None if !self.is_personal => Err(missing(&format!("Secret {}/{name}", self.namespace))),
-            found => Ok(found.map(secret_data)),
+            found => Ok(found.map(|it| Content { is_stand_in: self.is_stand_in(&it.metadata), data: secret_data(it) })),
         }
     }
 
@@ -139,16 +179,35 @@ impl<O: Objects> Reader<'_, O> {
         Ok(Pin { url: Some(url.to_owned()), ..Pin::new(Some(revision), digest) })
     }
 
-    /// A name for the object in messages, and its keys.
-    async fn data(&self, is_secret: bool, namespace: Option<&str>, name: &str) -> Result<(String, Data)> {
-        let namespace = namespace.unwrap_or(self.namespace);
-        let (kind, data) = match is_secret {
-            true => ("Secret", self.objects.secret(namespace, name).await?.map(secret_data)),
-            false => ("ConfigMap", self.objects.config_map(namespace, name).await?.map(config_map_data)),
-        };
-        let shown = format!("{kind} {namespace}/{name}");
-        data.ok_or_else(|| missing(&shown)).map(|data| (shown, data))
+    fn id(&self, is_secret: bool, namespace: Option<&str>, name: &str) -> ObjectId {
+        ObjectId::new("", if is_secret { "Secret" } else { "ConfigMap" }, namespace.unwrap_or(self.namespace), name)
     }
+
+    /// `None` only if it is optional.
+    async fn content(&self, id: &ObjectId, is_optional: bool) -> Result<Option<Content>> {
+        if is_optional && self.objects.is_out_of_reach(id) {
+            return Ok(None);
+        }
+        let found = if id.is_secret() {
+            let secret = self.objects.secret(&id.namespace, &id.name).await?;
+            secret.map(|it| Content { is_stand_in: self.is_stand_in(&it.metadata), data: secret_data(it) })
+        } else {
+            let config_map = self.objects.config_map(&id.namespace, &id.name).await?;
+            config_map.map(|it| Content { is_stand_in: self.is_stand_in(&it.metadata), data: config_map_data(it) })
+        };
+        if found.is_none() && !is_optional { Err(missing(&id.to_string())) } else { Ok(found) }
+    }
+
+    /// In the operator the annotation means nothing, so that no placeholder reaches a cluster.
+    fn is_stand_in(&self, metadata: &ObjectMeta) -> bool {
+        self.is_personal && metadata.annotations.as_ref().is_some_and(|all| all.contains_key(PLACEHOLDER_ANNOTATION))
+    }
+}
+
+/// What a ConfigMap or Secret holds.
+struct Content {
+    data: Data,
+    is_stand_in: bool,
 }
 
 pub fn config_map_data(ConfigMap { data, binary_data, .. }: ConfigMap) -> Data {

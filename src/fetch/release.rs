@@ -91,12 +91,15 @@ pub async fn resolve_pinned(
     let namespace = release.metadata.namespace.as_deref().unwrap_or("default");
     let reader = Reader { objects, namespace, is_personal: fetcher.is_personal() };
     let mut reading = Reading { reader, errors: Vec::new(), lacks_source: false, size: 0 };
+    let is_substituted = spec.pipeline.substitute_values.is_some();
+    let own = own_values("spec", spec.values.as_ref()).map(|layer| engine::Values { is_substituted, ..layer });
     let mut input = Input {
         name: release.metadata.name.clone().unwrap_or_default(),
         namespace: namespace.to_owned(),
         target_namespace: spec.target_namespace.as_deref().unwrap_or(namespace).to_owned(),
         sources: Vec::new(),
-        values: reading.values("spec", &spec.values_from, spec.values.as_ref()).await,
+        values: reading.values(&spec.values_from, own).await,
+        variables: reading.variables(&spec.pipeline).await,
         pipeline: spec.pipeline.clone(),
         admin_policies: Default::default(),
         key: key.clone(),
@@ -120,11 +123,14 @@ pub async fn resolve_pinned(
             root: source.name.clone(),
             path: source.path.clone().unwrap_or_else(|| ".".to_owned()),
             renderer: source.renderer.unwrap_or_default(),
+            kustomize: source.kustomize.clone(),
+            optional_components: source.optional_components.clone(),
+            ignore: source.ignore.clone(),
             when: source.when.clone(),
             release_name: source.release_name.clone(),
             crds: source.crds.unwrap_or_default(),
             values_path: source.values_path.clone(),
-            values: reading.values(&owner, &source.values_from, source.values.as_ref()).await,
+            values: reading.values(&source.values_from, own_values(&owner, source.values.as_ref())).await,
             is_secret: source.secret.is_some(),
         });
         let (tree, remote) = reading.place(source, &mut pins).await;
@@ -136,8 +142,8 @@ pub async fn resolve_pinned(
     }
     if reading.is_full() {
         let limit = MAX_VALUES_BYTES >> 20;
-        let error =
-            Diagnostic::error(format!("all the entries of valuesFrom together are past the limit of {limit} MiB"));
+        let what = if spec.pipeline.variables_from().is_empty() { "valuesFrom" } else { "valuesFrom and `from`" };
+        let error = Diagnostic::error(format!("all the entries of {what} together are past the limit of {limit} MiB"));
         return Err(Error::Values(error));
     }
     let sort = if reading.lacks_source { Error::Source } else { Error::Values };
@@ -163,7 +169,9 @@ pub async fn resolve_pinned(
     let encoded = postcard::to_stdvec(&(&input, &contents, keys.fingerprint()));
     let encoded =
         encoded.map_err(|error| Error::Source(Diagnostic::error(format!("cannot hash the inputs: {error}"))))?;
-    let is_sensitive = input.layers().any(|layer| layer.is_secret) || input.sources.iter().any(|one| one.is_secret);
+    let is_sensitive = input.layers().any(|layer| layer.is_secret)
+        || input.sources.iter().any(|one| one.is_secret)
+        || input.variables.iter().any(|from| from.is_secret);
     Ok(Resolved { digest: key.digest([encoded]), input, pins, is_sensitive, keys, places, contents })
 }
 
@@ -181,6 +189,21 @@ async fn verified(
         Ok(Err(Failure::Invalid(error))) => Err(Error::Signature(in_source(name, error))),
         Ok(Err(Failure::Unavailable(error))) | Err(error) => Err(Error::Source(in_source(name, error))),
     }
+}
+
+pub(super) fn own_values(owner: &str, values: Option<&AnyMap>) -> Option<engine::Values> {
+    Some(engine::Values {
+        name: format!("{owner}.values"),
+        bytes: values?.to_yaml().into_bytes(),
+        ..Default::default()
+    })
+}
+
+/// The layers of a `valuesFrom` with the `values` beside it. A `helmSet` comes last, to reach into the others' lists.
+pub(super) fn in_order(mut layers: Vec<engine::Values>, own: Option<engine::Values>) -> Vec<engine::Values> {
+    layers.extend(own);
+    layers.sort_by_key(|layer| layer.helm_set.is_some());
+    layers
 }
 
 fn in_source(name: &str, error: Diagnostic) -> Diagnostic {
@@ -210,22 +233,32 @@ impl<O: Objects> Reading<'_, O> {
         self.keep(result.map_err(|error| in_source(&source.name, error)))
     }
 
-    async fn values(&mut self, owner: &str, from: &[ValuesFrom], own: Option<&AnyMap>) -> Vec<engine::Values> {
+    async fn values(&mut self, from: &[ValuesFrom], own: Option<engine::Values>) -> Vec<engine::Values> {
         let mut layers = Vec::new();
         for from in from {
             if self.is_full() {
                 break;
             }
             let layer = self.reader.values(from).await;
+            let layer = self.keep(layer).flatten();
             self.size += layer.as_ref().map_or(0, |layer| layer.bytes.len());
-            layers.extend(self.keep(layer));
+            layers.extend(layer);
         }
-        layers.extend(own.map(|own| engine::Values {
-            name: format!("{owner}.values"),
-            bytes: own.to_yaml().into_bytes(),
-            ..Default::default()
-        }));
-        layers
+        in_order(layers, own)
+    }
+
+    async fn variables(&mut self, pipeline: &Pipeline) -> Vec<engine::Variables> {
+        let mut all = Vec::new();
+        for (overlay, from) in pipeline.variables_from() {
+            if self.is_full() {
+                break;
+            }
+            let read = self.reader.variables(from, overlay).await;
+            let Some(read) = self.keep(read).flatten() else { continue };
+            self.size += read.data.iter().map(|(name, bytes)| name.len() + bytes.len()).sum::<usize>();
+            all.push(read);
+        }
+        all
     }
 
     async fn trust(&mut self, source: &Source, verify: &Verify) -> Trust {

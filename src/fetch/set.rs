@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::objects::{Reader, config_map_data};
+use super::release::{in_order, own_values};
 use super::{Error, Fetcher, Objects, Pins, Resolved, resolve_pinned};
 use crate::api::set::Blueprint;
 use crate::engine::{Key, Values};
@@ -51,14 +52,11 @@ async fn layers(tenant: Tenant<'_>, reader: &Reader<'_, impl Objects>) -> Result
         if tenant.labels.is_some_and(|labels| !entry.selector.matches(labels)) {
             continue;
         }
+        let mut read = Vec::new();
         for from in &entry.values_from {
-            layers.push(reader.values(from).await?);
+            read.extend(reader.values(from).await?);
         }
-        layers.extend(entry.values.as_ref().map(|values| Values {
-            name: format!("spec.namespaceValues[{index}].values"),
-            bytes: values.to_yaml().into_bytes(),
-            ..Values::default()
-        }));
+        layers.extend(in_order(read, own_values(&format!("spec.namespaceValues[{index}]"), entry.values.as_ref())));
     }
     let Some(overrides) = &tenant.blueprint.overrides else { return Ok(layers) };
     let name = &overrides.config_map.name;

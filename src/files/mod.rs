@@ -2,6 +2,8 @@
 
 mod keys;
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::keys::{KeyRequest, MasterKey, Unwrapped, WrappedKey};
@@ -32,6 +34,9 @@ pub trait Files {
     /// The same for the files that helm takes as a chart's: all of a package, and of any other folder those that its
     /// `.helmignore` leaves.
     fn walk_chart(&self, folder: &str) -> Result<Vec<String>>;
+
+    /// The names in one folder, hidden ones too, in order. A folder's name ends in `/`. Links to folders are left out.
+    fn list(&self, folder: &str) -> Result<Vec<String>>;
 }
 
 /// What a render can find that it needs, beyond its own files.
@@ -94,6 +99,14 @@ pub struct ChartPart {
     pub folder: String,
     /// "." for the top chart.
     pub place: String,
+    /// Its files that the source's `ignore` hides, relative to the folder.
+    pub hidden: BTreeSet<String>,
+}
+
+impl ChartPart {
+    pub fn new(folder: impl Into<String>, place: impl Into<String>) -> Self {
+        Self { folder: folder.into(), place: place.into(), hidden: BTreeSet::new() }
+    }
 }
 
 /// A chart in a repository.

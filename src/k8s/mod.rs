@@ -26,6 +26,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::yaml::Node;
 
+/// With [`IF_MISSING`], a Namespace is created and then left alone, and belongs to no release.
+pub const CREATE: &str = "trel.dev/create";
+pub const IF_MISSING: &str = "if-missing";
+
 /// A name as RFC 1123 allows it for one label, which is what namespaces and sources have.
 pub const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 

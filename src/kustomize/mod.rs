@@ -3,6 +3,7 @@
 //! A build prints the same bytes as kustomize, quirks included. Where a quirk silently ignores what the user wrote
 //! there is also a warning, and where it would destroy data trel does not follow. docs/kustomize.md lists both.
 
+mod amend;
 mod build;
 mod config;
 mod defaults;
@@ -27,6 +28,7 @@ mod provenance;
 mod remote;
 mod replace;
 mod resource;
+mod scan;
 mod schema;
 mod select;
 mod spelling;

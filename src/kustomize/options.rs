@@ -1,6 +1,6 @@
 //! What the caller of a build decides, and lends to it.
 
-use crate::yaml::Result;
+use crate::yaml::{Node, Result};
 
 #[derive(Default)]
 pub struct Options<'a> {
@@ -14,6 +14,12 @@ pub struct Options<'a> {
     pub plugins: Option<&'a dyn Plugins>,
     /// The source or overlay that the files belong to. Empty outside a release.
     pub step: String,
+    /// Treats the first folder as Flux does: its kustomization may be absent or empty, and is read leniently.
+    pub is_flux: bool,
+    /// Fields to merge into the first kustomization.
+    pub amendment: Option<Node>,
+    /// Components to add to it, of which missing ones are skipped.
+    pub optional_components: Vec<Node>,
 }
 
 /// What charts are told about the cluster, over what their own entries say.

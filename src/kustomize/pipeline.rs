@@ -71,7 +71,7 @@ struct Layer {
 
 impl Build<'_> {
     fn top(&mut self, place: Place) -> Result<Vec<Resource>> {
-        let kustomization = self.kustomization(&place)?;
+        let kustomization = self.first_kustomization(&place)?;
         let fields = kustomization.fields();
         self.provenance = Provenance::read(fields, &mut self.warnings)?;
         let mut layer = Layer::default();

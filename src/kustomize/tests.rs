@@ -38,6 +38,10 @@ impl Files for Bare {
     fn walk_chart(&self, _: &str) -> Result<Vec<String>> {
         nothing()
     }
+
+    fn list(&self, _: &str) -> Result<Vec<String>> {
+        nothing()
+    }
 }
 
 impl Host for Bare {

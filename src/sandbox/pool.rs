@@ -77,6 +77,7 @@ impl Pool {
             Message::Read(path) => send(socket, &host.read(&path)),
             Message::Walk(folder) => send(socket, &host.walk(&folder)),
             Message::WalkChart(folder) => send(socket, &host.walk_chart(&folder)),
+            Message::List(folder) => send(socket, &host.list(&folder)),
             Message::Dependency(dependency) => send(socket, &host.dependency(&dependency)),
             Message::Checkout { url, reference } => send(socket, &host.checkout(&url, &reference)),
             Message::Download(url) => send(socket, &host.download(&url)),

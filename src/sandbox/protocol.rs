@@ -30,6 +30,7 @@ pub enum Message {
     Read(String),
     Walk(String),
     WalkChart(String),
+    List(String),
     Dependency(Dependency),
     Checkout {
         url: String,

@@ -99,6 +99,10 @@ impl Files for Parent {
     fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
         self.ask(Message::WalkChart(folder.into()))
     }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        self.ask(Message::List(folder.into()))
+    }
 }
 
 impl Host for Parent {

@@ -48,6 +48,8 @@ pub struct Step {
 pub struct Read {
     pub path: Path,
     pub value: Node,
+    /// Whether it is a variable of a substitution, which is known to have gone into its node.
+    pub is_variable: bool,
 }
 
 impl Trace {
@@ -115,14 +117,14 @@ pub fn read(map: &Arc<Map>, key: &str) {
     report(|trace| {
         let ((_, parent), value) = (trace.value_paths.get(&Arc::as_ptr(map))?, map.get(key)?.clone());
         let path = Path(parent.0.iter().cloned().chain([Segment::Key(key.to_owned())]).collect());
-        trace.reads.push(Read { path, value });
+        trace.reads.push(Read { path, value, is_variable: false });
         Some(())
     });
 }
 
 /// For a renderer that cannot be watched, and may have read any of these values.
 pub fn read_all(values: &Node) {
-    report(|trace| trace.reads.push(Read { path: Path::default(), value: values.clone() }));
+    report(|trace| trace.reads.push(Read { path: Path::default(), value: values.clone(), is_variable: false }));
 }
 
 /// An expression has given a node. The origin returned tells that node from others of the same line, as in a loop.
@@ -133,4 +135,16 @@ pub fn computed(origin: &Origin) -> Option<Origin> {
         trace.computed.insert(Arc::as_ptr(own.file()?), (own.clone(), window));
         Some(own)
     })?
+}
+
+/// These variables went into the node at `origin`. It returns what [`computed`] does.
+pub fn substituted<'a>(origin: &Origin, variables: impl Iterator<Item = (&'a str, &'a Node)>) -> Option<Origin> {
+    report(|trace| {
+        trace.window_start = trace.reads.len();
+        for (name, value) in variables {
+            let path = Path(vec![Segment::Key(name.to_owned())]);
+            trace.reads.push(Read { path, value: value.clone(), is_variable: true });
+        }
+    })?;
+    computed(origin)
 }

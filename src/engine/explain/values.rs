@@ -38,7 +38,8 @@ pub fn used(
     certain.dedup_by(|one, other| one.0 == other.0);
 
     let text = field.to_string();
-    let is_explained = certain.iter().any(|(_, value)| *value == field);
+    let is_substituted = window.clone().is_some_and(|window| reads(window).iter().any(|read| read.is_variable));
+    let is_explained = is_substituted || certain.iter().any(|(_, value)| *value == field);
     let is_opaque = window.is_none() && step.action.is_empty();
     let candidates = match &window {
         Some(window) if !is_explained => reads(step.reads.start.min(window.end)..window.end),
@@ -80,6 +81,9 @@ pub fn used(
 
 /// The reads that the line's own code made, and not a statement above it.
 fn in_expression<'a>(reads: &'a [Read], origin: &Origin, field: &Node) -> Vec<(Path, &'a Node)> {
+    if reads.iter().any(|read| read.is_variable) {
+        return reads.iter().map(|read| (read.path.clone(), &read.value)).collect();
+    }
     let code = origin.quote().and_then(|(line, _)| line.split_once('@')).map_or("", |(_, code)| code);
     let is_named = |key: &str| {
         code.contains(&format!(".{key}")) || code.contains(&format!("{key}\"]")) || code.contains(&format!("{key}']"))

@@ -20,7 +20,7 @@ enum Supply {
 
 /// Completes the outline, and returns the folders that make up the whole chart.
 pub fn assemble(host: &dyn Host, chart: &mut Outline) -> Result<Vec<ChartPart>> {
-    let mut assembly = Assembly { host, parts: vec![ChartPart { folder: chart.folder.clone(), place: ".".into() }] };
+    let mut assembly = Assembly { host, parts: vec![ChartPart::new(&chart.folder, ".")] };
     assembly.complete(chart, ".", None, 0)?;
     Ok(assembly.parts)
 }
@@ -61,7 +61,7 @@ impl Assembly<'_> {
             self.check_count(1)?;
             // helm takes a subchart's name from its Chart.yaml, whatever its folder is called.
             let place = files::join(place, &format!("charts/dependency@{}", self.parts.len()));
-            self.parts.push(ChartPart { folder: folder.clone(), place: place.clone() });
+            self.parts.push(ChartPart::new(&folder, &place));
             let package = if matches!(supply, Supply::Repository(_)) { Some(&*folder) } else { package };
             self.complete(&mut subchart, &place, package, depth + 1)?;
             chart.subcharts.push(subchart);

@@ -66,7 +66,7 @@ impl<'a> Preparing<'a> {
             // helm has the last word on what a chart is. If it fails too, it says why.
             Err(error) => {
                 self.warn(unchecked(&error));
-                return Ok((vec![ChartPart { folder: folder.to_owned(), place: ".".to_owned() }], None));
+                return Ok((vec![ChartPart::new(folder, ".")], None));
             }
         };
         // A packed subchart is someone else's, and lacks only what they took out.
@@ -106,7 +106,7 @@ impl<'a> Preparing<'a> {
         let mut given = serde_json::Value::Object(given);
         given.sort_all_objects();
         let mut digests = vec![key.digest([given.to_string()])];
-        for ChartPart { folder, place } in parts {
+        for ChartPart { folder, place, .. } in parts {
             for path in self.host.walk_chart(folder)? {
                 let bytes = self.host.read(&files::join(folder, &path))?;
                 digests.push(key.digest([files::join(place, &path).into_bytes(), bytes]));
@@ -135,6 +135,10 @@ impl Files for Preparing<'_> {
 
     fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
         self.host.walk_chart(folder)
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        self.host.list(folder)
     }
 }
 

@@ -51,8 +51,9 @@ impl<'a> Linker<'a> {
     /// The id that the document would be applied with. `None` if it is not an object, which a later step may mend.
     pub fn id_of(&self, root: &Node) -> Result<Option<ObjectId>> {
         let Ok(mut id) = written_id(root) else { return Ok(None) };
-        match self.scopes.borrow_mut().peek(&id, root)?.or(Scope::of_well_known(&id.group, &id.kind)) {
-            Some(Scope::Cluster) => id = id.in_namespace(""),
+        let mut scopes = self.scopes.borrow_mut();
+        match scopes.peek(&id, root)?.unwrap_or(scopes.guess(&id)) {
+            Scope::Cluster => id = id.in_namespace(""),
             _ if id.namespace.is_empty() => id = id.in_namespace(self.target_namespace),
             _ => {}
         }
@@ -72,6 +73,14 @@ impl<'a> Linker<'a> {
         self.learn(&mut output);
         let before = std::mem::take(&mut self.documents);
         self.follow(Change::of_overlay(before, output.documents))
+    }
+
+    /// The same, but no reference follows what changed.
+    pub fn advance_unlinked(&mut self, output: Output) -> Result<()> {
+        let follows = std::mem::replace(&mut self.follows, false);
+        let result = self.advance(output);
+        self.follows = follows;
+        result
     }
 
     /// Resolves `ref.to`, once nothing else can change its targets.

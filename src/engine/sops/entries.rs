@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::cipher::{PREFIX, has_ciphertext};
 use super::file::{Format, Sealed};
-use super::host::{Decrypting, stays_encrypted, still_encrypted};
+use super::host::{Decrypting, Opened, stays_encrypted, still_encrypted};
 use crate::engine::values::Values;
 use crate::yaml::{Diagnostic, Document, Node, Result, Value, text};
 
@@ -66,13 +66,16 @@ pub fn open_entries(
             }
             // The error's own place is in the entry, which is no file that the user could open.
             let in_object = |error: Diagnostic| Diagnostic::error(error.message()).context(&name).at(&origin);
-            let plain = match host.open(sealed, &key, format_of(&key)).map_err(in_object)? {
-                Some(plain) if has_ciphertext(&plain) => return Err(refusal()),
-                Some(plain) => plain,
-                None if host.is_waiting() => continue,
-                None => return Err(refusal()),
-            };
-            host.revealed.borrow_mut().extend([text::from_bytes(&plain).into_owned()]);
+            let Opened { bytes: plain, is_secret } =
+                match host.open(sealed, &key, format_of(&key)).map_err(in_object)? {
+                    Some(opened) if has_ciphertext(&opened.bytes) => return Err(refusal()),
+                    Some(opened) => opened,
+                    None if host.is_waiting() => continue,
+                    None => return Err(refusal()),
+                };
+            if is_secret {
+                host.revealed.borrow_mut().extend([text::from_bytes(&plain).into_owned()]);
+            }
             match std::str::from_utf8(&plain) {
                 Ok(text) if !is_encoded => root.entry(field, &origin).entry(&key, &origin).value = text.into(),
                 _ => {

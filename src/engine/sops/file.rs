@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use regex::bytes::Regex;
 
 use super::cipher::{Cipher, PREFIX};
-use super::{flat, tree};
+use super::{flat, placeholders, tree};
 use crate::engine::secrets::Secrets;
 use crate::yaml::{self, Json, Node, Result, SourceFile, Value, text};
 
@@ -85,6 +85,16 @@ impl Sealed {
         revealed: &mut Secrets,
     ) -> Result<Vec<u8>> {
         tree::open(&mut self.documents, &self.metadata, cipher, revealed)?;
+        self.write(name, wanted, revealed)
+    }
+
+    /// The same with a placeholder for each encrypted value.
+    pub fn with_placeholders(mut self, name: &str, wanted: Option<Format>) -> Result<Vec<u8>> {
+        self.documents.iter_mut().for_each(placeholders::fill);
+        self.write(name, wanted, &mut Secrets::default())
+    }
+
+    fn write(mut self, name: &str, wanted: Option<Format>, revealed: &mut Secrets) -> Result<Vec<u8>> {
         // JSON with `data` alone looks just like a binary file.
         let is_json = |content| wanted.is_some() && serde_json::from_str::<serde::de::IgnoredAny>(content).is_ok();
         if let Some(content) = self.binary().filter(|content| !name.ends_with(".json") || is_json(content)) {

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use super::data_key::{self, Unlocked};
 use super::file::{self, Format, Sealed};
 use crate::engine::keyring::Keyring;
+use crate::engine::review::Review;
 use crate::engine::secrets::Secrets;
 use crate::engine::source::Source;
 use crate::engine::values::Values;
@@ -13,10 +14,17 @@ use crate::files::{self, Chart, ChartLocation, Dependency, Entry, Files, Host};
 use crate::k8s;
 use crate::yaml::{Diagnostic, Node, Origin, Result};
 
+pub(super) struct Opened {
+    pub bytes: Vec<u8>,
+    /// Not if it has only placeholders.
+    pub is_secret: bool,
+}
+
 pub struct Decrypting<'a> {
     host: &'a dyn Host,
     /// Without them, files are read as they are.
     keys: Option<&'a dyn Keyring>,
+    review: Option<Review>,
     /// What has been decrypted.
     pub revealed: RefCell<Secrets>,
     is_waiting: Cell<bool>,
@@ -28,10 +36,11 @@ pub struct Decrypting<'a> {
 }
 
 impl<'a> Decrypting<'a> {
-    pub fn new(host: &'a dyn Host, keys: Option<&'a dyn Keyring>) -> Self {
+    pub fn new(host: &'a dyn Host, keys: Option<&'a dyn Keyring>, review: Option<Review>) -> Self {
         Self {
             host,
             keys,
+            review,
             revealed: RefCell::default(),
             is_waiting: Cell::default(),
             has_looked_up: Cell::default(),
@@ -42,17 +51,25 @@ impl<'a> Decrypting<'a> {
 
     /// `None` if the file stays encrypted. While its key is pending, the render goes on with the ciphertext: that finds
     /// the other files too, so that all their keys are asked for at once. [`Self::check_not_waiting`] then fails it.
-    pub(super) fn open(&self, sealed: Sealed, name: &str, wanted: Option<Format>) -> Result<Option<Vec<u8>>> {
-        let Some(keys) = self.keys else { return Ok(None) };
-        let open = || match data_key::unlock(&sealed.metadata, keys, |request| self.host.unwrap_keys(request))? {
-            Unlocked::Open(cipher) => sealed.decrypt(name, wanted, &cipher, &mut self.revealed.borrow_mut()).map(Some),
-            Unlocked::Pending => {
+    pub(super) fn open(&self, sealed: Sealed, name: &str, wanted: Option<Format>) -> Result<Option<Opened>> {
+        let keys = self.keys.filter(|_| self.review.is_none_or(|review| review.opens_files));
+        let unlock = |keys| data_key::unlock(&sealed.metadata, keys, |request| self.host.unwrap_keys(request));
+        let opened = match keys.map_or(Ok(Unlocked::Unasked), unlock) {
+            Ok(Unlocked::Open(cipher)) => {
+                let plain = sealed.decrypt(name, wanted, &cipher, &mut self.revealed.borrow_mut());
+                plain.map(|bytes| Some(Opened { bytes, is_secret: true }))
+            }
+            Ok(Unlocked::Pending) => {
                 self.is_waiting.set(true);
                 Ok(None)
             }
-            Unlocked::Unasked => Ok(None),
+            Ok(Unlocked::Unasked) | Err(_) if self.review.is_some() => {
+                sealed.with_placeholders(name, wanted).map(|bytes| Some(Opened { bytes, is_secret: false }))
+            }
+            Ok(Unlocked::Unasked) => Ok(None),
+            Err(error) => Err(error),
         };
-        open().map_err(|error: Diagnostic| error.context("cannot decrypt the SOPS file").at(&Origin::named(name)))
+        opened.map_err(|error| error.context("cannot decrypt the SOPS file").at(&Origin::named(name)))
     }
 
     pub(super) fn is_waiting(&self) -> bool {
@@ -95,6 +112,10 @@ impl<'a> Decrypting<'a> {
             if !files::is_within(&full, &source.root) {
                 return Err(Diagnostic::error(format!("valuesFrom: the path `{path}` leads out of its source")));
             }
+            if layer.is_optional && self.host.locate(&full)?.is_none() {
+                *layer = Values::default();
+                return Ok(());
+            }
             layer.bytes = self.host.read(&full).map_err(|error| error.context("valuesFrom"))?;
             layer.is_secret = source.is_secret;
         }
@@ -105,12 +126,13 @@ impl<'a> Decrypting<'a> {
                 return Err(error.at(&Origin::named(&layer.name)));
             }
             let opened = Sealed::read(&layer.name, &layer.bytes)?.map(|sealed| self.open(sealed, &layer.name, None));
-            layer.bytes = match opened.transpose()?.flatten() {
+            let opened = match opened.transpose()?.flatten() {
                 Some(plain) => plain,
                 None if self.is_waiting() => return Ok(()),
                 None => return Err(still_encrypted("these values are", &Origin::named(&layer.name))),
             };
-            layer.is_secret = true;
+            layer.bytes = opened.bytes;
+            layer.is_secret |= opened.is_secret;
         }
         Ok(())
     }
@@ -135,12 +157,12 @@ impl Files for Decrypting<'_> {
     fn read(&self, path: &str) -> Result<Vec<u8>> {
         let bytes = self.host.read(path)?;
         self.files.borrow_mut().insert(path.to_owned());
-        if self.keys.is_none() {
+        if self.keys.is_none() && self.review.is_none() {
             return Ok(bytes);
         }
         match Sealed::read(path, &bytes)? {
             Some(sealed) if !sealed.documents.iter().all(stays_encrypted) || sealed.documents.is_empty() => {
-                Ok(self.open(sealed, path, None)?.unwrap_or(bytes))
+                Ok(self.open(sealed, path, None)?.map_or(bytes, |opened| opened.bytes))
             }
             _ => Ok(bytes),
         }
@@ -156,6 +178,10 @@ impl Files for Decrypting<'_> {
 
     fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
         self.host.walk_chart(folder)
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        self.host.list(folder)
     }
 }
 

@@ -8,6 +8,7 @@ mod flat;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod host;
+mod placeholders;
 mod recipient;
 mod shamir;
 mod tree;

@@ -19,7 +19,7 @@ impl Helm<'_> {
         let folder = home.path().join(CHART_FOLDER);
         match location {
             ChartLocation::Folder(from) => {
-                self.write(&[ChartPart { folder: from.clone(), place: ".".to_owned() }], files, home)?;
+                self.write(&[ChartPart::new(from, ".")], files, home)?;
                 Ok(folder)
             }
             ChartLocation::Assembled(parts) => {
@@ -51,8 +51,8 @@ impl Helm<'_> {
         let mut size = 0;
         let mut written = Vec::new();
         let mut ignore_file = None;
-        for ChartPart { folder, place } in parts {
-            for path in files.walk_chart(folder)? {
+        for ChartPart { folder, place, hidden } in parts {
+            for path in files.walk_chart(folder)?.into_iter().filter(|path| !hidden.contains(path)) {
                 self.limits.check_time(started.elapsed())?;
                 let target = files::join(place, &path);
                 // A worker names the place, and is not trusted.

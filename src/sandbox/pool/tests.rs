@@ -55,6 +55,7 @@ fn name(pool: &Pool, statements: &str, expression: &str) -> Result<String> {
         age_keys: None,
         history: Default::default(),
         review: None,
+        variables: Vec::new(),
         name: "shop".into(),
         namespace: "team".into(),
         target_namespace: "team".into(),

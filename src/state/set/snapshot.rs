@@ -39,6 +39,11 @@ impl Recorded {
                 used.extend(from.as_ref().map(|from| (at(kind, &from.namespace, &from.name), None)));
             }
         }
+        for (_, variables) in spec.pipeline.variables_from() {
+            for (kind, from) in [("ConfigMap", &variables.config_map), ("Secret", &variables.secret)] {
+                used.extend(from.as_ref().map(|from| (at(kind, &from.namespace, &from.name), None)));
+            }
+        }
         let of_sources = spec.sources.iter().flat_map(|source| &source.values_from);
         let of_namespaces = blueprint.namespace_values.iter().flat_map(|entry| &entry.values_from);
         for values in spec.values_from.iter().chain(of_sources).chain(of_namespaces) {

@@ -59,6 +59,7 @@ fn reads_secrets(target: &Target) -> bool {
             release.status.as_ref().is_some_and(|status| !status.charts.is_empty())
                 || spec.decryption.is_some()
                 || values.any(is_secret)
+                || spec.pipeline.variables_from().iter().any(|(_, from)| from.secret.is_some())
                 || spec.sources.iter().any(|source| source.secret.is_some())
         }
         Target::Set(set) => set.spec.blueprint.namespace_values.iter().flat_map(|it| &it.values_from).any(is_secret),

@@ -322,5 +322,6 @@ fn folder_input(path: &str, release: &TemplateRelease, keys: &Keys) -> Input {
         age_keys: Some(keys.age_identities()),
         history: Default::default(),
         review: None,
+        variables: Vec::new(),
     }
 }

@@ -137,6 +137,11 @@ impl Objects for Surroundings {
         self.require(ObjectId::new("", "Secret", namespace, name), ADD_IT).await
     }
 
+    fn is_out_of_reach(&self, id: &ObjectId) -> bool {
+        self.asked().named.insert(id.clone());
+        !self.has_cluster() && self.beside(id).is_none()
+    }
+
     /// The user's own logins stand in for one that cannot be had.
     async fn credentials(&self, namespace: &str, name: &str) -> Result<Option<Secret>> {
         let id = ObjectId::new("", "Secret", namespace, name);

@@ -76,6 +76,10 @@ impl Files for Recording {
         locked(&self.left_out).extend(hidden.into_iter().filter(|path| !path.starts_with(".git")));
         Ok(shown)
     }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        Disk.list(folder)
+    }
 }
 
 fn is_hidden(path: &str) -> bool {
