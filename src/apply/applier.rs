@@ -41,7 +41,9 @@ pub enum Action {
     Label,
     /// Deleting the object and creating it again.
     Replace,
-    /// None: the object has been handed to another release.
+    /// Creating a Namespace that then belongs to no release, or letting go of one that was this release's.
+    Provide,
+    /// None: the object has been handed to another release, or had only to exist.
     Yield,
 }
 
@@ -93,6 +95,8 @@ pub struct Applier {
     pub autoscaled: HashSet<ObjectId>,
     /// The manifests that it is given are those that were last applied.
     pub repairs: bool,
+    /// `spec.force`.
+    pub forces: bool,
 }
 
 /// What to send for an object that exists.
@@ -189,7 +193,18 @@ impl Applier {
         body: &Value,
         options: &str,
     ) -> Result<Live, Error> {
-        let path = self.path(api_version, id, &manager_of(&self.release)).await?;
+        self.apply_as(&manager_of(&self.release), api_version, id, body, options).await
+    }
+
+    pub(super) async fn apply_as(
+        &self,
+        manager: &str,
+        api_version: &str,
+        id: &ObjectId,
+        body: &Value,
+        options: &str,
+    ) -> Result<Live, Error> {
+        let path = self.path(api_version, id, manager).await?;
         let path = format!("{path}&force=true&fieldValidation=Strict{options}");
         let result = self.client.send(Method::PATCH, &path, "application/apply-patch+yaml", body.to_string().into());
         self.client.discovery().notice_unserved(api_version, &id.kind, result.await)

@@ -35,7 +35,8 @@ impl From<Action> for Checked {
 impl Applier {
     /// Finds out whether the object can be written, and how. It changes nothing.
     pub async fn check(&self, manifest: &Manifest, is_new: bool) -> Result<Checked, Refusal> {
-        let creation = |result| Checked::previewed(Action::Create, result);
+        let action = if manifest.must_only_exist() { Action::Provide } else { Action::Create };
+        let creation = |result| Checked::previewed(action, result);
         // For an object that turns out not to exist, the dry run is the only request.
         if is_new
             && let Ok(result) = self.dry_run(manifest, &manifest.value()).await
@@ -46,6 +47,9 @@ impl Applier {
         let Some(live) = self.client.get(&manifest.api_version, &manifest.id).await? else {
             return Ok(creation(self.dry_run(manifest, &manifest.value()).await?));
         };
+        if manifest.must_only_exist() {
+            return Ok(self.action_for_provided(&live).into());
+        }
         let is_foreign = !Ownership::new(&live, &self.release).has_applied();
         let checked = self.check_existing(manifest, live).await?;
         Ok(Checked { adopts: is_foreign || checked.action == Action::TakeOver, ..checked })

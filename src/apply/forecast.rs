@@ -80,7 +80,7 @@ impl Applier {
             Err(refusal) => return Err(refusal),
         };
         let Some(live) = live else { return Ok(Forecast { action, after: manifest.value(), guessed_because }) };
-        if manifest.is_created_once() {
+        if manifest.is_created_once() || manifest.must_only_exist() {
             return Ok(Forecast { action, after: live.value.clone(), guessed_because: None });
         }
         let mut desired = self.desired(manifest, live).await?;

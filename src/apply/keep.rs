@@ -19,6 +19,10 @@ const PROTECTED: &[(&str, &str)] = &[
     ("apiextensions.k8s.io", "CustomResourceDefinition"),
 ];
 
+fn is_protected(id: &ObjectId) -> bool {
+    PROTECTED.contains(&(&id.group, &id.kind))
+}
+
 /// Whether going from `before` objects to `after` looks more like an accident than a change.
 pub fn shrinks_suspiciously(before: usize, after: usize) -> bool {
     (after == 0 && before > 0) || (after * 2 < before && before - after > 10)
@@ -62,12 +66,20 @@ pub(super) enum Fate {
     Leave(Removal),
 }
 
+fn label_or_annotation<'a>(meta: &'a ObjectMeta, map: &str, name: &str) -> Option<&'a str> {
+    let map = if map == "labels" { &meta.labels } else { &meta.annotations };
+    map.as_ref()?.get(name).map(String::as_str)
+}
+
+/// Whether `spec.force`, or Flux's mark for it, lets the object be created again. It never does for one that holds data.
+pub fn is_forced(id: &ObjectId, meta: &ObjectMeta, by_spec: bool) -> bool {
+    let is_marked = || find_mark(Wish::Recreate, |map, name| label_or_annotation(meta, map, name)).is_some();
+    !is_protected(id) && (by_spec || is_marked())
+}
+
 /// The mark by which it is never deleted.
 fn keep_mark(meta: &ObjectMeta) -> Option<String> {
-    let read = |map: &str, name: &str| {
-        let map = if map == "labels" { &meta.labels } else { &meta.annotations };
-        map.as_ref()?.get(name).map(String::as_str)
-    };
+    let read = |map: &str, name: &str| label_or_annotation(meta, map, name);
     match read("annotations", marks::PRUNE) {
         Some("allow") => None,
         // Whatever else it says was hardly meant as permission.
@@ -84,8 +96,8 @@ pub(super) fn reason_to_keep(id: &ObjectId, live: &Live) -> Option<String> {
     if let Some(mark) = keep_mark(&live.meta) {
         return Some(format!("it has {mark}"));
     }
-    let is_protected = PROTECTED.contains(&(&id.group, &id.kind)) && live.annotation(marks::PRUNE).is_none();
-    is_protected.then(|| format!("a {} is deleted only with {}: allow", id.kind, marks::PRUNE))
+    let is_kept = is_protected(id) && live.annotation(marks::PRUNE).is_none();
+    is_kept.then(|| format!("a {} is deleted only with {}: allow", id.kind, marks::PRUNE))
 }
 
 /// Why an object would stay if it left this release's render.

@@ -9,11 +9,12 @@ use serde_json::{Map, Value};
 
 use super::digest::Digest;
 use super::marks::{self, MANAGED_LABEL};
+use super::needs::is_namespace;
 use super::order::{Stage, Step};
 use crate::engine::{CHECKSUM, Crds, Handling, Key};
 use crate::k8s::{
-    ARGO_DELETE_POLICY, ARGO_HOOK, ARGO_WAVE, Hook, MAX_DEPTH, NAME_PLACEHOLDER, ObjectId, Occasion, Phase, Wish,
-    Workload, depth, find_mark, mark_names, parse_weight, runs_to_an_end, split_api_version,
+    ARGO_DELETE_POLICY, ARGO_HOOK, ARGO_WAVE, CREATE, Hook, IF_MISSING, MAX_DEPTH, NAME_PLACEHOLDER, ObjectId,
+    Occasion, Phase, Wish, Workload, depth, find_mark, mark_names, parse_weight, runs_to_an_end, split_api_version,
 };
 
 /// The API server's limit on a request. An object that has no dry run before its turn would be stored all the same.
@@ -87,6 +88,9 @@ impl Manifest {
         if handling.follows_argo {
             directives.extend(of_argo);
         }
+        if is_namespace(&id) && directives.get(CREATE).is_some_and(|value| value != IF_MISSING) {
+            return Err(complain(format!("the annotation {CREATE} must be {IF_MISSING}")));
+        }
         let wave = check_directives(&directives, handling.follows_argo).map_err(complain)?;
 
         let api_version = object.get("apiVersion").and_then(Value::as_str).unwrap_or_default().to_owned();
@@ -155,7 +159,12 @@ impl Manifest {
         }
     }
 
-    fn wishes(&self, wish: Wish) -> bool {
+    /// A Namespace that is created if it is missing, and belongs to no release.
+    pub fn must_only_exist(&self) -> bool {
+        is_namespace(&self.id) && self.directive(CREATE) == Some(IF_MISSING) && self.hook().is_none()
+    }
+
+    pub(super) fn wishes(&self, wish: Wish) -> bool {
         !self.directives.is_empty() && find_mark(wish, |_, name| self.directive(name)).is_some()
     }
 

@@ -13,7 +13,7 @@ use super::restart::adopts_old_pods;
 use super::{bridge, keep, marks};
 use crate::connection::Live;
 use crate::engine::SERVER_METADATA;
-use crate::k8s::ObjectId;
+use crate::k8s::{ObjectId, Wish};
 
 impl Applier {
     /// Whether the refusal is of the change and not of the result, in words that do not say so for certain.
@@ -54,7 +54,8 @@ impl Applier {
         let is_rebound = bridge::is_binding(&manifest.id) && manifest.value()["roleRef"] != live.value["roleRef"];
         let kept = keep::reason_to_keep(&manifest.id, live).filter(|_| !says(marks::PRUNE, "allow"));
         let kept = kept.or_else(|| keep::taken_over(live, &self.release));
-        let obstacle = if !says(marks::RECREATE, "allow") && !is_rebound {
+        let is_forced = keep::is_forced(&manifest.id, &live.meta, self.forces || manifest.wishes(Wish::Recreate));
+        let obstacle = if !says(marks::RECREATE, "allow") && !is_forced && !is_rebound {
             format!("annotate it with {}: allow to have it deleted and created again", marks::RECREATE)
         } else if let Some(reason) = kept.or(manifest.asks_to_be_kept().then(|| "it asks to be kept".to_owned())) {
             format!("it is not recreated, since {reason}")

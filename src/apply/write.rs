@@ -18,7 +18,7 @@ use crate::yaml::Path;
 
 /// An apply that names a resourceVersion creates an object that is absent, and conflicts with one that has another.
 /// No object has this one, so it says "only if absent".
-const NO_OBJECTS_VERSION: &str = "1";
+pub(super) const NO_OBJECTS_VERSION: &str = "1";
 
 /// An aggregated API server may refuse any resourceVersion on an object that it is to create.
 fn names_version(error: &Error) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! Links are followed here and not by the system, so that none can lead out of its source.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::path::PathBuf;
@@ -13,8 +14,10 @@ use super::helmignore::{IGNORE_FILE, IgnoreRules};
 use super::snapshot::Snapshot;
 use super::{LARGEST_FILE, LARGEST_RELEASE, MAX_FILES, MAX_LISTING_SIZE};
 use crate::files::{self, Entry, Files};
+use crate::kustomize;
 use crate::yaml::{Diagnostic, Result};
 
+const CHART_FILE: &str = "Chart.yaml";
 /// As many as Linux follows in one path.
 const MAX_LINKS: usize = 40;
 /// The same for the length of a path, and of a link's target.
@@ -37,6 +40,8 @@ pub struct Folder {
 pub(super) struct Tree {
     pub base: Base,
     pub in_memory: BTreeMap<String, Arc<[u8]>>,
+    /// The folder of a snapshot that is the source's root. Mostly it is "".
+    pub top: String,
 }
 
 #[derive(Clone, Default)]
@@ -178,6 +183,27 @@ impl Effort {
 }
 
 impl Tree {
+    /// Makes a chart the root if it lies alone in one top folder, as in its package.
+    pub fn enter_packaged_chart(&mut self) {
+        let Base::Snapshot(snapshot) = &self.base else { return };
+        let names = names_in(&snapshot.by_path, "");
+        let Some(top) = names.first().filter(|_| names.len() == 1) else { return };
+        // Inline files can make something else of it, and then name it by its folder.
+        let is_laid_out = self.in_memory.keys().any(|path| {
+            files::is_within(path, top) || path == CHART_FILE || kustomize::FILE_NAMES.contains(&path.as_str())
+        });
+        if !is_laid_out && snapshot.by_path.contains_key(&child(top, CHART_FILE)) {
+            self.top.clone_from(top);
+        }
+    }
+
+    fn in_snapshot<'a>(&'a self, path: &'a str) -> Cow<'a, str> {
+        match (self.top.as_str(), path) {
+            ("", only) | (only, "") => only.into(),
+            (top, path) => child(top, path).into(),
+        }
+    }
+
     /// What is at a path that has no link before its last part.
     fn kind(&self, path: &str) -> io::Result<Option<Kind>> {
         if self.in_memory.contains_key(path) {
@@ -185,7 +211,7 @@ impl Tree {
         }
         let in_base = match &self.base {
             Base::Empty => None,
-            Base::Snapshot(snapshot) => match snapshot.by_path.get(path) {
+            Base::Snapshot(snapshot) => match snapshot.by_path.get(&*self.in_snapshot(path)) {
                 Some(blob) if blob.is_link && blob.size > LONGEST_PATH as u64 => {
                     return Err(io::Error::other(format!(
                         "the link `{path}` is past the limit of {LONGEST_PATH} bytes"
@@ -195,7 +221,7 @@ impl Tree {
                     Some(Kind::Link(String::from_utf8_lossy(&snapshot.read(*blob)?).into_owned()))
                 }
                 Some(_) => Some(Kind::File),
-                None => below(&snapshot.by_path, path).next().map(|_| Kind::Folder),
+                None => below(&snapshot.by_path, &self.in_snapshot(path)).next().map(|_| Kind::Folder),
             },
             Base::Local(root) => match fs::symlink_metadata(root.join(path)) {
                 Ok(found) if found.is_symlink() => {
@@ -279,7 +305,7 @@ impl Tree {
             (Some(bytes), _) => Ok(bytes.to_vec()),
             (None, Base::Empty) => Err(not_found()),
             (None, Base::Snapshot(snapshot)) => {
-                let blob = snapshot.by_path.get(&path).ok_or_else(not_found)?;
+                let blob = snapshot.by_path.get(&*self.in_snapshot(&path)).ok_or_else(not_found)?;
                 check_size(blob.size).and_then(|()| snapshot.read(*blob))
             }
             (None, Base::Local(root)) => {
@@ -291,7 +317,7 @@ impl Tree {
     fn names(&self, folder: &str) -> io::Result<BTreeSet<String>> {
         let mut names = names_in(&self.in_memory, folder);
         match &self.base {
-            Base::Snapshot(snapshot) => names.extend(names_in(&snapshot.by_path, folder)),
+            Base::Snapshot(snapshot) => names.extend(names_in(&snapshot.by_path, &self.in_snapshot(folder))),
             Base::Local(root) if root.join(folder).is_dir() => {
                 for entry in fs::read_dir(root.join(folder))? {
                     names.insert(entry?.file_name().to_string_lossy().into_owned());

@@ -3,6 +3,7 @@
 //! Nothing is checked out, so no hook, filter or attribute of a repository ever runs. Addresses and names come
 //! after `--`, and git itself is told which protocols it may use.
 
+mod abbreviated;
 mod access;
 mod refs;
 mod ssh_key;
@@ -19,7 +20,7 @@ pub use self::access::SCHEMES;
 pub use self::refs::SHA1_DIGITS;
 use self::refs::is_hash;
 use super::credentials::Credentials;
-use super::lookups::Pin;
+use super::lookups::{Lookup, Pin};
 use super::snapshot::{Blob, Snapshot, Submodules};
 use super::{Fetcher, MAX_FILES, MAX_LISTING_SIZE, MAX_SOURCE_SIZE, versions};
 use crate::sandbox::Size;
@@ -37,7 +38,7 @@ pub enum Reference {
     /// The highest tag in a range of versions.
     Semver(String),
     Commit(String),
-    /// A tag, a branch or a full reference, looked up in the order in which git does.
+    /// A tag, a branch or a full reference, looked up in the order in which git does, or else an abbreviated commit.
     Any(String),
 }
 
@@ -67,7 +68,9 @@ impl Git<'_> {
         {
             return Ok(Pin::new(None, hash));
         }
-        let ask = |_: Option<&_>| self.reach(|access| self.look_up(access, reference)).map(Into::into);
+        let ask = |last: Option<&Lookup>| {
+            self.reach(|access| self.look_up(access, reference, last.map(|last| &last.pin))).map(Into::into)
+        };
         let question = format!("git {reference:?} {}", self.url);
         self.fetcher.look_up(&question, self.credentials, ask).map_err(|error| about(self.url, error))
     }
@@ -123,7 +126,7 @@ impl Git<'_> {
         Access::new(self.fetcher, &last.to_url(), credentials)
     }
 
-    fn look_up(&self, access: &Access, reference: &Reference) -> Result<Pin> {
+    fn look_up(&self, access: &Access, reference: &Reference, last: Option<&Pin>) -> Result<Pin> {
         let (label, name) = match reference {
             Reference::DefaultBranch => (None, "HEAD".to_owned()),
             Reference::Branch(name) if is_name(name) => (Some(name), format!("refs/heads/{name}")),
@@ -143,9 +146,12 @@ impl Git<'_> {
         };
         let names: Vec<_> = prefixes.iter().map(|prefix| format!("{prefix}{name}")).collect();
         let commits = refs::find(access, &name, &names)?;
-        let commit = names.iter().find_map(|name| commits.get(name));
+        let mut commit = names.iter().find_map(|name| commits.get(name)).cloned();
+        if commit.is_none() && matches!(reference, Reference::Any(_)) {
+            commit = abbreviated::find(access, &name, last.map(|pin| pin.digest.as_str()))?;
+        }
         let commit = commit.ok_or_else(|| Diagnostic::error(format!("{reference} does not exist")))?;
-        Ok(Pin::new(label.map(String::as_str), commit))
+        Ok(Pin::new(label.map(String::as_str), &commit))
     }
 
     fn fetch(&self, access: &Access, commit: &str) -> Result<Snapshot> {

@@ -175,7 +175,8 @@ impl<'a> Repository<'a> {
         serde_json::from_reader(manifest).map_err(|_| unreadable("manifest"))
     }
 
-    pub fn fetch(&mut self, digest: &str) -> Result<Snapshot> {
+    /// With a media type, it takes only the first layer that has it.
+    pub fn fetch(&mut self, digest: &str, media_type: Option<&str>) -> Result<Snapshot> {
         let mut manifest = self.manifest(digest)?;
         for _ in 0..MAX_NESTED_INDEXES {
             let Some(member) = manifest.member() else { break };
@@ -187,6 +188,13 @@ impl<'a> Repository<'a> {
         }
         if manifest.layers.is_empty() {
             return Err(Diagnostic::error("the manifest has no layers"));
+        }
+        if let Some(wanted) = media_type {
+            let Some(index) = manifest.layers.iter().position(|layer| layer.media_type == wanted) else {
+                let error = Diagnostic::error(format!("the manifest has no layer of the type `{wanted}`"));
+                return Err(error.suggest(wanted, manifest.layers.iter().map(|layer| &layer.media_type)));
+            };
+            manifest.layers = vec![manifest.layers.swap_remove(index)];
         }
         let mut files = Builder::new()?;
         for layer in manifest.layers.iter().filter(|layer| layer.media_type != CHART_SIGNATURE) {

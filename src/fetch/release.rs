@@ -15,7 +15,8 @@ use super::vouched::Vouched;
 use super::{Fetcher, Fetching, Folder, Footprint, Keys, RemoteBase};
 use crate::api::{Source, SourceStatus, TemplateRelease, ValuesFrom, Verify};
 use crate::engine::spec::{AnyMap, Checksums, Pipeline, References};
-use crate::engine::{self, Digest, Fields, Input, Key};
+use crate::engine::{self, Digest, Fields, Input, Key, Renderer};
+use crate::files;
 use crate::sandbox::Limits;
 use crate::yaml::{Diagnostic, Result};
 
@@ -282,7 +283,7 @@ impl<O: Objects> Reading<'_, O> {
             let provided = self.reader.objects.provided(url, credentials.clone()).await;
             *credentials = self.keep_for(source, provided).unwrap_or_default();
         }
-        (Tree { base: Base::Empty, in_memory }, remote)
+        (Tree { in_memory, ..Tree::default() }, remote)
     }
 }
 
@@ -351,7 +352,8 @@ impl Resolved {
         local: &BTreeMap<String, PathBuf>,
     ) -> Result<Fetching<Folder>> {
         let mut folder = Folder::default();
-        for (engine::Source { name, .. }, (tree, remote)) in self.input.sources.iter().zip(&self.places) {
+        for (source, (tree, remote)) in self.input.sources.iter().zip(&self.places) {
+            let name = &source.name;
             let base = match (local.get(name), remote.clone().zip(self.pins.get(name).cloned())) {
                 (Some(root), _) => Base::Local(root.clone()),
                 (None, Some((remote, pin))) => {
@@ -360,7 +362,13 @@ impl Resolved {
                 }
                 (None, None) => Base::Empty,
             };
-            folder.insert(name, Tree { base, ..tree.clone() })?;
+            let mut tree = Tree { base, ..tree.clone() };
+            let is_artifact = matches!(remote, Some(Remote { kind: Kind::Oci { .. } | Kind::Flux { .. }, .. }));
+            let may_be_chart = matches!(source.renderer, Renderer::Auto | Renderer::Helm);
+            if is_artifact && may_be_chart && files::join(".", &source.path) == "." {
+                tree.enter_packaged_chart();
+            }
+            folder.insert(name, tree)?;
         }
         let mut files = Fetching::new(folder, fetcher, limits).with_logins(self.logins()).with_keys(self.keys.clone());
         files.vouched = fetcher.requires_signatures().then(|| Vouched::new(self.files_at_hand()));

@@ -41,6 +41,8 @@ pub enum Kind {
     Oci {
         selector: Selector,
         is_plain: bool,
+        /// The media type of the one layer to take.
+        layer: Option<String>,
     },
     Http {
         digest: Option<String>,
@@ -61,16 +63,18 @@ impl Remote {
     /// `None` for a source that is in the cluster.
     pub fn of(source: &Source, credentials: Credentials) -> Option<Self> {
         let Source { git, oci, http, chart, flux, .. } = source.clone();
-        let (url, kind) = if let Some(GitSource { url, branch, tag, semver, commit, submodules, .. }) =
+        let (url, kind) = if let Some(GitSource { url, branch, tag, semver, commit, reference, submodules, .. }) =
             git.map(|it| *it)
         {
             let fixed = commit.map(Reference::Commit).or(tag.map(Reference::Tag));
+            let fixed = fixed.or(reference.as_deref().map(Reference::named));
             let reference = fixed.or(semver.map(Reference::Semver)).or(branch.map(Reference::Branch));
             (url, Kind::Git { reference: reference.unwrap_or(Reference::DefaultBranch), has_submodules: submodules })
-        } else if let Some(OciSource { url, tag, semver, digest, plain_http, .. }) = oci.map(|it| *it) {
+        } else if let Some(OciSource { url, tag, semver, digest, plain_http, layer_media_type, .. }) = oci.map(|it| *it)
+        {
             let selector = digest.map(Selector::Digest).or(semver.map(Selector::Semver));
             let selector = selector.unwrap_or(Selector::Tag(tag.unwrap_or_else(|| "latest".to_owned())));
-            (url, Kind::Oci { selector, is_plain: plain_http })
+            (url, Kind::Oci { selector, is_plain: plain_http, layer: layer_media_type })
         } else if let Some(HttpSource { url, sha256, .. }) = http.map(|it| *it) {
             (url, Kind::Http { digest: sha256.map(|digits| format!("sha256:{}", digits.to_ascii_lowercase())) })
         } else if let Some(ChartSource { repository, name, version, plain_http, .. }) = chart.map(|it| *it) {
@@ -97,7 +101,7 @@ impl Remote {
             None => Selector::ChartVersion(range.to_owned()),
         };
         let url = format!("{}/{name}", repository.trim_end_matches('/'));
-        Self { url, kind: Kind::Oci { selector, is_plain }, credentials }
+        Self { url, kind: Kind::Oci { selector, is_plain, layer: None }, credentials }
     }
 
     fn is_plain(&self) -> bool {
@@ -127,11 +131,15 @@ impl Remote {
             fetcher.look_up(&format!("{:?} {url}", self.kind), credentials, ask).map_err(|error| about(url, error))
         };
         match &self.kind {
+            Kind::Git { reference: reference @ Reference::Any(name), .. } => {
+                let pin = Git { fetcher, url, credentials }.pin(reference)?;
+                Ok(Pin { label: Some(name.clone()), ..pin })
+            }
             Kind::Git { reference, .. } => Git { fetcher, url, credentials }.pin(reference),
             Kind::Http { digest: Some(digest) } | Kind::Oci { selector: Selector::Digest(digest), .. } => {
                 Ok(Pin::new(None, digest))
             }
-            Kind::Oci { selector, is_plain } => {
+            Kind::Oci { selector, is_plain, .. } => {
                 ask(&|_| Repository::new(fetcher, url, *is_plain, credentials)?.look_up(selector).map(Lookup::from))
             }
             Kind::Http { digest: None } => ask(&|last| {
@@ -218,8 +226,10 @@ impl Remote {
     fn fetch_from_registry(&self, fetcher: &Fetcher, url: &str, pin: &Pin) -> Result<Arc<Snapshot>> {
         let is_plain = self.is_plain();
         let credentials = self.credentials_for(&Address::parse(url, &["oci"])?, is_plain);
-        fetcher.cached(&format!("{is_plain} {url}"), &pin.digest, &credentials, || {
-            Repository::new(fetcher, url, is_plain, &credentials)?.fetch(&pin.digest)
+        let layer = if let Kind::Oci { layer, .. } = &self.kind { layer.as_deref() } else { None };
+        let place = layer.map_or_else(|| format!("{is_plain} {url}"), |layer| format!("{is_plain} {layer:?} {url}"));
+        fetcher.cached(&place, &pin.digest, &credentials, || {
+            Repository::new(fetcher, url, is_plain, &credentials)?.fetch(&pin.digest, layer)
         })
     }
 

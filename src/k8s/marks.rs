@@ -9,6 +9,7 @@ pub enum Wish {
     NeverDelete,
     CreateOnce,
     Ignore,
+    Recreate,
 }
 
 #[derive(Clone, Copy)]
@@ -31,6 +32,7 @@ const MARKS: &[(&str, Match, Wish)] = &[
     ("kustomize.toolkit.fluxcd.io/ssa", Is("IfNotPresent"), CreateOnce),
     ("kustomize.toolkit.fluxcd.io/ssa", Is("Ignore"), Ignore),
     ("kustomize.toolkit.fluxcd.io/reconcile", Is("disabled"), Ignore),
+    ("kustomize.toolkit.fluxcd.io/force", Is("enabled"), Recreate),
     (SYNC_OPTIONS, Lists("Prune=false"), NeverDelete),
     (SYNC_OPTIONS, Lists("Prune=confirm"), NeverDelete),
     (SYNC_OPTIONS, Lists("Delete=false"), NeverDelete),

@@ -105,9 +105,10 @@ impl Entry {
 
     /// Without turns, it is a hook that the revision does not run.
     pub(super) fn intend(&mut self, manifest: &Manifest, turns: Vec<Turn>) {
-        // A Job that failed and has expired would otherwise fail every later revision too. A definition that was left
-        // to someone else may be gone by now.
-        let is_as_written = (self.role == Role::Managed || (self.role == Role::Moved && !manifest.is_from_crds()))
+        // A Job that failed and has expired would otherwise fail every later revision too. A definition or a
+        // Namespace that was left to others may be gone by now.
+        let may_be_gone = manifest.is_from_crds() || manifest.must_only_exist();
+        let is_as_written = (self.role == Role::Managed || (self.role == Role::Moved && !may_be_gone))
             && self.wanted == manifest.digest
             && !matches!(self.finished, Some(Finished::Failed(_)));
         self.post_run = None;

@@ -19,7 +19,7 @@ pub fn are_due(env: &Env<'_>, ledger: &mut Ledger) -> bool {
     let render = ledger.render(env.notices);
     let moved = ledger.state().with_role(Role::Moved).filter_map(|(id, _)| render.get(id));
     let moving = render.manifests.iter().filter(|manifest| manifest.is_moving());
-    let moving = moved.chain(moving).find(|manifest| !manifest.is_from_crds());
+    let moving = moved.chain(moving).find(|manifest| !manifest.is_from_crds() && !manifest.must_only_exist());
     let why = if env.release.annotations().get(annotation::SKIP_DELETE_HOOKS).is_some_and(|value| value == "true") {
         format!("it has {}", annotation::SKIP_DELETE_HOOKS)
     } else if let Some(Manifest { id, .. }) = moving {

@@ -123,6 +123,7 @@ impl<'a> Env<'a> {
             ignore: self.drift.ignore.clone(),
             autoscaled: Default::default(),
             repairs: false,
+            forces: self.spec().force,
         }
     }
 

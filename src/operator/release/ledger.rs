@@ -273,6 +273,7 @@ impl Ledger {
 
     /// Takes the names of objects that have passed their dry run, which shows the right to them.
     pub fn claim<'a>(&mut self, checked: impl Iterator<Item = (&'a ObjectId, Action)> + Clone) -> Result<(), NotReady> {
+        let checked = checked.filter(|(_, action)| *action != Action::Provide);
         // Another release may have these too, since it is handing them over.
         let is_shared = |action: &Action| matches!(action, Action::TakeOver | Action::Yield | Action::Replace);
         let own: Vec<_> = checked.clone().filter(|(_, action)| !is_shared(action)).map(|(id, _)| id).collect();

@@ -225,6 +225,13 @@ impl Repairer<'_> {
         let env = self.env;
         self.ledger.save(env.notices).await?;
         let applier = &env.applier();
+        // Such a Namespace is not watched. If it cannot be had, the objects in it say so.
+        let render = self.ledger.render(env.notices);
+        for namespace in render.manifests.iter().filter(|manifest| manifest.must_only_exist()) {
+            if missing.iter().any(|id| id.namespace == namespace.id.name) {
+                let _ = applier.provide(namespace).await;
+            }
+        }
         for manifests in by_step.into_values() {
             let repairs = in_parallel(manifests, |manifest| async move {
                 let drift = Some(Drift::deleted());

@@ -92,9 +92,10 @@ fn describe_writes(env: &Env<'_>, before: &Render, intent: &Intent, is_sensitive
         let adopts = found.is_some_and(|found| found.adopts || (old.is_none() && !is_hook));
         match (action, old) {
             (Some(Action::Yield), _) => {}
+            (Some(Action::Provide), Some(old)) if !old.must_only_exist() => {}
             (Some(Action::Label), _) if !adopts => {}
             _ if is_hook && !adopts => plan.creates.push(mask(format!("{id} (hook)"))),
-            (Some(Action::Create), _) | (None, None) => plan.creates.push(mask(id.to_string())),
+            (Some(Action::Create | Action::Provide), _) | (None, None) => plan.creates.push(mask(id.to_string())),
             (_, Some(old)) if !adopts => {
                 let fields = changed_fields(env.notices, old, new, is_sensitive);
                 plan.changes.push(Masked::of(&[&mask(id.to_string()), &how, &": ", &fields]));

@@ -47,13 +47,13 @@ fn commit(revision: &str) -> &str {
 }
 
 /// The repository and the ref, if the source has one that moves.
-fn followed(source: &Source) -> Option<(String, [Option<&str>; 3])> {
+fn followed(source: &Source) -> Option<(String, [Option<&str>; 4])> {
     let address = |url: &str| url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
     if let Some(git) = source.git.as_ref().filter(|git| git.commit.is_none()) {
-        return Some((address(&git.url), [&git.branch, &git.tag, &git.semver].map(Option::as_deref)));
+        return Some((address(&git.url), [&git.branch, &git.tag, &git.semver, &git.reference].map(Option::as_deref)));
     }
     if let Some(oci) = source.oci.as_ref().filter(|oci| oci.digest.is_none()) {
-        return Some((address(&oci.url), [None, oci.tag.as_deref(), oci.semver.as_deref()]));
+        return Some((address(&oci.url), [None, oci.tag.as_deref(), oci.semver.as_deref(), None]));
     }
     None
 }

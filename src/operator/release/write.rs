@@ -46,6 +46,9 @@ pub async fn write(
         observed.forget(&yielded.manifest.id);
         step.warn_of_definition(yielded.manifest).await;
     }
+    for provided in writes.extract_if(.., |write| write.action == Action::Provide) {
+        step.provide(ledger, observed, provided.manifest).await?;
+    }
     if writes.iter().any(|write| write.manifest.hook().is_some() && runs_to_an_end(&write.manifest.id)) {
         ledger.expect_hooks_work();
     }
@@ -65,6 +68,20 @@ struct Step<'a> {
 }
 
 impl Step<'_> {
+    async fn provide(self, ledger: &mut Ledger, observed: &mut Observed, manifest: &Manifest) -> Result<(), NotReady> {
+        let id = &manifest.id;
+        match self.applier.provide(manifest).await {
+            Ok(true) => {}
+            Ok(false) => return Err(still_being_deleted(vec![id])),
+            Err(error) => return NotReady::unless_none(&[(label(manifest), error.into())]),
+        }
+        // Without its UID, nothing can take it for the release's own.
+        ledger.change_entry(id, |entry| entry.uid = None);
+        ledger.hand_over(id);
+        observed.forget(id);
+        Ok(())
+    }
+
     /// It is only a warning, so a failed read gives none.
     async fn warn_of_definition(self, manifest: &Manifest) {
         if manifest.is_from_crds()
@@ -162,10 +179,11 @@ impl Step<'_> {
             }
         }
         NotReady::unless_none(&refusals).and(allowed)?;
-        if lingering.is_empty() {
-            return Ok(());
-        }
-        let objects = abridged(lingering, MAX_NAMED, ", ");
-        Err(NotReady::new(Reason::Progressing, format!("waiting for {objects} to be deleted, to create it again")))
+        if lingering.is_empty() { Ok(()) } else { Err(still_being_deleted(lingering)) }
     }
+}
+
+fn still_being_deleted(ids: Vec<&ObjectId>) -> NotReady {
+    let objects = abridged(ids, MAX_NAMED, ", ");
+    NotReady::new(Reason::Progressing, format!("waiting for {objects} to be deleted, to create it again"))
 }

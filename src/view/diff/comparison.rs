@@ -192,6 +192,7 @@ impl<'a> Comparison<'a> {
             ignore: IgnoreRule::of(&self.release.spec.drift)?,
             autoscaled: render.autoscaled(),
             repairs: false,
+            forces: self.release.spec.force,
         };
         let requests: Vec<_> = render.all().map(|manifest| self.predict(&applier, manifest, change)).collect();
         let predictions: Vec<_> = futures::stream::iter(requests).buffered(MAX_IN_FLIGHT).collect().await;
@@ -242,7 +243,7 @@ impl<'a> Comparison<'a> {
         checksum::follow_references(change, id, &live.value, &mut forecast.after);
         let pair = |effect| Pair::new(effect, Some(live.value.clone()), Some(forecast.after));
         let pair = match forecast.action {
-            Action::Yield => None,
+            Action::Yield | Action::Provide => None,
             Action::Replace => Some(pair(Effect::Replace).noting("deleted and created again")),
             _ if applier.has_applied(live) => Some(pair(Effect::Change)),
             _ => Some(pair(Effect::Change).noting("adopted")),

@@ -174,7 +174,9 @@ impl Needs<'_> {
             if has_fixed_name && (by_name || id.namespace.is_empty()) { id.clone() } else { id.with_name("") };
         let never_deletes =
             !release.spec.prune.is_enabled() && release.spec.deletion_policy == Some(DeletionPolicy::Orphan);
-        let is_replaced = is_hook || object.annotation("trel.dev/recreate").is_some();
+        let is_replaced = is_hook
+            || apply::is_forced(id, &object.meta, release.spec.force)
+            || object.annotation("trel.dev/recreate").is_some();
         let is_deleted = is_replaced
             || (!never_deletes && apply::reason_to_stay(id, &object, &crate::api::ReleaseName::of(release)).is_none());
         self.allow(&granted, &["get", "create", "patch", "delete"][..3 + usize::from(is_deleted)]);
