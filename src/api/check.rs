@@ -1,8 +1,12 @@
 //! Checks a resource that was read from a file against its schema, as the API server would, but with lines.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
 use regex::Regex;
 use serde_json::Value as Schema;
 
+use crate::sync::locked;
 use crate::yaml::{Diagnostic, Node, Value};
 
 /// Every place where `node` breaks the schema, apart from its CEL rules.
@@ -27,7 +31,7 @@ pub fn check(node: &Node, schema: &Schema, path: &str, errors: &mut Vec<Diagnost
             fail(format!("must be one of {}", allowed.join(", ")));
         }
         if let Some(pattern) = schema["pattern"].as_str()
-            && Regex::new(pattern).is_ok_and(|pattern| !pattern.is_match(text))
+            && !is_match(pattern, text)
         {
             fail(format!("must match {pattern}"));
         }
@@ -63,4 +67,12 @@ pub fn check(node: &Node, schema: &Schema, path: &str, errors: &mut Vec<Diagnost
             None => check(value, &schema["additionalProperties"], &path, errors),
         }
     }
+}
+
+/// The schemas have few patterns, and a tree has thousands of fields to match against them.
+fn is_match(pattern: &str, text: &str) -> bool {
+    static COMPILED: Mutex<BTreeMap<String, Option<Arc<Regex>>>> = Mutex::new(BTreeMap::new());
+    let compile = || Regex::new(pattern).ok().map(Arc::new);
+    let compiled = locked(&COMPILED).entry(pattern.to_owned()).or_insert_with(compile).clone();
+    compiled.is_none_or(|compiled| compiled.is_match(text))
 }

@@ -1,11 +1,12 @@
 //! Reads a release or a set from a document, refusing what the API server would refuse.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::CustomResourceExt;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::check::check;
 use super::{DNS_LABEL, DNS_SUBDOMAIN, TemplateRelease, TemplateReleaseSet};
@@ -35,7 +36,8 @@ const SET_CHOICES: &[Choice] = &[
 
 impl TemplateRelease {
     pub fn from_document(document: &Node) -> Result<Self> {
-        check_resource::<Self>(document)?;
+        static SCHEMA: LazyLock<Value> = LazyLock::new(schema::<TemplateRelease>);
+        check_resource(document, &SCHEMA)?;
         check_choices(document, CHOICES)?;
         check_names(document)?;
         from_document(document)
@@ -44,7 +46,8 @@ impl TemplateRelease {
 
 impl TemplateReleaseSet {
     pub fn from_document(document: &Node) -> Result<Self> {
-        check_resource::<Self>(document)?;
+        static SCHEMA: LazyLock<Value> = LazyLock::new(schema::<TemplateReleaseSet>);
+        check_resource(document, &SCHEMA)?;
         check_choices(document, SET_CHOICES)?;
         if let Some(template) = document.at(&["spec", "template"]) {
             check_choices(template, CHOICES)?;
@@ -64,13 +67,13 @@ pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
     is_valid.then(|| text.to_owned()).ok_or(rule)
 }
 
-fn check_resource<K: CustomResourceExt>(document: &Node) -> Result<()> {
+fn schema<K: CustomResourceExt>() -> Value {
     let crd = json!(K::crd());
     let mut metadata = schemars::schema_for!(ObjectMeta).to_value();
     metadata["properties"]["name"] = json!({"type": "string", "pattern": DNS_SUBDOMAIN, "maxLength": 253});
     metadata["properties"]["namespace"] =
         json!({"type": "string", "pattern": format!("^$|{DNS_LABEL}"), "maxLength": 63});
-    let schema = json!({
+    json!({
         "required": ["apiVersion", "metadata", "spec"],
         "properties": {
             "apiVersion": {"type": "string", "enum": [K::api_resource().api_version]},
@@ -79,9 +82,12 @@ fn check_resource<K: CustomResourceExt>(document: &Node) -> Result<()> {
             "spec": crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"],
             "status": {},
         },
-    });
+    })
+}
+
+fn check_resource(document: &Node, schema: &Value) -> Result<()> {
     let mut errors = Vec::new();
-    check(document, &schema, "", &mut errors);
+    check(document, schema, "", &mut errors);
     Diagnostic::all(errors)
 }
 

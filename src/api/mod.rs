@@ -33,7 +33,7 @@ pub use source::{ChartSource, FluxKind, FluxSource, GitSource, HttpSource, OciSo
 pub use status::{
     ChartStatus, DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus, TestStatus,
 };
-pub use values::ValuesFrom;
+pub use values::{ValuesFile, ValuesFrom};
 pub use verify::{Identity, Signed, Verify};
 
 use crate::engine::spec::AnyMap as Values;

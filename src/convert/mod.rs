@@ -4,16 +4,20 @@
 //! silence, even one that the other tool adds later.
 
 mod argo;
-mod flux;
+pub mod flux;
 mod kapp;
+mod names;
 mod remainder;
+mod tool;
 mod tree;
 
 use serde_json::{Value, json};
 
 pub use self::argo::{applications, as_set};
+pub use self::names::{deployer, rename, unique_names};
 use self::remainder::Remainder;
 pub use self::remainder::without_blanks;
+pub use self::tool::{TRACKING, Tool, inventory, mark_prefix};
 pub use self::tree::{Repository, Tree, group_and_kind};
 use crate::api::TemplateRelease;
 use crate::yaml::{Diagnostic, Node, Origin, Result};
@@ -22,8 +26,8 @@ use crate::yaml::{Diagnostic, Node, Origin, Result};
 type Converter = fn(&mut Remainder, &dyn Tree) -> Result<Value>;
 
 const CONVERTERS: &[(&str, &str, Converter)] = &[
-    ("kustomize.toolkit.fluxcd.io", "Kustomization", flux::kustomization),
-    ("helm.toolkit.fluxcd.io", "HelmRelease", flux::helm_release),
+    (flux::KUSTOMIZE_GROUP, "Kustomization", flux::kustomization),
+    (flux::HELM_GROUP, "HelmRelease", flux::helm_release),
     ("kappctrl.k14s.io", "App", kapp::app),
     ("argoproj.io", "Application", argo::application),
 ];
@@ -34,6 +38,11 @@ pub struct Converted {
     /// Why the release can be rendered for a review, but cannot take the resource's place.
     pub stays: Option<String>,
     pub warnings: Vec<Diagnostic>,
+}
+
+/// Whether the object is a resource of another tool that becomes a release.
+pub fn is_convertible(group: &str, kind: &str) -> bool {
+    CONVERTERS.iter().any(|(own_group, own_kind, _)| (*own_group, *own_kind) == (group, kind))
 }
 
 /// `None` if the document is of no kind that becomes a release.

@@ -14,6 +14,11 @@ pub trait Tree {
 
     fn all(&self, group: &str, kind: &str) -> Vec<Node>;
 
+    /// Whether it has all that a folder leads to, and not only some files.
+    fn is_whole(&self) -> bool {
+        false
+    }
+
     /// The files of a git repository at a branch, tag or commit, or with "" or `HEAD` on its default branch. Their
     /// paths start at its root. `None` if this command reads no repository.
     fn repository(&self, _url: &str, _revision: &str) -> Result<Option<Repository>> {

@@ -125,6 +125,15 @@ impl Address {
     }
 }
 
+/// A token in an address would be there for everyone who can read the release. The user of ssh is no secret.
+#[cfg(feature = "operator")]
+pub fn without_login(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let Some((login, _)) = rest.split('/').next().and_then(|host| host.rsplit_once('@')) else { return url.to_owned() };
+    let user = login.split(':').next().filter(|_| scheme.to_lowercase().ends_with("ssh"));
+    format!("{scheme}://{}{}", user.map(|user| format!("{user}@")).unwrap_or_default(), &rest[login.len() + 1..])
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&Self { user: None, path: self.path_without_query().to_owned(), ..self.clone() }.to_url())

@@ -242,7 +242,7 @@ impl Tree {
         }
     }
 
-    fn locate(&self, path: &str) -> io::Result<Option<Entry>> {
+    pub fn locate(&self, path: &str) -> io::Result<Option<Entry>> {
         self.follow("", path, &mut 0)
     }
 
@@ -298,7 +298,7 @@ impl Tree {
         Ok(Some(Entry { path: here, is_folder }))
     }
 
-    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+    pub fn read(&self, path: &str) -> io::Result<Vec<u8>> {
         let Entry { path, is_folder } = self.locate(path)?.ok_or_else(not_found)?;
         match (self.in_memory.get(&path), &self.base) {
             _ if is_folder => Err(io::Error::other("it is a folder")),

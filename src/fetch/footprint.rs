@@ -76,6 +76,11 @@ impl Footprint {
         self.0.keys()
     }
 
+    /// The files of the release's own sources that were read.
+    pub fn files_read(&self) -> impl Iterator<Item = &str> {
+        self.questions().filter(|it| it.verb == Verb::Read && it.base.is_none()).map(|it| &*it.path)
+    }
+
     /// Refuses one that is too large to keep, and cuts it down to the limit.
     pub fn enforce_limit(&mut self) -> Result<()> {
         let mut bytes = 0;

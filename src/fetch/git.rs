@@ -5,6 +5,8 @@
 
 mod abbreviated;
 mod access;
+#[cfg(feature = "operator")]
+mod checkout;
 mod refs;
 mod ssh_key;
 mod submodules;
@@ -17,6 +19,8 @@ use std::{fmt, fs};
 
 use self::access::Access;
 pub use self::access::SCHEMES;
+#[cfg(feature = "operator")]
+pub use self::checkout::Checkout;
 pub use self::refs::SHA1_DIGITS;
 use self::refs::is_hash;
 use super::credentials::Credentials;

@@ -33,6 +33,8 @@ mod host;
 mod jwt;
 #[cfg(feature = "operator")]
 mod keys;
+#[cfg(feature = "operator")]
+mod local;
 mod lookups;
 #[cfg(feature = "operator")]
 mod objects;
@@ -69,11 +71,14 @@ pub use folder::Folder;
 pub use host::Fetching;
 #[cfg(feature = "operator")]
 pub use {
+    address::without_login,
     base::RemoteBase,
     credentials::Credentials,
     footprint::{Footprint, Question},
+    git::Checkout,
     guard::Guard,
     keys::Keys,
+    local::Local,
     lookups::Pin,
     objects::{FLUX_GROUP, Objects, config_map_data},
     providers::{Account, ProviderOptions, Providers},

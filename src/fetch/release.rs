@@ -1,7 +1,6 @@
 //! Turns a release's spec into the engine's input.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use futures::future::try_join_all;
 
@@ -12,7 +11,7 @@ use super::objects::{Objects, Reader};
 use super::remote::{Kind, Remote};
 use super::verify::{self, Failure, Trust};
 use super::vouched::Vouched;
-use super::{Fetcher, Fetching, Folder, Footprint, Keys, RemoteBase};
+use super::{Fetcher, Fetching, Folder, Footprint, Keys, Local, RemoteBase};
 use crate::api::{Source, SourceStatus, TemplateRelease, ValuesFrom, Verify};
 use crate::engine::spec::{AnyMap, Checksums, Pipeline, References};
 use crate::engine::{self, Digest, Fields, Input, Key, Renderer};
@@ -349,13 +348,13 @@ impl Resolved {
         &self,
         fetcher: &Fetcher,
         limits: Limits,
-        local: &BTreeMap<String, PathBuf>,
+        local: &BTreeMap<String, Local>,
     ) -> Result<Fetching<Folder>> {
         let mut folder = Folder::default();
         for (source, (tree, remote)) in self.input.sources.iter().zip(&self.places) {
             let name = &source.name;
             let base = match (local.get(name), remote.clone().zip(self.pins.get(name).cloned())) {
-                (Some(root), _) => Base::Local(root.clone()),
+                (Some(files), _) => files.0.base.clone(),
                 (None, Some((remote, pin))) => {
                     let fetched = fetcher.run(&self.input.namespace, move |fetcher| remote.fetch(fetcher, &pin)).await;
                     Base::Snapshot(fetched.map_err(|error| in_source(name, error))?)

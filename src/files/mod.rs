@@ -200,6 +200,13 @@ pub fn is_within(path: &str, folder: &str) -> bool {
     }
 }
 
+/// The way from `folder` to `path`. Both are as [`join`] returns them, and start at the same place.
+pub fn relative(path: &str, folder: &str) -> String {
+    let [path, folder] = [path, folder].map(|text| text.split('/').filter(|part| *part != ".").collect::<Vec<_>>());
+    let shared = path.iter().zip(&folder).take_while(|(one, other)| one == other).count();
+    join(".", &("../".repeat(folder.len() - shared) + &path[shared..].join("/")))
+}
+
 /// The last part of a path.
 pub fn name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
@@ -220,6 +227,13 @@ mod tests {
             ("a", "/b", "/b"),
         ] {
             assert_eq!(join(folder, path), joined);
+        }
+    }
+
+    #[test]
+    fn a_relative_path_leads_there_from_the_folder() {
+        for (path, folder, way) in [("a/b/c", "a", "b/c"), ("a", "a/b/c", "../.."), ("a", "a", "."), ("b", ".", "b")] {
+            assert_eq!((&*relative(path, folder), &*join(folder, way)), (way, path));
         }
     }
 

@@ -1,10 +1,12 @@
 //! A release's objects and the references between them, as nodes with arrows and as trees.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::load::{Loader, Location, Options};
+use super::tree::{Partial, Purpose, Request, Session, walk_whole};
 use crate::connection::Scoped;
 use crate::engine::{Edge, Graph, Link};
 use crate::k8s::ObjectId;
@@ -69,6 +71,36 @@ pub async fn of(client: Option<&Scoped>, location: &Location, options: &Options)
     diagram.await
 }
 
+/// Each resource of a tree with what it applies, and with those that it depends on.
+pub async fn of_tree(client: Option<&Scoped>, request: &Request) -> Result<Partial<Diagram>> {
+    let diagram = Session::run(client, request, Purpose::Review, |session| {
+        let tree = walk_whole(session)?;
+        let ids: Vec<_> = tree.branches.iter().map(|branch| branch.shown_id()).collect();
+        let mut objects: IndexSet<_> = ids.iter().cloned().collect();
+        let mut edges = BTreeSet::new();
+        let mut link =
+            |from: usize, to: &ObjectId, link| edges.insert(Edge { from: ids[from].clone(), to: to.clone(), link });
+        for (index, object) in tree.all_objects() {
+            let id = tree.branch_of(index, &object.id).map_or(&object.id, |own| &ids[own]);
+            if *id != ids[index] {
+                objects.insert(id.clone());
+                link(index, id, Link::Applies);
+            }
+        }
+        for (index, branch) in tree.branches.iter().enumerate() {
+            if let Some(parent) = branch.parent {
+                link(parent, &branch.id, Link::Applies);
+            }
+            for needed in branch.needs() {
+                link(index, &needed, if tree.get(&needed).is_some() { Link::DependsOn } else { Link::Outside });
+            }
+        }
+        let graph = Graph { objects: objects.into_iter().collect(), edges: edges.into_iter().collect() };
+        Ok(tree.partial(Diagram::new(graph, "")))
+    });
+    diagram.await
+}
+
 impl Diagram {
     fn new(graph: Graph, home: &str) -> Self {
         let nodes = nodes(&graph, home);
@@ -124,6 +156,10 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn visit(&mut self, id: &'a ObjectId, link: Option<Link>, depth: usize) -> Subtree {
         let mut tree = Subtree { label: label(id, self.home), link, continues_elsewhere: false, children: Vec::new() };
+        // What it applies is shown below whatever applies it.
+        if link == Some(Link::DependsOn) {
+            return tree;
+        }
         if depth >= MAX_DEPTH || self.visited.contains(id) {
             tree.continues_elsewhere = self.by_source.contains_key(id);
             return tree;

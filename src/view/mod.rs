@@ -10,10 +10,13 @@ pub mod explain;
 mod fixtures;
 pub mod graph;
 pub mod history;
+pub mod import;
 pub mod load;
 pub mod progress;
+pub mod rights;
 pub mod status;
 pub mod target;
+pub mod tree;
 
 #[cfg(test)]
 mod tests;

@@ -81,6 +81,21 @@ impl Diagnostic {
         self
     }
 
+    pub fn into_warning(mut self) -> Self {
+        self.0.is_warning = true;
+        self.0.others = self.0.others.into_iter().map(Self::into_warning).collect();
+        self
+    }
+
+    pub fn with_message(mut self, message: impl Into<String>) -> Self {
+        self.0.message = message.into();
+        self
+    }
+
+    pub fn is_warning(&self) -> bool {
+        self.0.is_warning
+    }
+
     pub fn is_placed(&self) -> bool {
         self.0.primary.is_some()
     }
@@ -118,6 +133,16 @@ impl Diagnostic {
 
     pub fn message(&self) -> &str {
         &self.0.message
+    }
+
+    /// Gives the files that it points at other names.
+    pub fn rename_files(&mut self, rename: &dyn Fn(&str) -> String) {
+        for label in self.0.primary.iter_mut().chain(&mut self.0.related) {
+            label.file = rename(&label.file);
+        }
+        for other in &mut self.0.others {
+            other.rename_files(rename);
+        }
     }
 
     /// Rewrites every text that could hold a value, to mask secrets. A quote that it changes is dropped.

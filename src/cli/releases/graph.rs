@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::style::{BAD, Branch, FAINT, PLAIN, STRONG, paint};
-use super::{connection, load, output};
+use super::{connection, load, output, tree};
 use crate::engine::Link;
 use crate::view::graph::{self, Arrow, Diagram, Presence, Subtree};
 use crate::yaml::Result;
@@ -15,10 +15,14 @@ use crate::yaml::Result;
 /// A reference is dangling if the release needs its target and does not hold it. With --live, only if the cluster
 /// lacks it too.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
+#[command(
+    mut_arg("path", load::path_or_tree),
+    after_help = "Examples:
   trel graph release.yaml
   trel graph release.yaml --live -o mermaid
-  trel graph deploy/ -o dot | dot -Tsvg > graph.svg")]
+  trel graph deploy/ -o dot | dot -Tsvg > graph.svg
+  trel graph --tree clusters/prod"
+)]
 pub struct Args {
     /// The format of the result
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -26,6 +30,9 @@ pub struct Args {
 
     #[command(flatten)]
     given: load::Given,
+
+    #[command(flatten)]
+    tree: tree::Args,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -37,17 +44,25 @@ enum Picture {
     Yaml,
 }
 
-pub fn run(Args { output, given }: &Args) -> Result<ExitCode> {
+pub fn run(Args { output, given, tree }: &Args) -> Result<ExitCode> {
     let on = given.cluster.connect()?;
-    let location = load::location(&given.path)?;
+    if let Some(request) = tree.request(&given.options)? {
+        let diagram = connection::wait(on.as_ref(), async |client| graph::of_tree(client, &request).await)?;
+        return tree::finish(diagram, |diagram| print(*output, &diagram));
+    }
+    let location = load::location(given.path())?;
     let options = given.options.read()?;
     let diagram = connection::wait(on.as_ref(), async |client| graph::of(client, &location, &options).await)?;
-    match output {
+    print(*output, &diagram)
+}
+
+fn print(picture: Picture, diagram: &Diagram) -> Result<ExitCode> {
+    match picture {
         Picture::Text => {
             output::print_painted(diagram.trees.iter().map(|tree| branch(tree).draw()).collect::<String>())
         }
-        Picture::Mermaid => output::print(mermaid(&diagram)),
-        Picture::Dot => output::print(dot(&diagram)),
+        Picture::Mermaid => output::print(mermaid(diagram)),
+        Picture::Dot => output::print(dot(diagram)),
         Picture::Json => output::print(format!("{:#}\n", json!(diagram.graph))),
         Picture::Yaml => output::print(output::to_yaml(&json!(diagram.graph))),
     }?;
@@ -57,7 +72,8 @@ pub fn run(Args { output, given }: &Args) -> Result<ExitCode> {
 fn branch(Subtree { label, link, continues_elsewhere, children }: &Subtree) -> Branch {
     let mut line = match link {
         None => paint(STRONG, label),
-        Some(Link::Names) => paint(PLAIN, label),
+        Some(Link::Names | Link::Applies) => paint(PLAIN, label),
+        Some(Link::DependsOn) => paint(FAINT, format!("after {label}")),
         Some(Link::Selects) => paint(PLAIN, label) + &paint(FAINT, "  (by labels)"),
         Some(Link::Outside) => paint(FAINT, label) + &paint(FAINT, "  (outside the release)"),
         Some(Link::Dangling) => paint(BAD, label) + &paint(BAD, "  ✗ dangling"),
@@ -84,6 +100,7 @@ fn mermaid(diagram: &Diagram) -> String {
     for Arrow { from, to, link } in &diagram.arrows {
         let arrow = match link {
             Link::Selects => "-. selects .->",
+            Link::DependsOn => "-. after .->",
             Link::Dangling => "-- dangling -->",
             _ => "-->",
         };
@@ -105,6 +122,7 @@ fn dot(diagram: &Diagram) -> String {
     for Arrow { from, to, link } in &diagram.arrows {
         let look = match link {
             Link::Selects => " [label=selects, style=dotted]",
+            Link::DependsOn => " [label=after, style=dotted]",
             Link::Dangling => " [label=dangling, color=red]",
             _ => "",
         };

@@ -17,7 +17,8 @@ pub struct Args {
     #[arg(short, long, value_parser = parse_namespace)]
     pub namespace: Option<String>,
 
-    /// Take this source's files from a local folder instead of fetching them
+    /// Take this source's files from a local folder instead of fetching them. In a tree, NAME is that of a
+    /// source object of Flux
     #[arg(long = "source", value_name = "NAME=DIR", value_parser = parse_source)]
     pub sources: Vec<(String, PathBuf)>,
 
@@ -27,15 +28,15 @@ pub struct Args {
 
     /// More objects to stand in for the cluster, such as the Namespaces of a set
     #[arg(long, value_name = "FILE")]
-    with: Vec<String>,
+    pub with: Vec<String>,
 
     /// The Kubernetes version that charts see
     #[arg(long, value_name = "VERSION")]
-    kube_version: Option<String>,
+    pub kube_version: Option<String>,
 
     /// Further APIs that charts see, each as group/version or group/version/Kind
     #[arg(long, value_name = "API", value_delimiter = ',')]
-    api_versions: Vec<String>,
+    pub api_versions: Vec<String>,
 
     #[command(flatten, next_help_heading = "Limits")]
     pub limits: Limits,
@@ -55,14 +56,25 @@ pub fn parse_source(text: &str) -> Result<(String, PathBuf), String> {
 pub struct Given {
     /// A file that holds a TemplateRelease or a TemplateReleaseSet (- for standard input), or a folder to render as
     /// a single source
-    #[arg(value_name = "FILE|DIR")]
-    pub path: String,
+    #[arg(value_name = "FILE|DIR", required = true)]
+    pub path: Option<String>,
 
     #[command(flatten)]
     pub cluster: connection::Optional,
 
     #[command(flatten, next_help_heading = None)]
     pub options: Args,
+}
+
+impl Given {
+    pub fn path(&self) -> &str {
+        self.path.as_deref().unwrap_or_default()
+    }
+}
+
+/// For a command that takes either a path or `--tree`.
+pub fn path_or_tree(path: clap::Arg) -> clap::Arg {
+    path.required(false).required_unless_present("tree").conflicts_with("tree")
 }
 
 impl Args {

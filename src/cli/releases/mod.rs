@@ -25,6 +25,7 @@ mod suspend;
 mod target;
 mod test;
 mod test_hooks;
+mod tree;
 
 use std::process::ExitCode;
 

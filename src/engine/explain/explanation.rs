@@ -39,7 +39,7 @@ pub struct Field {
     pub steps: Vec<Edit>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Edit {
     /// The source, overlay or pass, and what it did.
     pub step: String,

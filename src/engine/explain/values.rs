@@ -13,7 +13,7 @@ const MAX_GUESSES: usize = 3;
 /// Shorter text is part of too much else.
 const MIN_DISTINCT_BYTES: usize = 3;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Use {
     pub path: String,
     /// As JSON.

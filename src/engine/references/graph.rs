@@ -35,6 +35,10 @@ pub enum Link {
     /// It names something outside the release that exists, is provided, or is optional.
     Outside,
     Dangling,
+    /// In a tree, a release renders the object.
+    Applies,
+    /// In a tree, a release waits for another.
+    DependsOn,
 }
 
 impl Linker<'_> {

@@ -32,6 +32,8 @@ pub struct Comparison<'a> {
     observed: Observed,
     pairs: Pairs,
     needs: Needs,
+    /// Whether another tool applies the objects, and will go on doing so.
+    is_foreign: bool,
     warnings: Vec<Diagnostic>,
 }
 
@@ -54,7 +56,21 @@ impl<'a> Comparison<'a> {
         let mut observed = Observed::default();
         let kinds = deployed.and_then(|it| it.status.as_ref()).map_or(&[][..], |status| &status.inventory);
         let warnings = observed.list_owned(client, &name, kinds).await?;
-        Ok(Self { client, release, deployed, name, observed, pairs: Pairs::new(), needs: Needs::default(), warnings })
+        Ok(Self {
+            client,
+            release,
+            deployed,
+            name,
+            observed,
+            pairs: Pairs::new(),
+            needs: Needs::default(),
+            is_foreign: false,
+            warnings,
+        })
+    }
+
+    pub fn of_another_tool(self) -> Self {
+        Self { is_foreign: true, ..self }
     }
 
     pub async fn with_deletion(mut self) -> Result<Report> {
@@ -66,6 +82,9 @@ impl<'a> Comparison<'a> {
         let secrets = std::mem::take(&mut rendered.secrets);
         match self.compare(loader, unit, rendered).await {
             Ok(change) => {
+                if self.is_foreign {
+                    self.pairs.values_mut().for_each(Pair::ignore_tracking);
+                }
                 let restarts = restarts::forecast(&change, &self.pairs);
                 self.finish(restarts, secrets).await
             }
@@ -246,7 +265,7 @@ impl<'a> Comparison<'a> {
             Action::Yield | Action::Provide => None,
             Action::Replace => Some(pair(Effect::Replace).noting("deleted and created again")),
             _ if applier.has_applied(live) => Some(pair(Effect::Change)),
-            _ => Some(pair(Effect::Change).noting("adopted")),
+            _ => Some(pair(Effect::Change).noting(pair::ADOPTED)),
         };
         let warning = applier.definition_warning(manifest, live).await?;
         Ok(Prediction { pair, is_guess: forecast.guessed_because.is_some(), warning })

@@ -4,10 +4,12 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::json;
 
+use super::images::ImageChange;
 use super::pair::Effect;
 use super::report::{ObjectDiff, Placement, Report};
 use super::restarts::Restart;
 use crate::api::set::Wave;
+use crate::k8s::ObjectId;
 
 const VERBS: [(Effect, &str); 7] = [
     (Effect::Create, "to create"),
@@ -22,12 +24,29 @@ const VERBS: [(Effect, &str); 7] = [
 /// The namespaces of one wave to which the same happens, with what happens to the first. A release is one group.
 #[derive(Serialize)]
 pub struct Group {
+    /// In a tree, the resource or the release that these objects belong to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<ObjectId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wave: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
     pub changes: Vec<ObjectDiff>,
     pub restarts: Vec<Restart>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<ImageChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub forbidden: Vec<String>,
+}
+
+impl Group {
+    pub(super) fn of_branch(
+        id: &ObjectId,
+        Report { placement, changes, restarts, images, forbidden, .. }: Report,
+    ) -> Self {
+        let namespaces = placement.into_iter().map(|placement| placement.namespace).collect();
+        Self { release: Some(id.clone()), wave: None, namespaces, changes, restarts, images, forbidden }
+    }
 }
 
 pub fn group(reports: Vec<Report>, waves: &[Wave]) -> Vec<Group> {
@@ -41,7 +60,15 @@ pub fn group(reports: Vec<Report>, waves: &[Wave]) -> Vec<Group> {
             wave = Some(title.unwrap_or_else(|| "leaving the set".to_owned()));
         }
         let key = (wave.clone(), content);
-        let group = groups.entry(key).or_insert(Group { wave, namespaces: Vec::new(), changes, restarts });
+        let group = groups.entry(key).or_insert(Group {
+            release: None,
+            wave,
+            namespaces: Vec::new(),
+            changes,
+            restarts,
+            images: Vec::new(),
+            forbidden: Vec::new(),
+        });
         if let Some(placement) = placement {
             group.namespaces.push(placement.namespace);
         }
@@ -59,6 +86,7 @@ pub fn summary(groups: &[Group]) -> String {
         counts.push((total(&|group| group.changes.iter().filter(|change| change.effect == effect).count()), verb));
     }
     counts.push((total(&|group| group.restarts.iter().filter(|restart| restart.certain).count()), "to restart"));
+    counts.push((total(&|group| group.forbidden.len()), "forbidden"));
     let parts: Vec<_> =
         counts.iter().filter(|(count, _)| *count > 0).map(|(count, verb)| format!("{count} {verb}")).collect();
     if parts.is_empty() { "no changes".to_owned() } else { parts.join(", ") }

@@ -3,17 +3,22 @@
 use std::collections::BTreeMap;
 
 use super::comparison::{Comparison, render_with_new_key};
+use super::forbidden;
 use super::report::{Placement, Report};
 use crate::api::{ReleaseName, Source, TemplateRelease};
 use crate::connection::Scoped;
-use crate::engine::History;
+use crate::engine::{History, Rendered};
 use crate::state::Histories;
 use crate::view::load::{Loaded, Loader, Unit};
+use crate::view::rights::Account;
 use crate::view::target;
 use crate::yaml::Result;
 
+/// Changes a render before it is compared.
+pub type Adjust<'a> = &'a (dyn Fn(&mut Rendered) + Sync);
+
 /// With `is_one_member`, the other releases of a set are not taken to be leaving it.
-pub async fn compare(client: &Scoped, loader: &Loader, is_one_member: bool) -> Result<Vec<Report>> {
+pub async fn compare(client: &Scoped, loader: &Loader, is_one_member: bool, adjust: Adjust<'_>) -> Result<Vec<Report>> {
     let mut by_namespace = BTreeMap::new();
     if let Loaded::Set(set) = loader.loaded() {
         for release in target::releases_of(client, set).await? {
@@ -24,7 +29,7 @@ pub async fn compare(client: &Scoped, loader: &Loader, is_one_member: bool) -> R
     }
     let reports = loader.each(|unit| {
         let in_set = unit.member.as_ref().and_then(|member| by_namespace.remove(&member.namespace));
-        compare_one(client, loader, unit, in_set)
+        compare_one(client, loader, unit, in_set, adjust)
     });
     let mut reports = reports.await?;
     if is_one_member {
@@ -42,10 +47,17 @@ async fn compare_one(
     loader: &Loader,
     mut unit: Unit,
     in_set: Option<TemplateRelease>,
+    adjust: Adjust<'_>,
 ) -> Result<Report> {
     let release = unit.release.clone();
     let deployed = if unit.member.is_some() { in_set } else { deployed(client, &ReleaseName::of(&release)).await? };
-    let report = report(client, loader, &mut unit, deployed.as_ref()).await?;
+    let mut report = report(client, loader, &mut unit, deployed.as_ref(), adjust).await?;
+    let namespace = release.metadata.namespace.as_deref().unwrap_or_default();
+    // A folder is no release, and nobody in particular will apply it.
+    if !matches!(loader.loaded(), Loaded::Folder(..)) {
+        let account = Account { namespace, name: release.spec.service_account() };
+        report.forbidden = forbidden::by_cluster(client, &account, &report.changes).await;
+    }
     let placement = unit.member.map(|member| Placement { namespace: member.namespace, wave: Some(member.wave) });
     Ok(Report { placement, ..report })
 }
@@ -56,12 +68,14 @@ async fn report(
     loader: &Loader,
     unit: &mut Unit,
     deployed: Option<&TemplateRelease>,
+    adjust: Adjust<'_>,
 ) -> Result<Report> {
     let release = unit.release.clone();
     let Histories { current, next } = deployed.map(|deployed| histories(deployed, &release)).unwrap_or_default();
     if let Some(current) = current {
         unit.input.history = History { keeps_random: true, ..current };
-        if let Ok(rendered) = render_with_new_key(loader, unit).await {
+        if let Ok(mut rendered) = render_with_new_key(loader, unit).await {
+            adjust(&mut rendered);
             let has_charts = rendered.charts.is_some();
             let report = Comparison::new(client, &release, deployed).await?.with_render(loader, unit, rendered).await;
             if !has_charts || report.as_ref().is_ok_and(|report| report.changes.is_empty()) {
@@ -70,7 +84,8 @@ async fn report(
         }
     }
     unit.input.history = next;
-    let rendered = render_with_new_key(loader, unit).await?;
+    let mut rendered = render_with_new_key(loader, unit).await?;
+    adjust(&mut rendered);
     Comparison::new(client, &release, deployed).await?.with_render(loader, unit, rendered).await
 }
 

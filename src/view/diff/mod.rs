@@ -4,9 +4,11 @@ mod against;
 mod checksum;
 mod comparison;
 mod configs;
+mod forbidden;
 mod generated;
 mod groups;
 mod hunks;
+mod images;
 mod live;
 mod mask;
 mod observed;
@@ -16,17 +18,23 @@ mod report;
 mod restarts;
 #[cfg(test)]
 mod tests;
+pub mod tree;
+mod working_tree;
 
 use serde::Serialize;
 
 pub use self::groups::Group;
+pub use self::images::ImageChange;
 pub use self::pair::Effect;
 pub use self::report::ObjectDiff;
 use self::report::Report;
 pub use self::restarts::Restart;
 use super::load::{self, Loaded, Loader, Location, Options};
 use crate::connection::Scoped;
+use crate::wording::abridged;
 use crate::yaml::{Diagnostic, Result};
+
+const MAX_FORBIDDEN: usize = 3;
 
 #[derive(Serialize)]
 pub struct Diff {
@@ -38,20 +46,25 @@ pub struct Diff {
 /// Asks the API server in a dry run. It needs neither the operator's state nor its key.
 pub async fn live(client: &Scoped, location: &Location, options: &Options) -> Result<Diff> {
     let loader = Loader::open(Some(client), location, options).await?;
-    let reports = live::compare(client, &loader, options.member.is_some()).await?;
-    Ok(Diff::new(reports, loader.loaded()))
+    let reports = live::compare(client, &loader, options.member.is_some(), &|_| {}).await?;
+    Ok(Diff::new(reports, loader.loaded(), working_tree::warnings(&loader, location).await?))
 }
 
 /// Reads no cluster. `old` may also be a file of manifests.
 pub async fn against(new: &Location, new_options: &Options, old: &Location, old_options: &Options) -> Result<Diff> {
     let loader = Loader::open(None, new, new_options).await?;
     let reports = against::compare(&loader, old, old_options).await?;
-    Ok(Diff::new(reports, loader.loaded()))
+    Ok(Diff::new(reports, loader.loaded(), working_tree::warnings(&loader, new).await?))
 }
 
 impl Diff {
-    fn new(reports: Vec<Report>, loaded: &Loaded) -> Self {
-        let warnings = load::distinct(reports.iter().flat_map(|report| report.warnings.clone()));
+    fn new(reports: Vec<Report>, loaded: &Loaded, mut warnings: Vec<Diagnostic>) -> Self {
+        warnings.extend(load::distinct(reports.iter().flat_map(|report| report.warnings.clone())));
+        let forbidden: Vec<_> = reports.iter().flat_map(|report| &report.forbidden).collect();
+        if !forbidden.is_empty() {
+            let message = format!("the release would be Forbidden: {}", abridged(forbidden, MAX_FORBIDDEN, "; "));
+            warnings.push(Diagnostic::warning(message).help("`trel rbac` prints the rights that it needs"));
+        }
         let waves = if let Loaded::Set(set) = loaded { set.spec.rollout.all_waves() } else { Vec::new() };
         let groups = groups::group(reports, &waves);
         Self { summary: groups::summary(&groups), groups, warnings }

@@ -7,8 +7,11 @@ use serde_json::{Value, json};
 
 use crate::api::DeletionPolicy;
 use crate::apply::MANAGED_LABEL;
+use crate::convert::TRACKING;
 use crate::engine::SERVER_METADATA;
 use crate::k8s::{COPY_ANNOTATIONS, ObjectId};
+
+pub const ADOPTED: &str = "adopted";
 
 /// What applying would do to an object.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -68,6 +71,20 @@ impl Pair {
 
     pub fn noting(self, note: impl Into<String>) -> Self {
         Self { note: Some(note.into()), ..self }
+    }
+
+    /// Leaves out what would change only because trel is not the tool that applied it.
+    pub fn ignore_tracking(&mut self) {
+        self.note.take_if(|note| note == ADOPTED);
+        for object in self.before.iter_mut().chain(&mut self.after) {
+            let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { continue };
+            for map in metadata.values_mut().filter_map(Value::as_object_mut) {
+                map.retain(|key, value| {
+                    !TRACKING.contains(&key.as_str()) && !(key == "app.kubernetes.io/managed-by" && value == "Helm")
+                });
+            }
+            metadata.retain(|_, value| *value != json!({}));
+        }
     }
 
     pub fn differs(&self) -> bool {

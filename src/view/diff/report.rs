@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::hunks::hunks;
+use super::images::{self, ImageChange};
 use super::mask::Mask;
 use super::pair::{Effect, Pair, Pairs};
 use super::restarts::Restart;
@@ -32,6 +33,9 @@ pub struct Report {
     pub placement: Option<Placement>,
     pub changes: Vec<ObjectDiff>,
     pub restarts: Vec<Restart>,
+    pub images: Vec<ImageChange>,
+    /// What the release's ServiceAccount may not do.
+    pub forbidden: Vec<String>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -41,13 +45,15 @@ impl Report {
             *cause = mask.text(cause);
         }
         let mut changes = Vec::new();
+        let mut images = Vec::new();
         for (object, pair) in pairs.into_iter().filter(|(_, pair)| pair.differs()) {
             let Pair { effect, mut before, mut after, note } = pair;
             mask.pair(&object, before.as_mut(), after.as_mut());
+            images.extend(images::changes(&object, before.as_ref(), after.as_ref()));
             let diff = hunks(&to_yaml(before), &to_yaml(after));
             changes.push(ObjectDiff { object, effect, note: note.map(|note| mask.text(&note)), diff });
         }
-        Self { placement: None, changes, restarts, warnings }
+        Self { placement: None, changes, restarts, images, forbidden: Vec::new(), warnings }
     }
 }
 

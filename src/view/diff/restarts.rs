@@ -45,6 +45,32 @@ fn restart(change: &ConfigChange, id: &ObjectId, pair: &Pair) -> Option<Restart>
     (!causes.is_empty()).then(|| Restart { workload: id.clone(), certain, causes })
 }
 
+/// Of a workload whose config changes where its own render does not see that, or that has no checksum.
+pub fn by_config(change: &ConfigChange, id: &ObjectId, pair: &Pair, has_checksums: bool) -> Option<Restart> {
+    let (before, after) = pair.before.as_ref().zip(pair.after.as_ref())?;
+    if !rolls_out(id, after) || !change.changes_content(id, after) {
+        return None;
+    }
+    let mut causes = config_causes(change, id, before, after);
+    if !has_checksums {
+        causes.last_mut()?.push_str(", if something reloads it");
+    }
+    Some(Restart { workload: id.clone(), certain: has_checksums, causes })
+}
+
+fn config_causes(change: &ConfigChange, id: &ObjectId, before: &Value, after: &Value) -> Vec<String> {
+    let mut causes = Vec::new();
+    for (config, keys) in change.changed_keys(id, before, after) {
+        let noun = if keys.count == 1 { "key" } else { "keys" };
+        let more = match keys.count - keys.named.len() {
+            0 => String::new(),
+            more => format!(", and {more} more"),
+        };
+        causes.push(format!("{} {}, {noun} {}{more}", config.kind, config.name, keys.named.join(", ")));
+    }
+    causes
+}
+
 /// `None` if a side has no pod template.
 fn template_causes(
     change: &ConfigChange,
@@ -59,14 +85,7 @@ fn template_causes(
     let new_checksum = checksum::read(template, after);
     let mut causes = Vec::new();
     if old_checksum != new_checksum {
-        for (config, keys) in change.changed_keys(id, before, after) {
-            let noun = if keys.count == 1 { "key" } else { "keys" };
-            let more = match keys.count - keys.named.len() {
-                0 => String::new(),
-                more => format!(", and {more} more"),
-            };
-            causes.push(format!("{} {}, {noun} {}{more}", config.kind, config.name, keys.named.join(", ")));
-        }
+        causes = config_causes(change, id, before, after);
     }
     if old_pod != new_pod {
         let fields = apply::changes(&old_pod, &new_pod).into_iter().map(|field| field.path);

@@ -2,11 +2,14 @@
 
 mod places;
 mod provenance;
+mod spec_line;
+mod tree;
 
 use kube::ResourceExt;
 
 use self::places::Places;
 pub use self::provenance::{FieldEdit, FieldHistory, Provenance};
+pub use self::tree::in_tree;
 use super::load::{Loaded, Loader, Location, Options, Unit};
 use super::target::{self, Target};
 use crate::api::set::Member;

@@ -1,7 +1,6 @@
 //! A release, a set or a folder with all that it reads, from which each of its releases can be rendered.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use kube::ResourceExt;
@@ -13,10 +12,10 @@ use super::surroundings::Surroundings;
 use super::unit::Unit;
 use super::{members, renderer};
 use crate::api::set::Member;
-use crate::api::{Source, SourceStatus, TemplateRelease, TemplateReleaseSet};
+use crate::api::{GitSource, Source, SourceStatus, TemplateRelease, TemplateReleaseSet, TemplateReleaseSpec};
 use crate::connection::Scoped;
-use crate::engine::{self, Cluster, HealthCode, Input, Key, Rendered};
-use crate::fetch::{self, Disk, Fetcher, Fetching, Keys, Pin, Pins};
+use crate::engine::{self, Cluster, HealthCode, Input, Key, Rendered, Review};
+use crate::fetch::{self, Disk, Fetcher, Fetching, Keys, Local, Pin, Pins};
 use crate::files::{self, Files, Host};
 use crate::sandbox::Pool;
 use crate::state::Histories;
@@ -26,11 +25,37 @@ use crate::view::progress::Progress;
 use crate::view::target::Target;
 use crate::yaml::{Diagnostic, Node, Origin, Result};
 
+#[derive(Clone)]
 pub enum Loaded {
     /// Its path, and a release that has only its name.
     Folder(String, Box<TemplateRelease>),
     Release(Box<TemplateRelease>),
     Set(Box<TemplateReleaseSet>),
+}
+
+impl Loaded {
+    /// For a set, that of its template.
+    pub fn spec(&self) -> &TemplateReleaseSpec {
+        match self {
+            Self::Folder(_, release) | Self::Release(release) => &release.spec,
+            Self::Set(set) => &set.spec.blueprint.template.spec,
+        }
+    }
+
+    pub fn spec_mut(&mut self) -> &mut TemplateReleaseSpec {
+        match self {
+            Self::Folder(_, release) | Self::Release(release) => &mut release.spec,
+            Self::Set(set) => &mut set.spec.blueprint.template.spec,
+        }
+    }
+}
+
+/// What the releases of a tree have in common.
+#[derive(Clone)]
+pub struct Shared {
+    pub pool: Arc<Pool>,
+    pub fetcher: Fetcher,
+    pub review: Review,
 }
 
 pub struct Loader {
@@ -41,9 +66,10 @@ pub struct Loader {
     pool: Arc<Pool>,
     options: Options,
     fetcher: Fetcher,
-    local: BTreeMap<String, PathBuf>,
+    local: BTreeMap<String, Local>,
     /// Every namespace of a set gets the versions that the first one got.
     pins: Mutex<Pins>,
+    review: Option<Review>,
 }
 
 impl Loader {
@@ -119,7 +145,28 @@ impl Loader {
             fetcher: Fetcher::personal(),
             local,
             pins: Mutex::default(),
+            review: None,
         })
+    }
+
+    /// One of a tree's. The sources that `local` names must have nothing to fetch.
+    pub(in crate::view) fn of_tree(
+        loaded: Loaded,
+        surroundings: Surroundings,
+        local: BTreeMap<String, Local>,
+        Shared { pool, fetcher, review }: Shared,
+    ) -> Self {
+        Self {
+            loaded,
+            document: None,
+            surroundings: Arc::new(surroundings),
+            options: Options { limits: pool.limits(), ..Options::default() },
+            pool,
+            fetcher,
+            local,
+            pins: Mutex::default(),
+            review: Some(review),
+        }
     }
 
     pub fn loaded(&self) -> &Loaded {
@@ -145,10 +192,7 @@ impl Loader {
 
     /// Takes these versions of the git and OCI sources. No others can be fetched by a digest alone.
     pub(in crate::view) fn pin_to(&self, versions: &[SourceStatus]) {
-        let sources = match &self.loaded {
-            Loaded::Folder(_, release) | Loaded::Release(release) => &release.spec.sources,
-            Loaded::Set(set) => &set.spec.blueprint.template.spec.sources,
-        };
+        let sources = &self.loaded.spec().sources;
         let mut pins = Pins::new();
         for SourceStatus { name, revision } in versions {
             let can_pin = sources.iter().any(|it| it.name == *name && (it.git.is_some() || it.oci.is_some()));
@@ -157,6 +201,13 @@ impl Loader {
             }
         }
         *locked(&self.pins) = pins;
+    }
+
+    /// The git sources that follow a branch and have been fetched, each with its commit.
+    pub(in crate::view) fn fetched_branches(&self) -> Vec<(Source, String)> {
+        let follows = |git: &GitSource| git.tag.is_none() && git.semver.is_none() && git.commit.is_none();
+        let sources = self.loaded.spec().sources.iter().filter(|source| source.git.as_deref().is_some_and(follows));
+        sources.filter_map(|it| Some((it.clone(), locked(&self.pins).get(&it.name)?.digest.clone()))).collect()
     }
 
     /// A set's namespaces, in the order of its waves. A release is its own only member, `None`.
@@ -234,11 +285,7 @@ impl Loader {
 
     /// A rule runs only once its object is applied, which is late to learn of a syntax error.
     async fn check_health_rules(&self) -> Result<()> {
-        let rules = match &self.loaded {
-            Loaded::Folder(_, release) | Loaded::Release(release) => &release.spec.health.rules,
-            Loaded::Set(set) => &set.spec.blueprint.template.spec.health.rules,
-        };
-        for rule in rules {
+        for rule in &self.loaded.spec().health.rules {
             if let HealthCode::Cel(rule) = rule.code() {
                 let pool = self.pool.clone();
                 blocking(move || pool.parse_cel(rule)).await?;
@@ -255,7 +302,7 @@ impl Loader {
                 let keys = Keys::personal().for_folder();
                 let input = folder_input(path, release, &keys);
                 let files = Arc::new(Fetching::new(Disk, &self.fetcher, self.options.limits).with_keys(keys));
-                return Ok(Unit { input, release: *release.clone(), member, files, pins });
+                return Ok(Unit { input, release: *release.clone(), member, files, sources: None, pins });
             }
             (Loaded::Release(release), _) => {
                 let resolved =
@@ -271,12 +318,12 @@ impl Loader {
         let resolved = resolved?;
         locked(&self.pins).clone_from(&resolved.pins);
         let files = Arc::new(resolved.files(&self.fetcher, self.options.limits, &self.local).await?);
-        let mut input = resolved.input;
+        let mut input = Input { review: self.review.clone(), ..resolved.input };
         // Only a release that was read from the cluster is shown as it is deployed.
         if let Some(status) = release.status.as_ref().filter(|_| self.document.is_none()) {
             input.history = Histories::of_status(status, true).current.unwrap_or_default();
         }
-        Ok(Unit { release, member, files, input, pins: resolved.pins })
+        Ok(Unit { release, member, files: files.clone(), sources: Some(files), input, pins: resolved.pins })
     }
 }
 
@@ -293,7 +340,7 @@ pub fn distinct(warnings: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnosti
 }
 
 /// The folders that take the place of sources. Those sources then fetch nothing.
-fn take_local_sources(options: &Options, sources: &mut [Source]) -> Result<BTreeMap<String, PathBuf>> {
+fn take_local_sources(options: &Options, sources: &mut [Source]) -> Result<BTreeMap<String, Local>> {
     let names: Vec<_> = sources.iter().map(|source| source.name.clone()).collect();
     for (name, _) in &options.sources {
         let Some(source) = sources.iter_mut().find(|source| source.name == *name) else {
@@ -303,7 +350,7 @@ fn take_local_sources(options: &Options, sources: &mut [Source]) -> Result<BTree
         };
         source.clear_files();
     }
-    Ok(options.sources.iter().cloned().collect())
+    Ok(options.sources.iter().map(|(name, folder)| (name.clone(), Local::folder(folder.clone()))).collect())
 }
 
 fn folder_input(path: &str, release: &TemplateRelease, keys: &Keys) -> Input {

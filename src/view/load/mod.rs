@@ -10,9 +10,10 @@ mod surroundings;
 mod unit;
 
 pub(super) use document::is_release;
-pub(super) use loader::distinct;
 pub use loader::{Loaded, Loader};
+pub(super) use loader::{Shared, distinct};
 pub use location::Location;
 pub use options::Options;
 pub use surroundings::Asked;
+pub(super) use surroundings::{Guesses, Surroundings};
 pub use unit::Unit;

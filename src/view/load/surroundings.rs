@@ -3,7 +3,7 @@
 mod charts;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use k8s_openapi::api::core::v1::{self, ConfigMap, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -25,12 +25,21 @@ pub struct Surroundings {
     /// The namespace of those that name none.
     namespace: String,
     told: Capabilities,
+    guesses: Option<Guesses>,
     asked: Mutex<Asked>,
     answers: Mutex<HashMap<ObjectId, Option<Node>>>,
 }
 
+/// What is assumed of a cluster that is not asked, and that other releases share.
+pub struct Guesses {
+    /// By group and kind, from the definitions that those others render.
+    pub scopes: Arc<HashMap<(String, String), Scope>>,
+    /// Whether any other kind is taken to be namespaced, without a word.
+    pub assumes_namespaced: bool,
+}
+
 /// What renders have asked for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Asked {
     /// The objects whose content was wanted.
     pub read: BTreeSet<ObjectId>,
@@ -45,13 +54,22 @@ pub struct Asked {
 }
 
 impl Surroundings {
-    pub(super) fn new(documents: Vec<Node>, namespace: String, told: Capabilities, client: Option<Scoped>) -> Self {
+    pub(in crate::view) fn new(
+        documents: Vec<Node>,
+        namespace: String,
+        told: Capabilities,
+        client: Option<Scoped>,
+    ) -> Self {
         let mut beside = HashMap::<_, Vec<_>>::new();
         for document in documents {
             let text = |keys| document.str_at(keys).unwrap_or_default().to_owned();
             beside.entry((text(&["kind"]), text(&["metadata", "name"]))).or_default().push(document);
         }
-        Self { client, beside, namespace, told, asked: Mutex::default(), answers: Mutex::default() }
+        Self { client, beside, namespace, told, guesses: None, asked: Mutex::default(), answers: Mutex::default() }
+    }
+
+    pub(in crate::view) fn guessing(self, guesses: Guesses) -> Self {
+        Self { guesses: Some(guesses), ..self }
     }
 
     pub(super) fn has_cluster(&self) -> bool {
@@ -166,7 +184,14 @@ impl Surroundings {
                 return Ok(Some(scope));
             }
         }
-        let Some(client) = &self.client else { return Ok(None) };
+        let defined = |guesses: &Guesses| guesses.scopes.get(&(group.to_owned(), kind.to_owned())).copied();
+        if let Some(scope) = self.guesses.as_ref().and_then(defined) {
+            return Ok(Some(scope));
+        }
+        let Some(client) = &self.client else {
+            let assumes = self.guesses.as_ref().is_some_and(|guesses| guesses.assumes_namespaced);
+            return Ok(assumes.then(|| Scope::of_well_known(group, kind).unwrap_or(Scope::Namespaced)));
+        };
         match client.resource(api_version, kind).await {
             Ok(resource) => Ok(Some(if resource.namespaced { Scope::Namespaced } else { Scope::Cluster })),
             Err(connection::Error::UnknownKind { .. }) => Ok(None),
@@ -208,6 +233,8 @@ impl Surroundings {
         }
         match self.get(id).await {
             Ok(Some(found)) => Ok(Found::Present(Some(Json::default().write(&found)?))),
+            // Another release of the tree, or a controller, is likely to make it.
+            Ok(None) if !read && self.guesses.is_some() => Ok(Found::Present(None)),
             Ok(None) if !self.has_cluster() => Ok(Found::Unchecked),
             Ok(None) | Err(connection::Error::UnknownKind { .. } | connection::Error::BadName(_)) => Ok(Found::Absent),
             Err(error) if error.is_forbidden() => Ok(Found::Forbidden(error.to_string())),

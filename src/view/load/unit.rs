@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::api::set::Member;
 use crate::api::{SourceStatus, TemplateRelease};
 use crate::engine::Input;
-use crate::fetch::Pins;
+use crate::fetch::{Fetching, Folder, Pins};
 use crate::files::Host;
 use crate::yaml::Diagnostic;
 
@@ -15,6 +15,8 @@ pub struct Unit {
     pub member: Option<Member>,
     pub input: Input,
     pub files: Arc<dyn Host + Send + Sync>,
+    /// The same as `files`, unless it is a folder that is rendered.
+    pub(in crate::view) sources: Option<Arc<Fetching<Folder>>>,
     pub(super) pins: Pins,
 }
 

@@ -1,23 +1,24 @@
-//! Draws a diff for a terminal or for a pull request.
+//! Draws a diff for a terminal.
 
 use clap::builder::styling::Style;
 
 use crate::cli::releases::style::{BAD, BUSY, FAINT, GOOD, PLACE, PLAIN, STRONG, counted, paint};
-use crate::view::diff::{Diff, Effect, Group, ObjectDiff, Restart};
+use crate::view::diff::{Diff, Effect, Group, ImageChange, ObjectDiff, Restart};
 use crate::wording::abridged;
 
 const MAX_NAMESPACES: usize = 12;
-/// A comment on GitHub holds 65,536 characters. Beyond this, only the objects are listed.
-const MAX_MARKDOWN: usize = 50_000;
 
-fn title(group: &Group) -> Option<String> {
+pub fn title(group: &Group) -> Option<String> {
+    if let Some(release) = &group.release {
+        return Some(group.namespaces.iter().fold(release.to_string(), |title, it| format!("{title}, for {it}")));
+    }
     let count = counted(group.namespaces.len(), "namespace");
     let names = abridged(&group.namespaces, MAX_NAMESPACES, ", ");
     let state = if group.changes.is_empty() { " with no changes" } else { "" };
     Some(format!("{}, {count}{state}: {names}", group.wave.as_ref()?))
 }
 
-fn heading(ObjectDiff { object, effect, note, .. }: &ObjectDiff) -> (Style, String) {
+pub fn heading(ObjectDiff { object, effect, note, .. }: &ObjectDiff) -> (Style, String) {
     let (style, sign) = match effect {
         Effect::Create => (GOOD, "+"),
         Effect::Change => (BUSY, "~"),
@@ -30,8 +31,13 @@ fn heading(ObjectDiff { object, effect, note, .. }: &ObjectDiff) -> (Style, Stri
     (style, format!("{sign} {object}{}", note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default()))
 }
 
-fn restart(Restart { workload, certain, causes }: &Restart) -> String {
+pub fn restart(Restart { workload, certain, causes }: &Restart) -> String {
     format!("{workload} {}, because of {}", if *certain { "restarts" } else { "may restart" }, causes.join("; "))
+}
+
+pub fn image(ImageChange { object, container, before, after }: &ImageChange) -> String {
+    let [before, after] = [before, after].map(|image| image.as_deref().unwrap_or("none"));
+    format!("{object}, container {container}: {before} → {after}")
 }
 
 pub fn text(Diff { summary, groups, .. }: &Diff) -> String {
@@ -48,37 +54,13 @@ pub fn text(Diff { summary, groups, .. }: &Diff) -> String {
                 change.diff.lines().map(|line| format!("  {}", paint(style(line), line))).chain([String::new()]),
             );
         }
+        let diffs_end = lines.len();
+        lines.extend(group.images.iter().map(|one| paint(PLACE, format!("▣ {}", image(one)))));
         lines.extend(group.restarts.iter().map(|one| paint(BUSY, format!("↻ {}", restart(one)))));
-        lines.extend((!group.restarts.is_empty()).then(String::new));
-    }
-    lines.into_iter().chain([paint(STRONG, summary)]).map(|line| line + "\n").collect()
-}
-
-pub fn markdown(Diff { summary, groups, .. }: &Diff) -> String {
-    // Inside these tags nothing is read as Markdown, a mention or a link.
-    let code = |text: &str| {
-        let escaped = |c: char| {
-            if c.is_alphanumeric() || " /.,:;()+-=±?".contains(c) { c.to_string() } else { format!("&#{};", c as u32) }
-        };
-        format!("<code>{}</code>", text.chars().map(escaped).collect::<String>())
-    };
-    let mut text = format!("### trel diff: {summary}\n\n");
-    for group in groups {
-        text.extend(title(group).map(|title| format!("#### {}\n\n", code(&title))));
-        text.extend(group.restarts.iter().map(|one| format!("- {}\n", code(&restart(one)))));
-        text.extend((!group.restarts.is_empty()).then_some("\n"));
-        for change @ ObjectDiff { diff, .. } in &group.changes {
-            let heading = code(&heading(change).1);
-            let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-            let open = if change.effect == Effect::Create { "" } else { " open" };
-            text += &match diff.len() {
-                0 => format!("{heading}\n\n"),
-                length if text.len() + length > MAX_MARKDOWN => format!("{heading} (too long to show)\n\n"),
-                _ => format!(
-                    "<details{open}><summary>{heading}</summary>\n\n{fence}diff\n{diff}{fence}\n\n</details>\n\n"
-                ),
-            };
+        lines.extend(group.forbidden.iter().map(|one| paint(BAD, format!("✗ {one}"))));
+        if lines.len() > diffs_end {
+            lines.push(String::new());
         }
     }
-    text.trim_end().to_owned() + "\n"
+    lines.into_iter().chain([paint(STRONG, summary)]).map(|line| line + "\n").collect()
 }

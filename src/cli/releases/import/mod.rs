@@ -1,17 +1,17 @@
 //! `trel import`: turns another tool's resources into releases.
 
+mod files;
 mod helm;
+mod whole;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde_json::json;
-
 use super::output::{self, Format};
-use super::{input, style};
-use crate::convert;
-use crate::yaml::{Diagnostic, Node, Origin, Result};
+use super::{load, style, tree};
+use crate::yaml::{Diagnostic, Result};
 
-/// Convert Flux Kustomizations and HelmReleases, kapp-controller Apps, and what helm has installed, to releases
+/// Convert the resources of Flux, Argo CD and kapp-controller, and what helm has installed, to releases
 ///
 /// Each field that cannot be carried over gets a warning. A Flux source that is in the input becomes a source of
 /// trel's own. One that is not is referred to, and Flux goes on fetching it.
@@ -19,12 +19,13 @@ use crate::yaml::{Diagnostic, Node, Origin, Result};
 /// helm/NAME reads helm's record of that release from the cluster, with your rights. A path that exists wins.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  trel import --tree clusters/prod --write trel/prod
   trel import clusters/prod/shop.yaml > release.yaml
   kubectl get helmreleases,helmrepositories -A -o yaml | trel import -
   trel import helm/cache -n shop --repository oci://registry.example.com/charts")]
 pub struct Args {
     /// Files that hold the resources and their sources (- for standard input), or one release of helm
-    #[arg(value_name = "FILE|helm/NAME", required = true)]
+    #[arg(value_name = "FILE|helm/NAME", required_unless_present = "tree", conflicts_with = "tree")]
     files: Vec<String>,
 
     /// json prints one List
@@ -33,9 +34,38 @@ pub struct Args {
 
     #[command(flatten)]
     helm: helm::Args,
+
+    #[command(flatten)]
+    tree: tree::Args,
+
+    /// Write the releases, their rights and a root release into this new folder
+    #[arg(long, value_name = "OUT", requires = "tree", help_heading = "Tree")]
+    write: Option<String>,
+
+    /// Take the files of Flux's source object NAME from a local folder
+    #[arg(long = "source", value_name = "NAME=DIR", value_parser = load::parse_source, requires = "tree", help_heading = "Tree")]
+    sources: Vec<(String, PathBuf)>,
+
+    /// Objects that only the cluster has, such as the GitRepository flux-system
+    #[arg(long, value_name = "FILE", requires = "tree", help_heading = "Tree")]
+    with: Vec<String>,
+
+    /// The Kubernetes version that charts see
+    #[arg(long, value_name = "VERSION", requires = "tree", help_heading = "Tree")]
+    kube_version: Option<String>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    let options = load::Args {
+        namespace: args.helm.namespace.clone(),
+        sources: args.sources.clone(),
+        with: args.with.clone(),
+        kube_version: args.kube_version.clone(),
+        ..load::Args::default()
+    };
+    if let Some(request) = args.tree.request(&options)? {
+        return whole::run(&request, args.write.as_deref(), args.output);
+    }
     let (objects, warnings) = match (args.files.iter().find_map(|file| helm::release_name(file)), &args.files[..]) {
         (Some(name), [argument]) => helm::convert(name, &args.helm).map_err(|error| error.context(argument))?,
         (Some(name), _) => {
@@ -50,7 +80,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             ));
             return Err(error.help("a path that exists wins, so run it in a folder that has none of that name"));
         }
-        (None, files) => convert_files(files)?,
+        (None, files) => files::convert(files)?,
     };
     warnings.iter().for_each(output::report);
     let releases = objects.iter().filter(|object| object.str_at(&["kind"]) == Some("TemplateRelease")).count();
@@ -60,22 +90,4 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         style::counted(warnings.len(), "warning")
     ));
     args.output.print_objects(objects).map(|()| ExitCode::SUCCESS)
-}
-
-/// The releases, and the warnings.
-fn convert_files(files: &[String]) -> Result<(Vec<Node>, Vec<Diagnostic>)> {
-    let documents = files.iter().map(|path| input::documents(path)).collect::<Result<Vec<_>>>()?.concat();
-    let mut releases = Vec::new();
-    let mut warnings = Vec::new();
-    for document in &documents {
-        let Some(converted) = convert::release(document, &documents).transpose()? else { continue };
-        releases.push(Node::from_json(&json!(converted.release), &Origin::default()));
-        warnings.extend(converted.warnings);
-    }
-    if releases.is_empty() {
-        return Err(Diagnostic::error(
-            "the input holds no Flux Kustomization or HelmRelease, and no kapp-controller App",
-        ));
-    }
-    Ok((releases, warnings))
 }

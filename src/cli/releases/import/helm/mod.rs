@@ -31,7 +31,7 @@ const NAME_THE_CHART: &str = "say where the chart is with --repository URL or --
 pub struct Args {
     /// The namespace of helm's release, instead of the kube context's
     #[arg(short, long, value_parser = parse_namespace)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
 
     /// The chart's repository, without the chart's name. helm does not record it
     #[arg(long, value_name = "URL")]

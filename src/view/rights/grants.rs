@@ -33,8 +33,8 @@ impl Grants {
         self.0.entry(namespace.to_owned()).or_default().copied.insert(rule.to_string(), rule.clone());
     }
 
-    pub fn reaches(&self, namespace: &str) -> bool {
-        self.0.contains_key(namespace)
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).filter(|namespace| !namespace.is_empty())
     }
 
     /// Whether a resource of the core group is granted under every name, in every namespace.

@@ -1,104 +1,75 @@
-//! `trel rbac`: the ServiceAccount and the rights that a release needs.
-
-mod grants;
+//! The rights that a release's ServiceAccount needs for what the release reads and renders.
 
 use std::collections::BTreeSet;
-use std::process::ExitCode;
 
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use self::grants::{Grants, RBAC};
-use super::connection::{self, Connection};
-use super::load;
-use super::output::{self, Format};
-use crate::api::{DeletionPolicy, TemplateRelease};
+use super::grants::{Grants, RBAC};
+use crate::api::{DeletionPolicy, ReleaseName, TemplateRelease};
 use crate::apply;
 use crate::connection::Live;
+use crate::engine::Object;
 use crate::engine::spec::Dangling;
-use crate::engine::{Object, Rendered};
+use crate::fetch::FLUX_GROUP;
 use crate::k8s::{self, Hook, NAME_PLACEHOLDER, ObjectId, Scope, Workload, split_api_version};
-use crate::view::load::{Asked, Loaded, Loader};
-use crate::yaml::{Diagnostic, Node, Origin, Result};
+use crate::view::load::Asked;
 
-/// Print the ServiceAccount, Roles and bindings that a release or a set needs
-///
-/// Inputs and cluster-scoped objects are granted by name. Other objects are granted by kind in their namespace, so
-/// that the release can add, rename and prune them. A set gets those in every namespace, since its own come and go.
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  trel rbac release.yaml | kubectl apply -f -
-  trel rbac release.yaml --by-name > rights.yaml
-  trel rbac set.yaml --live")]
-pub struct Args {
-    /// Grant every object by name. Adding or pruning one then takes rights for both its old and its new render
-    #[arg(long)]
-    by_name: bool,
-
-    /// json prints one List
-    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
-    output: Format,
-
-    #[command(flatten)]
-    given: load::Given,
+/// A release or a set, with what its renders have shown.
+pub struct Deployer<'a> {
+    /// For a set, any one of its releases.
+    pub release: &'a TemplateRelease,
+    /// A set's name and its namespaces.
+    pub set: Option<(String, BTreeSet<String>)>,
+    /// With the hooks.
+    pub objects: Vec<&'a Object>,
+    pub asked: Asked,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
-    let on = args.given.cluster.connect()?;
-    let location = load::location(&args.given.path)?;
-    let options = args.given.options.read()?;
-    let (loader, renders) = connection::wait(on.as_ref(), async |client| {
-        let loader = Loader::open(client, &location, &options).await?;
-        let renders = loader.each(|unit| async {
-            let Rendered { objects, occasional_hooks, .. } = loader.render(&unit).await?;
-            Ok(([objects, occasional_hooks].concat(), unit.release))
-        });
-        let renders = renders.await?;
-        Ok((loader, renders))
-    })?;
-    let (_, first) =
-        renders.first().ok_or_else(|| Diagnostic::error("the set matches no namespace").help("name one with --for"))?;
-    let home = first.metadata.namespace.as_deref().unwrap_or_default();
-    let account = first.spec.service_account();
-    let mut needs =
-        Needs { on: on.as_ref(), grants: Grants::default(), members: BTreeSet::new(), definitions: Vec::new() };
-    let mut name = format!("trel:{home}:{}", first.name_any());
-    if let Loaded::Set(set) = loader.loaded() {
-        // A release can have the same name.
-        name = format!("trel:{home}:set:{}", set.name_any());
-        needs.members = renders.iter().filter_map(|(_, release)| release.spec.target_namespace.clone()).collect();
-        needs.grants.allow(&ObjectId::new("", "Namespace", "", ""), "namespaces", &["list"]);
-    }
-    let objects = || renders.iter().flat_map(|(objects, _)| objects);
-    let definitions = objects().filter(|object| object.id.kind == "CustomResourceDefinition");
-    needs.definitions = definitions.filter_map(|object| object.json.parse().ok()).collect();
-    needs.inputs(first, loader.surroundings().take_asked());
-    objects().for_each(|object| needs.object(object, first, args.by_name));
+pub struct Rights {
+    /// The ServiceAccount, unless it is `default`, and its roles and bindings.
+    pub objects: Vec<Value>,
+    /// Those that these objects are in.
+    pub namespaces: BTreeSet<String>,
+    pub reach_every_secret: bool,
+}
 
-    // A Role cannot be made before its namespace is.
-    let made: BTreeSet<_> = objects().filter(|it| it.id.kind == "Namespace").map(|it| it.id.name.as_str()).collect();
-    let made = made.into_iter().filter(|namespace| *namespace == home || needs.grants.reaches(namespace));
-    let mut printed: Vec<_> =
-        made.map(|name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).collect();
-    if account == "default" {
-        let warning = "these rights go to the ServiceAccount `default`, and so to most pods of its namespace";
-        output::report(&Diagnostic::warning(warning).help("set spec.serviceAccountName"));
-    } else {
-        printed.push(
-            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": home}}),
-        );
+impl Deployer<'_> {
+    /// `served` knows the plurals of kinds that the objects do not define.
+    pub fn rights(self, by_name: bool, served: &dyn Fn(&ObjectId) -> Option<String>) -> Rights {
+        let Self { release, set, objects, asked } = self;
+        let home = release.metadata.namespace.as_deref().unwrap_or_default();
+        let account = release.spec.service_account();
+        let definitions = objects.iter().filter(|object| object.id.kind == "CustomResourceDefinition");
+        let definitions = definitions.filter_map(|object| object.json.parse().ok()).collect();
+        let mut needs = Needs { served, grants: Grants::default(), members: BTreeSet::new(), definitions };
+        let mut name = format!("trel:{home}:{}", release.name_any());
+        if let Some((set, members)) = set {
+            // A release can have the same name.
+            name = format!("trel:{home}:set:{set}");
+            needs.members = members;
+            needs.grants.allow(&ObjectId::new("", "Namespace", "", ""), "namespaces", &["list"]);
+        }
+        needs.inputs(release, asked);
+        for object in objects {
+            needs.object(object, release, by_name);
+        }
+        let mut objects = Vec::new();
+        if account != "default" {
+            objects.push(service_account(home, account));
+        }
+        objects.extend(needs.grants.objects(&name, home, account));
+        let namespaces = needs.grants.namespaces().chain([home]).map(str::to_owned).collect();
+        Rights { objects, namespaces, reach_every_secret: needs.grants.covers_all("secrets") }
     }
-    if needs.grants.covers_all("secrets") {
-        let warning = "these rights reach every Secret in the cluster, with the operator's own";
-        output::report(&Diagnostic::warning(warning).help("--by-name grants only the Secrets that are rendered"));
-    }
-    printed.extend(needs.grants.objects(&name, home, account));
-    args.output.print_objects(printed.iter().map(|object| Node::from_json(object, &Origin::default())).collect())?;
-    Ok(ExitCode::SUCCESS)
+}
+
+pub fn service_account(namespace: &str, name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}})
 }
 
 struct Needs<'a> {
-    on: Option<&'a Connection>,
+    served: &'a dyn Fn(&ObjectId) -> Option<String>,
     grants: Grants,
     /// The namespaces of a set.
     members: BTreeSet<String>,
@@ -109,10 +80,8 @@ impl Needs<'_> {
     fn plural(&self, id: &ObjectId) -> String {
         let specs = self.definitions.iter().map(|definition| &definition["spec"]);
         let mut defined = specs.filter(|spec| spec["group"] == *id.group && spec["names"]["kind"] == *id.kind);
-        let served =
-            || self.on.and_then(|on| on.wait(on.client.discovery().resource_in_any_version(&id.group, &id.kind)).ok());
         let defined = defined.find_map(|spec| spec["names"]["plural"].as_str()).map(str::to_owned);
-        defined.or_else(|| served().map(|resource| resource.plural)).unwrap_or_else(|| k8s::likely_plural(&id.kind))
+        defined.or_else(|| (self.served)(id)).unwrap_or_else(|| k8s::likely_plural(&id.kind))
     }
 
     /// A set's rights in one of its namespaces hold in all, for those that are yet to come.
@@ -141,6 +110,13 @@ impl Needs<'_> {
         // With --source the render has not read them.
         let signers = spec.sources.iter().filter_map(|source| source.verify.as_ref());
         named.extend(signers.map(|verify| ObjectId::new("", "Secret", home, &verify.secret_name)));
+        let logins = spec.sources.iter().filter_map(|source| source.secret_name());
+        let keys = spec.decryption.iter().map(|decryption| &*decryption.secret_name);
+        named.extend(logins.chain(keys).map(|name| ObjectId::new("", "Secret", home, name)));
+        for from in spec.sources.iter().filter_map(|source| source.flux.as_ref()) {
+            let namespace = from.namespace.as_deref().unwrap_or(home);
+            named.insert(ObjectId::new(FLUX_GROUP, &format!("{:?}", from.kind), namespace, &from.name));
+        }
         for dependency in &spec.depends_on {
             let namespace = dependency.namespace.as_deref().unwrap_or(home);
             match dependency.api_version.as_deref().zip(dependency.kind.as_deref()) {
@@ -177,8 +153,8 @@ impl Needs<'_> {
         let is_replaced = is_hook
             || apply::is_forced(id, &object.meta, release.spec.force)
             || object.annotation("trel.dev/recreate").is_some();
-        let is_deleted = is_replaced
-            || (!never_deletes && apply::reason_to_stay(id, &object, &crate::api::ReleaseName::of(release)).is_none());
+        let is_deleted =
+            is_replaced || (!never_deletes && apply::reason_to_stay(id, &object, &ReleaseName::of(release)).is_none());
         self.allow(&granted, &["get", "create", "patch", "delete"][..3 + usize::from(is_deleted)]);
         let all_of = |group, kind| ObjectId::new(group, kind, &id.namespace, "");
         if is_replaced {

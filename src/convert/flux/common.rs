@@ -1,0 +1,69 @@
+//! The fields that a Kustomization and a HelmRelease share.
+
+use serde_json::{Value, json};
+
+use crate::convert::names::deployer;
+use crate::convert::remainder::{Remainder, without_blanks};
+use crate::k8s::split_api_version;
+
+/// The release for one source. `overlays` run before the common labels and annotations are set.
+pub fn release(spec: &mut Remainder, mut source: Value, mut overlays: Vec<Value>) -> Value {
+    // Flux follows no rename after the build, and leaves selectors as they are.
+    let is_edited = !overlays.is_empty();
+    let labels = spec.take("commonMetadata.labels");
+    overlays.extend(kustomize_overlay(json!({"labels": [{"pairs": labels}]})));
+    // A kustomization's annotations would reach pod templates too, and restart them.
+    if let Value::Object(annotations) = spec.take("commonMetadata.annotations") {
+        let script = format!(
+            "load(\"@trel:k8s\", \"k8s\")\ndef transform(objects, values):\n    return [k8s.merge(one, {}) for one in objects]\n",
+            json!({"metadata": {"annotations": annotations}}),
+        );
+        overlays.push(json!({"starlark": script}));
+    }
+    let mut dependencies = Vec::new();
+    for entry in spec.items("dependsOn") {
+        let [name, namespace] = ["name", "namespace"].map(|field| spec.take(&format!("{entry}.{field}")));
+        dependencies.push(json!({"name": name, "namespace": namespace}));
+    }
+    // Flux's own interval is for drift, which trel finds by watching. The source's is for fetching.
+    let own_interval = spec.take_duration("interval");
+    let interval =
+        source.as_object_mut().and_then(|source| source.shift_remove("interval")).filter(|own| !own.is_null());
+    let rules: Vec<_> = spec.items("healthCheckExprs").iter().filter_map(|entry| health_rule(spec, entry)).collect();
+    if !spec.take("kubeConfig").is_null() {
+        spec.stays = Some("it applies to another cluster".to_owned());
+    }
+    json!({
+        "serviceAccountName": spec.take_text("serviceAccountName").unwrap_or_else(|| deployer(&spec.name)),
+        "targetNamespace": spec.take_text("targetNamespace").filter(|name| !name.is_empty()),
+        "interval": interval.unwrap_or(json!(own_interval)),
+        "sources": [source],
+        "overlays": overlays,
+        "references": {"follow": is_edited.then_some(false)},
+        "dependsOn": dependencies,
+        "health": {"timeout": spec.take_duration("timeout"), "rules": rules},
+        "suspend": spec.take_if("suspend", true).then_some(true),
+    })
+}
+
+/// `None` if no field is set. As in Flux, a patch may match nothing.
+pub fn kustomize_overlay(fields: Value) -> Option<Value> {
+    let fields = without_blanks(fields);
+    (fields != json!({})).then(|| json!({"kustomize": fields, "optional": true}))
+}
+
+/// Flux, too, matches by the group and ignores the version.
+fn health_rule(spec: &mut Remainder, entry: &str) -> Option<Value> {
+    if spec.peek(&format!("{entry}.kind")).as_str().is_none_or(str::is_empty) {
+        spec.give_up(entry, "a rule judges one kind: add one to health.rules for each kind of the group");
+        return None;
+    }
+    let mut take = |field: &str| spec.take_text(&format!("{entry}.{field}")).filter(|text| !text.is_empty());
+    let api_version = take("apiVersion").unwrap_or_default();
+    let (group, _) = split_api_version(&api_version);
+    Some(json!({
+        "group": (!group.is_empty()).then_some(group),
+        "kind": take("kind"),
+        "cel": {"current": take("current"), "inProgress": take("inProgress"), "failed": take("failed")},
+    }))
+}

@@ -1,0 +1,142 @@
+//! Keeps the order of a tree among releases that are flat.
+//!
+//! A resource came to be only after its parent's dependencies were ready, and a parent that waited was ready only after
+//! its children were. So a release depends on what its parents did, and on the children of what it names.
+
+use kube::ResourceExt;
+
+use super::fate::{Fate, Plan};
+use crate::api::Dependency;
+use crate::convert::flux::{Awaited, awaited};
+use crate::k8s::ObjectId;
+use crate::view::tree::{Branch, Tree};
+use crate::yaml::Diagnostic;
+
+const MAX_DEPENDENCIES: usize = 64;
+
+#[derive(Clone, PartialEq)]
+enum Need {
+    Branch(usize),
+    /// With its `apiVersion`.
+    Object(ObjectId, String),
+}
+
+pub fn rewire(tree: &Tree<'_>, plan: &mut Plan) {
+    let mut accepted = vec![Vec::new(); tree.branches.len()];
+    for index in 0..tree.branches.len() {
+        if plan.release(index).is_none() {
+            continue;
+        }
+        let mut search = Search { tree, plan, found: Vec::new(), visited: Vec::new(), unknown: Vec::new() };
+        search.before(index);
+        let Search { mut found, unknown, .. } = search;
+        found.retain(|need| !matches!(need, Need::Branch(other) if leads_to(&accepted, *other, index)));
+        let mut warn = |message: String| plan.cautions.push((index, Diagnostic::warning(message)));
+        for id in unknown {
+            warn(format!("it depends on {id}, which is not in the tree, and goes on waiting for that object"));
+        }
+        if found.len() > MAX_DEPENDENCIES {
+            warn(format!("it waited for {} others, and a release waits for only {MAX_DEPENDENCIES}", found.len()));
+            found.truncate(MAX_DEPENDENCIES);
+        }
+        let home = &tree.branches[index].id.namespace;
+        let dependencies = found.iter().map(|need| dependency(tree, plan, need, home)).collect();
+        if let Some(release) = plan.release_mut(index) {
+            release.spec.depends_on = dependencies;
+        }
+        accepted[index] =
+            found.iter().filter_map(|it| if let Need::Branch(other) = it { Some(*other) } else { None }).collect();
+    }
+}
+
+/// Releases that wait for each other would never start.
+fn leads_to(dependencies: &[Vec<usize>], start: usize, goal: usize) -> bool {
+    let mut is_visited = vec![false; dependencies.len()];
+    let mut pending = vec![start];
+    while let Some(next) = pending.pop() {
+        if !std::mem::replace(&mut is_visited[next], true) {
+            pending.extend(&dependencies[next]);
+        }
+    }
+    is_visited[goal]
+}
+
+fn dependency(tree: &Tree<'_>, plan: &Plan, need: &Need, home: &str) -> Dependency {
+    let elsewhere = |id: &ObjectId| Some(id.namespace.to_string()).filter(|it| it != home && !it.is_empty());
+    match need {
+        Need::Branch(index) => {
+            let name = plan.release(*index).map(ResourceExt::name_any).unwrap_or_default();
+            Dependency { name, namespace: elsewhere(&tree.branches[*index].id), ..Dependency::default() }
+        }
+        Need::Object(id, api_version) => Dependency {
+            api_version: Some(api_version.clone()),
+            kind: Some(id.kind.to_string()),
+            name: id.name.to_string(),
+            namespace: elsewhere(id),
+        },
+    }
+}
+
+struct Search<'a> {
+    tree: &'a Tree<'a>,
+    plan: &'a Plan,
+    found: Vec<Need>,
+    visited: Vec<usize>,
+    unknown: Vec<ObjectId>,
+}
+
+impl Search<'_> {
+    fn add(&mut self, need: Need) {
+        if !self.found.contains(&need) {
+            self.found.push(need);
+        }
+    }
+
+    /// What had to be ready before this branch was applied.
+    fn before(&mut self, index: usize) {
+        for branch in self.tree.lineage(index) {
+            for id in branch.needs() {
+                match self.tree.index_of(&id) {
+                    Some(needed) => self.ready(needed),
+                    None => {
+                        self.unknown.push(id.clone());
+                        self.add(Need::Object(id, api_version(branch)));
+                    }
+                }
+            }
+        }
+    }
+
+    /// What it meant that this branch was ready.
+    fn ready(&mut self, index: usize) {
+        if self.visited.contains(&index) {
+            return;
+        }
+        self.visited.push(index);
+        let branch = &self.tree.branches[index];
+        let children: Vec<_> = self.tree.children(index).collect();
+        match &self.plan.fates[index] {
+            Fate::Stays(_) | Fate::Native => return self.add(Need::Object(branch.id.clone(), api_version(branch))),
+            Fate::Release(_) => self.add(Need::Branch(index)),
+            // It only wrapped its child, which has taken its place.
+            Fate::Dissolved if children.len() == 1 => self.ready(children[0]),
+            Fate::Dissolved => self.before(index),
+        }
+        let Awaited::Only(checks) = awaited(&branch.document) else {
+            return children.into_iter().for_each(|child| self.ready(child));
+        };
+        for (id, api_version) in checks {
+            let in_namespace = branch.placed(&id);
+            let is_own = || self.tree.objects(index).iter().any(|object| object.id == id || object.id == in_namespace);
+            match self.tree.index_of(&in_namespace) {
+                Some(other) => self.ready(other),
+                None if is_own() => {}
+                None => self.add(Need::Object(id, api_version)),
+            }
+        }
+    }
+}
+
+fn api_version(branch: &Branch) -> String {
+    branch.document.str_at(&["apiVersion"]).unwrap_or_default().to_owned()
+}

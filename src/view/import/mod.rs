@@ -1,0 +1,51 @@
+//! Turns a tree into releases that need no other tool.
+//!
+//! The releases are flat: what a resource applied stays where it is in git, less the resources among it, each of which
+//! becomes a release of its own. Nothing is decrypted on the way, so no release can come to hold a secret.
+
+mod depends;
+mod fate;
+mod folder;
+mod release;
+mod removal;
+mod summary;
+mod values;
+
+use serde_json::Value;
+
+use self::fate::Plan;
+pub use self::folder::ROOT_FILE;
+pub use self::summary::{Handover, Summary};
+use super::tree::{Partial, Purpose, Request, Session, walk};
+use crate::yaml::Result;
+
+pub struct Import {
+    pub releases: Vec<Value>,
+    /// The documents of each file, by its path in the folder to write. Empty if there is none.
+    pub files: Vec<(String, Vec<Value>)>,
+    pub summary: Summary,
+}
+
+/// With `out`, the folder that is to be written, charts are rendered too, for the rights that they need.
+pub async fn of_tree(request: &Request, out: Option<String>) -> Result<Partial<Import>> {
+    let import = Session::run(None, request, Purpose::Import, move |session| {
+        let path = out.as_deref().map(|out| folder::path_in_checkout(session, out)).transpose()?;
+        let mut tree = walk(session, None, None)?;
+        tree.check()?;
+        if out.is_some() {
+            tree.render_charts(|_| true);
+            tree.check()?;
+        }
+        let mut plan = Plan::of(&tree);
+        removal::remove_moved_resources(&tree, &mut plan);
+        release::settle_names_and_accounts(&tree, &mut plan);
+        depends::rewire(&tree, &mut plan);
+        let deployments = folder::deployments(&tree, &plan);
+        let files = path.map(|path| folder::files(&tree, &mut plan, &deployments, path)).unwrap_or_default();
+        let summary = Summary::of(&tree, &plan, deployments.len());
+        let releases = deployments.into_iter().map(|deployment| deployment.document).collect();
+        let warnings = summary::warnings(&tree, &plan);
+        Ok(Partial { warnings, ..tree.partial_of(Import { releases, files, summary }, []) })
+    });
+    import.await
+}
