@@ -55,4 +55,8 @@ impl Files for Memory {
     fn walk_chart(&self, folder: &str) -> Result<Vec<String>> {
         self.walk(folder)
     }
+
+    fn list(&self, _: &str) -> Result<Vec<String>> {
+        unimplemented!("no converter of Argo CD's kinds lists a folder")
+    }
 }
