@@ -76,7 +76,7 @@ fn kind_of(value: &Value) -> &'static str {
 
 fn maps(name: &str, arguments: &[Value]) -> Option<Value> {
     Some(match (name, arguments) {
-        ("index", [start, keys @ ..]) => keys.iter().try_fold(start.clone(), |value, key| index(value, key))?,
+        ("index", [start, keys @ ..]) => keys.iter().try_fold(start.clone(), index)?,
         ("get", [Value::Object(map), Value::String(key)]) => map.get(key).cloned().unwrap_or("".into()),
         ("hasKey", [Value::Object(map), Value::String(key)]) => map.contains_key(key).into(),
         ("dig", [keys @ .., fallback, map @ Value::Object(_)]) if !keys.is_empty() => {
