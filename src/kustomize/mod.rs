@@ -25,6 +25,7 @@ mod pipeline;
 mod place;
 mod plugins;
 mod provenance;
+mod refold;
 mod remote;
 mod replace;
 mod resource;

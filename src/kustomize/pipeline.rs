@@ -16,7 +16,7 @@ use super::provenance::Provenance;
 use super::resource::{Resource, Resources};
 use super::transform::{self, Affix, Namespace};
 use super::vars::Vars;
-use super::{defaults, field_spec, images, names, output, patch, remote, schema, spelling};
+use super::{defaults, field_spec, images, names, output, patch, refold, remote, schema, spelling};
 use crate::files::Host;
 use crate::yaml::{Diagnostic, Document, Node, Origin, Result};
 
@@ -81,6 +81,9 @@ impl Build<'_> {
         resources.retain(|resource| resource.annotation(LOCAL_CONFIG).is_none_or(|value| value == "false"));
         output::sort(&mut resources, fields.get("sortOptions"), self.options.keeps_order)?;
         for resource in &mut resources {
+            if self.options.is_flux {
+                refold::apply(&mut resource.root);
+            }
             self.provenance.annotate(resource);
             resource.drop_empty_annotations();
             if let Some(annotations) = resource.root.at_mut(&["metadata", "annotations"]) {

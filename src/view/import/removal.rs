@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::fate::{Fate, Plan};
+use crate::api::TemplateRelease;
 use crate::convert::Tool;
 use crate::convert::flux::{GENERATOR_GROUP, SOURCE_GROUP};
 use crate::engine::Object;
@@ -23,12 +24,29 @@ pub fn remove_moved_resources(tree: &Tree<'_>, plan: &mut Plan) {
             plan.fates[index] = Fate::Dissolved;
             continue;
         }
+        drop_idle_patches(release, &gone, &kept);
         // The user may delete their files now.
         let removal =
             |target| Overlay { remove: true, target: Some(target), optional: Some(true), ..Overlay::default() };
         release.spec.pipeline.overlays.extend(targets(&gone, &kept).into_iter().map(removal));
     }
     plan.removed = removed;
+}
+
+/// A parent often gives all its children a patch for their HelmReleases, which have now left with that patch in them.
+fn drop_idle_patches(release: &mut TemplateRelease, gone: &[&ObjectId], kept: &[&ObjectId]) {
+    let is_idle = |patch: &Value| {
+        let is_for = |id: &&ObjectId| patch["target"]["kind"] == *id.kind;
+        gone.iter().any(is_for) && !kept.iter().any(is_for)
+    };
+    for source in &mut release.spec.sources {
+        let Some(fields) = &mut source.kustomize else { continue };
+        if let Some(Value::Array(patches)) = fields.0.get_mut("patches") {
+            patches.retain(|patch| !is_idle(patch));
+        }
+        fields.0.retain(|_, field| *field != json!([]));
+        source.kustomize.take_if(|fields| fields.0.is_empty());
+    }
 }
 
 fn is_source(id: &ObjectId) -> bool {
@@ -59,8 +77,8 @@ fn removed(tree: &Tree<'_>, plan: &Plan) -> HashSet<ObjectId> {
     removed
 }
 
-fn spec_of(object: &Object) -> serde_json::Value {
-    object.json.parse::<serde_json::Value>().unwrap_or_default()["spec"].take()
+fn spec_of(object: &Object) -> Value {
+    object.json.parse::<Value>().unwrap_or_default()["spec"].take()
 }
 
 /// How a spec would name the source, or what it generates.

@@ -20,6 +20,8 @@ pub struct Summary {
     pub releases: usize,
     /// What still needs another tool, by that tool and the reason.
     pub staying: IndexMap<(Tool, String), Vec<ObjectId>>,
+    /// How many objects there are of each of the tools' kinds for which trel has nothing.
+    pub other_kinds: BTreeMap<Tool, BTreeMap<String, usize>>,
     pub handovers: Vec<Handover>,
     /// Whether something that is not in the tree applies its folder.
     pub is_applied_from_outside: bool,
@@ -75,11 +77,12 @@ impl Summary {
                 *moved.entry(branch.id.kind.to_string()).or_default() += 1;
             }
         }
+        let mut other_kinds = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (index, object) in tree.all_objects() {
             let id = tree.branches[index].placed(&object.id);
             let is_only_named = id.group.starts_with("source.") || id.kind == "AppProject";
             if let Some(tool) = Tool::of(&id).filter(|_| tree.get(&id).is_none() && !is_only_named) {
-                staying.entry((tool, "trel has nothing for this kind".to_owned())).or_default().push(id);
+                *other_kinds.entry(tool).or_default().entry(id.kind.to_string()).or_default() += 1;
             }
         }
         let is_in_flux_system =
@@ -88,6 +91,7 @@ impl Summary {
             moved,
             releases,
             staying,
+            other_kinds,
             handovers: Handover::of(tree, plan),
             is_applied_from_outside: !tree.applies_itself,
             is_in_flux_system: (0..tree.branches.len()).any(is_in_flux_system),

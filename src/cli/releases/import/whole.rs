@@ -1,5 +1,6 @@
 //! `trel import --tree`: prints or writes the releases, and says what is left to do.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
@@ -43,17 +44,24 @@ fn write(out: &Path, files: &[(String, Vec<Value>)]) -> Result<()> {
     Ok(())
 }
 
-fn outcome(summary: &Summary) -> Vec<String> {
-    let moved: Vec<_> = summary.moved.iter().map(|(kind, count)| counted(*count, kind)).collect();
-    let moved = if moved.is_empty() { "no resource".to_owned() } else { moved.join(", ") };
-    let mut lines = vec![format!("Moved: {moved}, as {}.", counted(summary.releases, "release"))];
-    let mut staying: Vec<_> = summary.staying.iter().collect();
-    staying.sort_by_key(|((tool, _), _)| *tool);
-    for of_tool in staying.chunk_by(|((one, _), _), ((other, _), _)| one == other) {
-        lines.push(format!("Still needs {}:", of_tool[0].0.0.name()));
-        lines.extend(
-            of_tool.iter().map(|((_, reason), ids)| format!("  {}: {reason}", abridged(*ids, MAX_NAMES, ", "))),
-        );
+fn by_kind(counts: &BTreeMap<String, usize>) -> String {
+    let count = |(kind, count): (&String, &usize)| match kind.strip_suffix('y').filter(|_| *count > 1) {
+        Some(stem) => format!("{count} {stem}ies"),
+        None => counted(*count, kind),
+    };
+    counts.iter().map(count).collect::<Vec<_>>().join(", ")
+}
+
+fn outcome(Summary { moved, releases, staying, other_kinds, .. }: &Summary) -> Vec<String> {
+    let moved = if moved.is_empty() { "no resource".to_owned() } else { by_kind(moved) };
+    let mut lines = vec![format!("Moved: {moved}, as {}.", counted(*releases, "release"))];
+    let tools: BTreeSet<_> = staying.keys().map(|(tool, _)| tool).chain(other_kinds.keys()).collect();
+    for tool in tools {
+        lines.push(format!("Still needs {}:", tool.name()));
+        for ((_, reason), ids) in staying.iter().filter(|((own, _), _)| own == tool) {
+            lines.push(format!("  {}: {reason}", abridged(ids, MAX_NAMES, ", ")));
+        }
+        lines.extend(other_kinds.get(tool).map(|kinds| format!("  {}: trel has no such kind", by_kind(kinds))));
     }
     lines
 }
