@@ -103,6 +103,8 @@ pub struct World {
     pub programs: Option<PathBuf>,
     /// Further environment variables for the operator's next start.
     pub variables: Vec<(&'static str, String)>,
+    /// The labels of the releases that the operator takes from its next start on.
+    pub selector: &'static str,
     /// The program for the operator's next start.
     pub program: PathBuf,
     pub namespace: String,
@@ -152,6 +154,7 @@ impl World {
             arguments,
             programs: None,
             variables: Vec::new(),
+            selector: "test=$NS",
             program: env!("CARGO_BIN_EXE_trel").into(),
             namespace,
             logs: panics::Logs::default(),
@@ -196,7 +199,7 @@ impl World {
     }
 
     fn spawn_operator(&self, name: &str, further: &[&str]) -> Process {
-        let (selector, identity) = (self.text("--selector=test=$NS"), format!("--identity={name}"));
+        let (selector, identity) = (self.text(&format!("--selector={}", self.selector)), format!("--identity={name}"));
         let arguments = ["operator", &selector, &identity].into_iter().chain(self.arguments.iter().map(String::as_str));
         let arguments = arguments.chain(further.iter().copied());
         let log = self.plane().folder.join(&self.text(&format!("$NS-{name}.log")));

@@ -135,6 +135,14 @@ impl Diagnostic {
         &self.0.message
     }
 
+    /// Rewrites the message of each of its problems.
+    pub fn reword(&mut self, rewrite: &dyn Fn(&str) -> String) {
+        self.0.message = rewrite(&self.0.message);
+        for other in &mut self.0.others {
+            other.reword(rewrite);
+        }
+    }
+
     /// Gives the files that it points at other names.
     pub fn rename_files(&mut self, rename: &dyn Fn(&str) -> String) {
         for label in self.0.primary.iter_mut().chain(&mut self.0.related) {

@@ -19,6 +19,10 @@ fn run(project: &Project, command: &str) -> String {
     let path = env::join_paths([binaries].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     let mut shell = Command::new("bash");
     shell.args(["-o", "pipefail", "-c", &format!("exec 2>&1; {command}")]).current_dir(project.path("."));
+    shell.env("TREL_CACHE_DIR", project.path(".git/cache")).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    for role in ["AUTHOR", "COMMITTER"] {
+        shell.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
+    }
     let output = shell.env("PATH", path).env("REPOSITORY", env!("CARGO_MANIFEST_DIR")).output().unwrap();
     let mut printed: String =
         String::from_utf8(output.stdout).unwrap().lines().map(|line| format!("{}\n", line.trim_end())).collect();

@@ -5,6 +5,7 @@ mod diff;
 mod operate;
 mod rbac;
 mod takeover;
+mod tree;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -55,13 +55,14 @@ impl Plan {
             return Fate::Stays(release.stays.clone().unwrap_or_default());
         };
         let mut written = written.clone();
-        match values::keep_sources(tree, index, &mut written) {
-            Ok(cautions) => self.cautions.extend(cautions.into_iter().map(|caution| (index, caution))),
+        let cautions = match values::keep_sources(tree, index, &mut written) {
+            Ok(cautions) => cautions,
             Err(reason) => return Fate::Stays(reason),
-        }
+        };
         if serde_json::json!(written.spec).to_string().contains(PLACEHOLDER) {
             return Fate::Stays("its spec holds a secret, which has no place in a release".to_owned());
         }
+        self.cautions.extend(cautions.into_iter().map(|caution| (index, caution)));
         Fate::Release(written)
     }
 
@@ -72,7 +73,7 @@ impl Plan {
             self.cautions.push((index, caution));
             return Fate::Dissolved;
         };
-        Fate::Stays(without_owner(error.message(), branch).to_owned())
+        Fate::Stays(branch.without_name(error.message()).to_owned())
     }
 
     pub fn moves(&self, index: usize) -> bool {
@@ -86,10 +87,4 @@ impl Plan {
     pub fn release_mut(&mut self, index: usize) -> Option<&mut TemplateRelease> {
         if let Fate::Release(release) = &mut self.fates[index] { Some(release) } else { None }
     }
-}
-
-/// A conversion's messages start with the resource's kind and name.
-pub fn without_owner<'a>(message: &'a str, branch: &Branch) -> &'a str {
-    let owners = [format!("{}: ", branch.id), format!("{} {}: ", branch.id.kind, branch.id.name)];
-    owners.iter().fold(message, |message, owner| message.strip_prefix(owner).unwrap_or(message))
 }

@@ -72,6 +72,13 @@ pub fn deployments(tree: &Tree<'_>, plan: &Plan) -> Vec<Deployment> {
             continue;
         }
         let branches: Vec<_> = tree.children(index).collect();
+        // A set reaches only the namespaces that exist, and it must be known that the releases make none.
+        let makes_none = |child: &usize| {
+            tree.branches[*child].render().is_some_and(|it| it.objects.iter().all(|it| it.id.kind != "Namespace"))
+        };
+        if !branches.iter().all(makes_none) {
+            continue;
+        }
         let releases: Option<Vec<_>> = branches.iter().map(|child| plan.release(*child).cloned()).collect();
         let Some((set, releases)) = releases.and_then(|all| Some((convert::as_set(&branch.id.name, &all)?, all)))
         else {

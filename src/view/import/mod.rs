@@ -16,7 +16,7 @@ use serde_json::Value;
 use self::fate::Plan;
 pub use self::folder::ROOT_FILE;
 pub use self::summary::{Handover, Summary};
-use super::tree::{Partial, Purpose, Request, Session, walk};
+use super::tree::{Branch, Partial, Purpose, Request, Session, State, walk};
 use crate::yaml::Result;
 
 pub struct Import {
@@ -26,16 +26,18 @@ pub struct Import {
     pub summary: Summary,
 }
 
-/// With `out`, the folder that is to be written, charts are rendered too, for the rights that they need.
+/// With `out`, the folder that is to be written, charts are rendered too, for the rights that they need. Those of a
+/// generator always are, to see whether they can be a set.
 pub async fn of_tree(request: &Request, out: Option<String>) -> Result<Partial<Import>> {
     let import = Session::run(None, request, Purpose::Import, move |session| {
         let path = out.as_deref().map(|out| folder::path_in_checkout(session, out)).transpose()?;
         let mut tree = walk(session, None, None)?;
         tree.check()?;
-        if out.is_some() {
-            tree.render_charts(|_| true);
-            tree.check()?;
-        }
+        let is_generated =
+            |branch: &Branch| branch.parent.is_some_and(|it| matches!(tree.branches[it].state, State::Generator));
+        let is_due: Vec<_> = tree.branches.iter().map(|branch| out.is_some() || is_generated(branch)).collect();
+        tree.render_charts(|index| is_due[index]);
+        tree.check()?;
         let mut plan = Plan::of(&tree);
         removal::remove_moved_resources(&tree, &mut plan);
         release::settle_names_and_accounts(&tree, &mut plan);

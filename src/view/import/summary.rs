@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::fate::{Fate, Plan, without_owner};
+use super::fate::{Fate, Plan};
 use crate::convert::Tool;
 use crate::k8s::ObjectId;
 use crate::view::tree::Tree;
@@ -106,7 +106,7 @@ pub fn warnings(tree: &Tree<'_>, plan: &Plan) -> Vec<Diagnostic> {
     let mut by_text = IndexMap::<_, (&Diagnostic, Vec<_>)>::new();
     for (index, warning) in notes.chain(plan.cautions.iter().map(|(index, caution)| (*index, caution))) {
         let branch = &tree.branches[index];
-        let owners = &mut by_text.entry(without_owner(warning.message(), branch)).or_insert((warning, Vec::new())).1;
+        let owners = &mut by_text.entry(branch.without_name(warning.message())).or_insert((warning, Vec::new())).1;
         owners.extend((index > 0).then_some(&branch.id));
     }
     let mut warnings = tree.partial_of((), []).warnings;

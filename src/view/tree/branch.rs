@@ -127,6 +127,22 @@ impl Branch {
         self.local_file(place).map_or_else(|| place.to_owned(), |(files, path)| files.show(path))
     }
 
+    /// A conversion's messages start with the resource's kind and name.
+    pub fn without_name<'a>(&self, message: &'a str) -> &'a str {
+        let names = [format!("{}: ", self.id), format!("{} {}: ", self.id.kind, self.id.name)];
+        names.iter().find_map(|name| message.strip_prefix(name)).unwrap_or(message)
+    }
+
+    /// Names the files in a message as they are in the checkout.
+    pub fn localize(&self, diagnostic: &mut Diagnostic) {
+        diagnostic.rename_files(&|name| self.show(name));
+        for (source, place) in self.release.iter().flat_map(|release| &release.local) {
+            let root = place.show("_");
+            let root = root.trim_end_matches('_');
+            diagnostic.reword(&|text| text.replace(&format!("`{source}/"), &format!("`{root}")));
+        }
+    }
+
     /// One of its objects. With `finds_lines`, each field that its file has gets its own line there.
     pub fn document_of(&self, object: &Object, finds_lines: bool) -> Result<Node> {
         let mut document = Node::parse_json(&object.json, &Origin::named(self.show(&object.origin)))?;

@@ -121,7 +121,7 @@ fn placeholder_warning(id: &ObjectId) -> Diagnostic {
 impl Render {
     fn add(&mut self, branch: &Branch, mut rendered: Rendered) {
         for warning in &mut rendered.warnings {
-            warning.rename_files(&|name| branch.show(name));
+            branch.localize(warning);
         }
         self.objects.extend(rendered.objects);
         self.occasional_hooks.extend(rendered.occasional_hooks);

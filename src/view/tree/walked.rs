@@ -130,10 +130,11 @@ impl Tree<'_> {
 
     pub fn fail(&mut self, index: usize, mut error: Diagnostic) {
         let branch = &self.branches[index];
-        error.rename_files(&|name| branch.show(name));
+        branch.localize(&mut error);
         self.secrets(index).scrub(std::slice::from_mut(&mut error));
         if index > 0 {
-            error = error.context(&branch.id).at(&branch.document.origin);
+            let message = format!("{}: {}", branch.id, branch.without_name(error.message()));
+            error = error.with_message(message).at(&branch.document.origin);
         }
         self.branches[index].state = State::Failed(error);
     }

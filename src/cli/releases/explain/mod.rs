@@ -19,7 +19,7 @@ use crate::yaml::{Diagnostic, Result};
 /// In the place of a file, release/NAME or set/NAME takes the one in the cluster, at the versions of its sources that
 /// are deployed. Without a path, the whole object is shown with the origin of each field.
 #[derive(clap::Args)]
-#[command(mut_arg("path", |path| path.required(false).required_unless_present("tree")), after_help = "Examples:
+#[command(mut_arg("path", |path| path.index(1).required(false).required_unless_present("tree")), after_help = "Examples:
   trel explain release.yaml deployment/web spec.replicas
   trel explain deploy/ deploy/web 'spec.template.spec.containers[name=web].image'
   trel explain release/shop -n shop configmap/settings
@@ -29,11 +29,11 @@ pub struct Args {
     given: load::Given,
 
     /// The object, by the name that it ends up with. KIND/NAMESPACE/NAME tells namesakes apart
-    #[arg(value_name = "KIND/NAME", help_heading = None, required_unless_present = "tree")]
+    #[arg(index = 2, value_name = "KIND/NAME", help_heading = None, required_unless_present = "tree")]
     object: Option<String>,
 
     /// A field, such as a.b, a[0], a[name=web] or a["dotted.key"]
-    #[arg(id = "field", value_name = "PATH", help_heading = None)]
+    #[arg(index = 3, id = "field", value_name = "PATH", help_heading = None)]
     path: Option<String>,
 
     /// The format of the result

@@ -43,7 +43,7 @@ pub fn compare(session: &Session, client: &Scoped) -> Result<Partial<Vec<Group>>
             let branch = &tree.branches[index];
             tree.secrets(index).scrub(&mut report.warnings);
             for mut warning in std::mem::take(&mut report.warnings) {
-                warning.rename_files(&|name| branch.show(name));
+                branch.localize(&mut warning);
                 warnings.push(warning);
             }
             groups.push(Group::of_branch(&branch.shown_id(), report));

@@ -183,7 +183,13 @@ struct Sides<'a> {
 impl Sides<'_> {
     /// For the objects of a new branch that differ or may restart, with the old branches that they were in.
     fn pairs(&mut self, index: usize) -> (Pairs, BTreeSet<usize>) {
-        let twin = self.old.index_of(&self.new.branches[index].id);
+        let branch = &self.new.branches[index];
+        let twin = self.old.index_of(&branch.id);
+        if is_failed(branch) || self.old.get(&branch.id).is_some_and(is_failed) {
+            let note = if is_failed(branch) { "it cannot be rendered" } else { "it cannot be rendered at the base" };
+            let pair = Pair::new(Effect::Unknown, None, None).noting(note);
+            return (Pairs::from([(branch.shown_id(), pair)]), BTreeSet::new());
+        }
         let before = match twin.map(|twin| (twin, &self.old.branches[twin].state)) {
             // It reads the same on both sides.
             Some((_, State::Chart)) => self.new.objects(index),
