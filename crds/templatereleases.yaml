@@ -83,6 +83,9 @@ spec:
                     maxItems: 64
                     type: array
                 type: object
+              createNamespace:
+                description: Creates the target namespace if it is missing. It is never changed or deleted.
+                type: boolean
               decryption:
                 description: 'Decrypts the files and values that were encrypted with SOPS, with the keys in this Secret: age identities, OpenPGP keys, or credentials for Vault, AWS KMS, GCP KMS or Azure Key Vault.'
                 properties:
@@ -177,6 +180,9 @@ spec:
                     - Disabled
                     type: string
                 type: object
+              force:
+                description: 'Deletes and creates again an object whose change the API server refuses as immutable. PersistentVolumeClaims, PersistentVolumes, Namespaces and CustomResourceDefinitions still need the annotation trel.dev/recreate: allow.'
+                type: boolean
               health:
                 description: When a revision counts as healthy, and as failed.
                 properties:
@@ -286,12 +292,70 @@ spec:
                     optional:
                       description: Lets the overlay match nothing, which is otherwise an error.
                       type: boolean
+                    remove:
+                      description: Drops the objects that `target` matches.
+                      type: boolean
                     snipper:
                       description: 'A Snipper transformer: a map from selectors to values.'
                       type: string
                     starlark:
                       description: Starlark that defines transform(objects, values), which takes a list of dicts and returns one.
                       type: string
+                    substitute:
+                      description: Replaces ${NAME} and its forms in the objects, as Flux's postBuild does.
+                      properties:
+                        from:
+                          description: ConfigMaps and Secrets whose keys are variables. A later one wins. A change takes effect at once.
+                          items:
+                            description: A ConfigMap or Secret whose keys are variables.
+                            properties:
+                              configMap:
+                                description: Reads a ConfigMap.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  namespace:
+                                    description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              optional:
+                                description: Skips the entry while its object is missing.
+                                type: boolean
+                              secret:
+                                description: Reads a Secret. Its values are hidden in errors, warnings and plans.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  namespace:
+                                    description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of configMap and secret
+                              rule: has(self.configMap) != has(self.secret)
+                          maxItems: 64
+                          type: array
+                        values:
+                          additionalProperties:
+                            type: string
+                          description: Variables by name. They win over those of `from`.
+                          type: object
+                      type: object
                     target:
                       description: Shows the overlay only these objects. Without it, it sees all.
                       properties:
@@ -319,8 +383,10 @@ spec:
                       type: string
                   type: object
                   x-kubernetes-validations:
-                  - message: set exactly one of ytt, snipper, kustomize, starlark and file
-                    rule: '[has(self.ytt), has(self.snipper), has(self.kustomize), has(self.starlark), has(self.file)].exists_one(set, set)'
+                  - message: set exactly one of ytt, snipper, kustomize, starlark, file, substitute and remove
+                    rule: '[has(self.ytt), has(self.snipper), has(self.kustomize), has(self.starlark), has(self.file), has(self.substitute), has(self.remove) && self.remove].exists_one(set, set)'
+                  - message: remove needs a target
+                    rule: '!has(self.remove) || !self.remove || has(self.target)'
                 maxItems: 128
                 type: array
               pin:
@@ -536,6 +602,7 @@ spec:
                           - OCIRepository
                           - Bucket
                           - HelmChart
+                          - ExternalArtifact
                           type: string
                         name:
                           description: The object's name.
@@ -562,6 +629,11 @@ spec:
                         commit:
                           description: Stays on this commit, given by its full hash.
                           pattern: ^([0-9a-f]{40}|[0-9a-f]{64})$
+                          type: string
+                        ref:
+                          description: 'Follows what git would take this name for: a full ref such as refs/pull/1/head, else a tag, else a branch, else a commit, whose hash may be cut short.'
+                          maxLength: 255
+                          minLength: 1
                           type: string
                         secretName:
                           description: A Secret in the release's namespace. For HTTP(S) it has `username` and `password`, `bearerToken` or a GitHub App's keys, and perhaps `ca.crt`. For SSH it has `identity` and `known_hosts`.
@@ -590,8 +662,8 @@ spec:
                       - url
                       type: object
                       x-kubernetes-validations:
-                      - message: set only one of branch, tag, semver and commit
-                        rule: '[has(self.branch), has(self.tag), has(self.semver), has(self.commit)].filter(given, given).size() <= 1'
+                      - message: set only one of branch, tag, semver, commit and ref
+                        rule: '[has(self.branch), has(self.tag), has(self.semver), has(self.commit), has(self.ref)].filter(given, given).size() <= 1'
                     http:
                       description: Takes the files from an archive on a web server, or is one file there.
                       properties:
@@ -612,11 +684,22 @@ spec:
                       required:
                       - url
                       type: object
+                    ignore:
+                      description: Patterns as in .gitignore, from the source's root. The files that match do not exist for this source's render. With the renderer Flux, they follow the .sourceignore files and replace the default exclusions.
+                      items:
+                        maxLength: 1024
+                        type: string
+                      maxItems: 256
+                      type: array
                     inline:
                       additionalProperties:
                         type: string
                       description: Files by their path in the source. They are the whole source, or are laid over the fetched files.
                       type: object
+                    kustomize:
+                      description: Fields that are merged into the kustomization at `path` before it is built, for the renderers Kustomize and Flux. Scalars replace, maps merge, lists are appended, and `images` and `replicas` merge by name.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     name:
                       description: Unique in the release. The source's files land in a folder of this name, which is how errors refer to them.
                       maxLength: 63
@@ -628,6 +711,11 @@ spec:
                         digest:
                           description: Stays on the manifest with this digest.
                           pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                        layerMediaType:
+                          description: Takes only the first layer of this media type.
+                          maxLength: 255
+                          minLength: 1
                           type: string
                         plainHttp:
                           description: Talks to the registry over HTTP, without TLS.
@@ -657,6 +745,14 @@ spec:
                       x-kubernetes-validations:
                       - message: set only one of tag, semver and digest
                         rule: '(has(self.tag) ? 1 : 0) + (has(self.semver) ? 1 : 0) + (has(self.digest) ? 1 : 0) <= 1'
+                    optionalComponents:
+                      description: Components to add to that kustomization after all others, relative to `path`. Missing ones are skipped.
+                      items:
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      maxItems: 128
+                      type: array
                     path:
                       description: The folder or file to render, relative to the source's root. Defaults to ".".
                       maxLength: 1024
@@ -670,11 +766,12 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
                     renderer:
-                      description: 'How the files become objects. Auto, the default, picks Kustomize if there is a kustomization file at `path`, Helm if there is a Chart.yaml, and Ytt otherwise. OpenShift processes OpenShift Templates. Plain reads YAML and JSON and ignores template annotations. None renders nothing: the files are there for others to use.'
+                      description: 'How the files become objects. Auto, the default, picks Kustomize if there is a kustomization file at `path`, Helm if there is a Chart.yaml, and Ytt otherwise. Flux builds the folder as Flux''s kustomize-controller does. OpenShift processes OpenShift Templates. Plain reads YAML and JSON and ignores template annotations. None renders nothing: the files are there for others to use.'
                       enum:
                       - Auto
                       - Ytt
                       - Kustomize
+                      - Flux
                       - Helm
                       - OpenShift
                       - Plain
@@ -743,6 +840,17 @@ spec:
                             - path
                             - source
                             type: object
+                          helmSet:
+                            description: Sets this path to the content as `helm --set PATH=CONTENT` does, so `false` is a boolean and `{a,b}` a list. Quotes around the content make it a string. It applies after all other values, and can reach into their lists.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          literal:
+                            description: With `helmSet`, takes the content as one string, exactly as it is.
+                            type: boolean
+                          optional:
+                            description: Skips the entry while its object, key or file is missing.
+                            type: boolean
                           secret:
                             description: Reads a key of a Secret. Its values are hidden in errors and warnings.
                             properties:
@@ -773,6 +881,10 @@ spec:
                         x-kubernetes-validations:
                         - message: set exactly one of configMap, secret and file
                           rule: '(has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1'
+                        - message: set only one of toPath and helmSet
+                          rule: '!has(self.toPath) || !has(self.helmSet)'
+                        - message: literal needs helmSet
+                          rule: '!has(self.literal) || !self.literal || has(self.helmSet)'
                       maxItems: 64
                       type: array
                     valuesPath:
@@ -853,6 +965,61 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              substituteValues:
+                description: Replaces ${NAME} and its forms in `spec.values`, before they are merged with any others.
+                properties:
+                  from:
+                    description: ConfigMaps and Secrets whose keys are variables. A later one wins. A change takes effect at once.
+                    items:
+                      description: A ConfigMap or Secret whose keys are variables.
+                      properties:
+                        configMap:
+                          description: Reads a ConfigMap.
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        optional:
+                          description: Skips the entry while its object is missing.
+                          type: boolean
+                        secret:
+                          description: Reads a Secret. Its values are hidden in errors, warnings and plans.
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of configMap and secret
+                        rule: has(self.configMap) != has(self.secret)
+                    maxItems: 64
+                    type: array
+                  values:
+                    additionalProperties:
+                      type: string
+                    description: Variables by name. They win over those of `from`.
+                    type: object
+                type: object
               suspend:
                 description: Stops rendering, applying, pruning and drift repair until it is set back. Deleting the release still works.
                 type: boolean
@@ -908,6 +1075,17 @@ spec:
                       - path
                       - source
                       type: object
+                    helmSet:
+                      description: Sets this path to the content as `helm --set PATH=CONTENT` does, so `false` is a boolean and `{a,b}` a list. Quotes around the content make it a string. It applies after all other values, and can reach into their lists.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    literal:
+                      description: With `helmSet`, takes the content as one string, exactly as it is.
+                      type: boolean
+                    optional:
+                      description: Skips the entry while its object, key or file is missing.
+                      type: boolean
                     secret:
                       description: Reads a key of a Secret. Its values are hidden in errors and warnings.
                       properties:
@@ -938,6 +1116,10 @@ spec:
                   x-kubernetes-validations:
                   - message: set exactly one of configMap, secret and file
                     rule: '(has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1'
+                  - message: set only one of toPath and helmSet
+                    rule: '!has(self.toPath) || !has(self.helmSet)'
+                  - message: literal needs helmSet
+                    rule: '!has(self.literal) || !self.literal || has(self.helmSet)'
                 maxItems: 64
                 type: array
               webhook:

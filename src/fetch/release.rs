@@ -416,4 +416,6 @@ impl Resolved {
 }
 
 #[cfg(test)]
+mod review_tests;
+#[cfg(test)]
 mod tests;

@@ -39,6 +39,7 @@ fn merge_by_name(entries: &mut Vec<Node>, given: &Node) {
     else {
         return entries.push(given.clone());
     };
+    own.origin = given.origin.clone();
     let is_set = |value: &Node| !value.is_null() && value.as_str() != Some("");
     // A tag and a digest name one version together, so either replaces both.
     const VERSION: [&str; 2] = ["newTag", "digest"];

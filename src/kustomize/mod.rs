@@ -10,6 +10,7 @@ mod defaults;
 mod exec;
 mod field_spec;
 mod fields;
+mod folded;
 mod generate;
 mod gvk;
 mod helm;

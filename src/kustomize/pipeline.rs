@@ -16,7 +16,7 @@ use super::provenance::Provenance;
 use super::resource::{Resource, Resources};
 use super::transform::{self, Affix, Namespace};
 use super::vars::Vars;
-use super::{defaults, field_spec, images, names, output, patch, remote, schema, spelling};
+use super::{defaults, field_spec, folded, images, names, output, patch, remote, schema, spelling};
 use crate::files::Host;
 use crate::yaml::{Diagnostic, Document, Node, Origin, Result};
 
@@ -178,8 +178,11 @@ impl Build<'_> {
         let found = place.locate(&path, self.host).map_err(|error| error.at(entry.origin()))?;
         if found.map_or_else(|| remote::is_web_file(&path), |found| !found.is_folder) {
             let source = self.provenance.file(place, &path);
-            let resources = Resource::read(self.read(place, entry)?)?;
-            for resource in &resources {
+            let mut resources = Resource::read(self.read(place, entry)?)?;
+            for resource in &mut resources {
+                if self.options.is_flux {
+                    folded::refold(&mut resource.root);
+                }
                 self.schema.notice(&resource.id.gvk);
             }
             let add = |resource| layer.resources.add(Resource { source: source.clone(), ..resource });

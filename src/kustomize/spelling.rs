@@ -74,6 +74,10 @@ pub fn is_block(node: &Node) -> bool {
     written(node).is_some_and(|written| written.starts_with(['|', '>']))
 }
 
+pub fn is_folded(node: &Node) -> bool {
+    written(node).is_some_and(|written| written.starts_with('>'))
+}
+
 /// Turns every value of a map into its text, as labels and annotations must be.
 pub fn stringify(map: &mut Node) {
     if map.entries().any(|(_, value)| value.as_str().is_none()) {

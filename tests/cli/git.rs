@@ -21,6 +21,7 @@ fn a_source_follows_a_branch_a_tag_or_a_commit() {
     repository.git("tag --annotate --message=v1 v1");
     commit("branched");
     repository.git("branch v1");
+    repository.git("update-ref refs/pull/1/head HEAD");
     commit("latest");
     let url = repository.serve();
     for (git, name) in [
@@ -28,11 +29,16 @@ fn a_source_follows_a_branch_a_tag_or_a_commit() {
         (json!({"branch": "v1"}), "branched"),
         (json!({"tag": "v1"}), "tagged"),
         (json!({"commit": first}), "first"),
+        (json!({"ref": "v1"}), "tagged"),
+        (json!({"ref": "main"}), "latest"),
+        (json!({"ref": "refs/pull/1/head"}), "branched"),
+        (json!({"ref": first[..8]}), "first"),
     ] {
         assert_eq!(names(&from(git, &url).objects()), [name]);
     }
     from(json!({"branch": "nope"}), &url).fails(&["source `app`", "the branch `nope` does not exist"]);
     from(json!({"branch": "--upload-pack=false"}), &url).fails(&["does not exist"]);
+    from(json!({"ref": "0123abcd"}), &url).fails(&["the reference `0123abcd` does not exist"]);
     from(json!({"branch": "*"}), &url).fails(&["not valid"]);
     from(json!({"commit": "0123456789".repeat(4)}), &url).fails(&["source `app`", "git failed"]);
 }

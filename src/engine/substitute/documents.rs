@@ -56,6 +56,7 @@ impl<'a> Substitution<'a> {
     }
 
     pub fn objects(&self, mut documents: Vec<Document>) -> Result<Vec<Document>> {
+        self.check_overrides()?;
         for Document { identity, root } in &mut documents {
             if ["labels", "annotations"].iter().any(|map| root.str_at(&["metadata", map, OPT_OUT]) == Some("disabled"))
             {
@@ -74,6 +75,22 @@ impl<'a> Substitution<'a> {
         let mut release = Node::new(Value::Null, &values.origin);
         *release.entry("spec", &values.origin).entry("values", &Origin::default()) = values.clone();
         Ok(self.tree(&release)?.at(&["spec", "values"]).cloned().unwrap_or_default())
+    }
+
+    /// A tenant could name a variable in a value, and read the set's Secret in the objects that it gets.
+    fn check_overrides(&self) -> Result<()> {
+        if self.spec.from.is_empty() {
+            return Ok(());
+        }
+        for layer in self.context.input.layers().filter(|layer| layer.only.is_some()) {
+            for document in layer.read()? {
+                if let Some((_, origin)) = holders(&document).first() {
+                    let message = "a namespace's override cannot hold a `$` while an overlay substitutes with `from`";
+                    return Err(Diagnostic::error(message).at(origin));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn depends_on_cluster(&self, root: &Node) -> bool {
