@@ -27,6 +27,35 @@ fn variables_and_optional_values_take_effect_when_they_arrive_or_change() {
 }
 
 #[test]
+fn a_set_pins_its_variables() {
+    let world = World::new();
+    world.tenant("a", json!({}));
+    world.apply(&config("settings", "one"));
+    world.apply_set(json!({"template": {"spec": {
+        "sources": [{"name": "app", "inline": {"a.yaml": config("out", "${key}")}}],
+        "overlays": [{"substitute": {"from": [{"configMap": {"name": "settings"}}, {"secret": {"name": "absent"}, "optional": true}]}}],
+    }}}));
+    world.until_rolled_out(1, 1);
+    assert_eq!(world.kubectl("get configmap out -n $NS-a -o jsonpath={.data.key}"), "one");
+    world.apply(&config("settings", "two"));
+    world.until_rolled_out(2, 1);
+    assert_eq!(world.kubectl("get configmap out -n $NS-a -o jsonpath={.data.key}"), "two");
+}
+
+#[test]
+fn a_created_namespace_comes_back_for_the_objects_in_it() {
+    let world = World::new();
+    world.deploy_with(&[&config("a", "1")], json!({"createNamespace": true, "targetNamespace": "$NS-made"}));
+    let uid = world.uid("Namespace/$NS-made");
+    world.delete("Namespace/$NS-made");
+    until("a new namespace with the object", || {
+        let is_new = world.get("Namespace/$NS-made").is_some_and(|found| found["metadata"]["uid"] != uid);
+        ensure!(is_new && world.kubectl("get configmap -n $NS-made -o name").contains("configmap/a"), "not yet");
+        Ok(())
+    });
+}
+
+#[test]
 fn force_recreates_all_but_what_holds_data() {
     let world = World::new();
     let fixed = |value| with(&config("fixed", value), json!({"immutable": true}));
@@ -37,14 +66,18 @@ fn force_recreates_all_but_what_holds_data() {
         annotated(&claim.to_string(), "trel.dev/prune", "allow")
     };
     let spec = |force: bool| json!({"force": force, "health": {"wait": false}});
-    world.deploy_with(&[&fixed("1"), &claim("a")], spec(false));
+    let deploy = |documents: &[&str], force| {
+        world.release_with("app", documents, spec(force));
+        world.until_condition("app", "Ready", "Applied", &[]);
+    };
+    deploy(&[&fixed("1"), &claim("a")], false);
     world.release_with("app", &[&fixed("2"), &claim("a")], spec(false));
     world.until_blocked("app", "ImmutableField", &["ConfigMap"]);
-    world.deploy_with(&[&fixed("2"), &claim("a")], spec(true));
+    deploy(&[&fixed("2"), &claim("a")], true);
     assert_eq!(world.field("ConfigMap/fixed", "/data/key"), "2");
 
     let marked = annotated(&fixed("3"), "kustomize.toolkit.fluxcd.io/force", "enabled");
-    world.deploy_with(&[&marked, &claim("a")], spec(false));
+    deploy(&[&marked, &claim("a")], false);
     world.release_with("app", &[&marked, &claim("b")], spec(true));
     world.until_blocked("app", "ImmutableField", &["PersistentVolumeClaim", "trel.dev/recreate"]);
 }

@@ -187,3 +187,14 @@ fn a_set_is_grouped_by_wave_and_its_status_shows_them() {
     assert_has(&diff, &groups);
     assert_has(&diff, &["3 to change, 1 to prune"]);
 }
+
+#[test]
+fn a_namespace_that_only_has_to_exist_is_no_change() {
+    let world = World::new();
+    let admin = User::with(&world, "admin", "ClusterRole", EVERYTHING);
+    let release = release(&world, &[&config("a", "1")], json!({"createNamespace": true}));
+    assert_has(&admin.given(&release, "diff -", 1), &["1 to create\n"]);
+    world.try_apply(&release).unwrap();
+    world.until_ready("app");
+    assert_eq!(admin.given(&release, "diff -", 0), "no changes\n");
+}
