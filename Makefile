@@ -23,8 +23,8 @@ chaos:
 	TREL_CHAOS_STEPS=$(or $(TREL_CHAOS_STEPS),400) TREL_CHAOS_SEED=$(or $(TREL_CHAOS_SEED),1) \
 		$(CARGO) test --locked --test cluster chaos -- --nocapture
 
-## Times trel beside its peers. CF_FOR_K8S and ARGO_CD name checkouts of those projects, to time them too.
-## ONLY picks some of render, large, many, scale, crowd, rollout and soak. ONLY=huge runs 10,000 releases.
+## Times trel beside its peers. CF_FOR_K8S, ARGO_CD and HOME_OPS name checkouts of those projects, to time them too.
+## ONLY picks some of render, tree, large, many, scale, crowd, rollout and soak. ONLY=huge runs 10,000 releases.
 bench:
 	$(CARGO) bench --locked --bench cluster -- $(ONLY)
 

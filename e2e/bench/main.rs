@@ -17,12 +17,14 @@ mod soak;
 #[allow(dead_code, unused_imports, reason = "the benchmarks use only a part of the cluster tests' helpers")]
 #[path = "../support/mod.rs"]
 mod support;
+mod tree;
 mod usage;
 
 use std::process::ExitCode;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("render", render::run),
+    ("tree", tree::run),
     ("large", large::run),
     ("many", many::run),
     ("scale", scale::thousand),

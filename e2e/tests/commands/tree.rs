@@ -1,6 +1,8 @@
 //! A tree that Flux has applied: its diff against the cluster, and its move to trel.
 
 use super::*;
+use crate::support::git::GitServer;
+use crate::support::tools::Home;
 
 const KUSTOMIZATIONS: &str = "
 apiVersion: kustomize.toolkit.fluxcd.io/v1
@@ -138,8 +140,13 @@ fn a_tree_that_flux_applied_moves_with_nothing_deleted_and_nothing_restarted() {
         "true true true"
     );
     fleet.shell(start, 0);
-    for release in ["trel-root/root", "flux-system/base", "flux-system/web", "store/cache"] {
-        world.until_ready(release);
+    for (release, reason) in [
+        ("trel-root/root", "Applied"),
+        ("flux-system/base", "Healthy"),
+        ("flux-system/web", "Applied"),
+        ("store/cache", "Healthy"),
+    ] {
+        assert_eq!(world.until_condition(release, "Ready", reason, &[])["status"], "True");
     }
     fleet.shell(remove, 0);
 
