@@ -30,7 +30,7 @@ fn merge(own: &mut Node, given: &Node) {
         return;
     }
     for (key, value) in given.entries() {
-        merge(own.make_map().entry(key.clone()).or_insert_with(Node::default), value);
+        merge(own.make_map().entry(key.clone()).or_default(), value);
     }
 }
 
