@@ -19,11 +19,14 @@ static OF_GIT: LazyLock<Vec<Rule>> =
 
 /// And these, unless the source has patterns of its own.
 static DEFAULTS: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    let names = "*.flv *.gif *.jpeg *.jpg *.png *.tar.gz *.wmv *.zip .circleci/ .drone.yml .flux.yaml .github/ \
-        .gitlab-ci.yml .goreleaser.yml .sops.yaml .travis.yml appveyor.yml cloudbuild.yaml codeship-services.yml \
-        codeship-steps.yml";
+    let names = ".circleci/ .drone.yml .flux.yaml .github/ .gitlab-ci.yml .goreleaser.yml .sops.yaml .travis.yml \
+        appveyor.yml cloudbuild.yaml codeship-services.yml codeship-steps.yml";
     rules::parse(names.split(' '), 0)
 });
+
+/// A `.sourceignore` brings these back, and a generator may then read them.
+static MEDIA: LazyLock<Vec<Rule>> =
+    LazyLock::new(|| rules::parse("*.flv *.gif *.jpeg *.jpg *.png *.tar.gz *.wmv *.zip".split(' '), 0));
 
 pub struct Ignoring<'a> {
     host: &'a dyn Host,
@@ -138,11 +141,13 @@ impl Current {
                 self.by_folder.insert(folder.clone(), rules);
             }
         }
+        let of_files: Vec<_> = folders.iter().filter_map(|folder| self.by_folder.get(folder)).flatten().collect();
         let mut all: Vec<_> = OF_GIT.iter().collect();
         if self.own.is_empty() {
             all.extend(DEFAULTS.iter());
+            all.extend(MEDIA.iter().filter(|_| of_files.is_empty()));
         }
-        all.extend(folders.iter().filter_map(|folder| self.by_folder.get(folder)).flatten());
+        all.extend(of_files);
         all.extend(&self.own);
         Ok(rules::flux_hides(&all, &parts, is_folder))
     }
