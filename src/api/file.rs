@@ -137,6 +137,15 @@ pub fn read_policies(path: &std::path::Path) -> Result<Vec<Policy>> {
 pub fn from_document<T: DeserializeOwned>(document: &Node) -> Result<T> {
     let mut document = document.clone();
     drop_nulls(&mut document);
+    // kustomize breaks base64 into lines, which the API server takes.
+    let field = if document.str_at(&["kind"]) == Some("Secret") { "data" } else { "binaryData" };
+    for entry in
+        document.get_mut(field).and_then(|data| data.as_map_mut()).into_iter().flat_map(|data| data.values_mut())
+    {
+        if let Some(text) = entry.as_str() {
+            entry.value = text.replace(['\r', '\n'], "").into();
+        }
+    }
     serde_json::from_str(&Json::default().write(&document)?).map_err(|_| {
         let kind = document.str_at(&["kind"]).unwrap_or("object");
         Diagnostic::error(format!("this is not a valid {kind}: a field has the wrong type or encoding"))

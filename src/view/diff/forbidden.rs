@@ -40,7 +40,7 @@ pub async fn by_cluster(client: &Scoped, account: &Account<'_>, changes: &[Objec
         }
         None
     };
-    let requests: Vec<_> = changes.iter().map(|change| ask(change)).collect();
+    let requests: Vec<_> = changes.iter().map(&ask).collect();
     let answers: Vec<_> = futures::stream::iter(requests).buffered(MAX_IN_FLIGHT).collect().await;
     answers.into_iter().flatten().collect()
 }

@@ -79,9 +79,8 @@ impl Pair {
         for object in self.before.iter_mut().chain(&mut self.after) {
             let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { continue };
             for map in metadata.values_mut().filter_map(Value::as_object_mut) {
-                map.retain(|key, value| {
-                    !TRACKING.contains(&key.as_str()) && !(key == "app.kubernetes.io/managed-by" && value == "Helm")
-                });
+                map.retain(|key, _| !TRACKING.contains(&key.as_str()));
+                map.retain(|key, value| key != "app.kubernetes.io/managed-by" || value != "Helm");
             }
             metadata.retain(|_, value| *value != json!({}));
         }

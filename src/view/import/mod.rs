@@ -6,6 +6,7 @@
 mod depends;
 mod fate;
 mod folder;
+mod generated;
 mod release;
 mod removal;
 mod summary;

@@ -318,7 +318,7 @@ impl Loader {
         let resolved = resolved?;
         locked(&self.pins).clone_from(&resolved.pins);
         let files = Arc::new(resolved.files(&self.fetcher, self.options.limits, &self.local).await?);
-        let mut input = Input { review: self.review.clone(), ..resolved.input };
+        let mut input = Input { review: self.review, ..resolved.input };
         // Only a release that was read from the cluster is shown as it is deployed.
         if let Some(status) = release.status.as_ref().filter(|_| self.document.is_none()) {
             input.history = Histories::of_status(status, true).current.unwrap_or_default();

@@ -16,7 +16,7 @@ mod walked;
 pub(super) use self::branch::{Branch, State};
 pub(super) use self::inputs::objects_read;
 pub(super) use self::parallel::parallel;
-pub(super) use self::render::has_placeholder;
+pub(super) use self::render::{has_placeholder, secret_data};
 pub use self::request::{Partial, Request};
 pub(super) use self::request::{Purpose, Session};
 pub(super) use self::sources::is_placeholder_address;

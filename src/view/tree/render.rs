@@ -1,18 +1,20 @@
 //! Renders one branch, or takes the render of the other side of a diff where all that it read is the same.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::api::core::v1::Secret;
 
 use super::branch::{Branch, Release, Render};
 use super::catalog::Catalog;
 use super::inputs;
 use super::request::Session;
+use crate::api;
 use crate::connection::Scoped;
 use crate::engine::{Capabilities, PLACEHOLDER, Rendered, Renderer, Secrets};
 use crate::k8s::ObjectId;
 use crate::view::load::{Guesses, Loaded, Loader, Surroundings, Unit};
-use crate::yaml::{Diagnostic, Node, Result};
+use crate::yaml::{Diagnostic, Node, Origin, Result};
 
 /// The objects that a branch gets to read.
 #[derive(Default)]
@@ -57,9 +59,16 @@ impl Beside {
 
 /// Whether an object's JSON has a placeholder, as text or as a Secret's data.
 pub fn has_placeholder(text: &str) -> bool {
-    // Only whole groups of three bytes are spelled the same whatever follows them.
-    let encoded = BASE64_STANDARD.encode(&PLACEHOLDER[..PLACEHOLDER.len() / 3 * 3]);
-    text.contains(PLACEHOLDER) || text.contains(&encoded)
+    let holds_one = |data: Vec<u8>| String::from_utf8_lossy(&data).contains(PLACEHOLDER);
+    text.contains(PLACEHOLDER) || secret_data(text).into_values().any(holds_one)
+}
+
+/// Nothing for an object of another kind.
+pub fn secret_data(json: &str) -> BTreeMap<String, Vec<u8>> {
+    let document =
+        json.contains(r#""kind":"Secret""#).then(|| Node::parse_json(json, &Origin::default()).ok()).flatten();
+    let secret = document.and_then(|document| api::from_document::<Secret>(&document).ok());
+    secret.and_then(|secret| secret.data).into_iter().flatten().map(|(key, bytes)| (key, bytes.0)).collect()
 }
 
 pub fn loader(session: &Session, catalog: &Catalog, branch: &Branch, release: &Release, beside: Vec<Node>) -> Loader {

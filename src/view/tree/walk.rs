@@ -43,6 +43,7 @@ pub fn walk<'a>(session: &'a Session, base: Option<&str>, other: Option<&Tree<'_
     let mut tree =
         Tree { session, branches: vec![folder], by_id, applies_itself: false, sources, catalog, warnings: Vec::new() };
     tree.grow(&[0], other)?;
+    tree.unhide_folder(other)?;
     tree.follow_own_resource(other)?;
     while tree.advance(other)? {}
     Ok(tree)
@@ -213,6 +214,15 @@ impl Tree<'_> {
         self.by_id.insert(branch.id.clone(), self.branches.len());
         self.branches.push(branch);
         Ok(())
+    }
+
+    /// A `.sourceignore` that lists what Flux may see hides a folder of releases, which is not for Flux.
+    fn unhide_folder(&mut self, other: Option<&Tree<'_>>) -> Result<()> {
+        let folder = &mut self.branches[0];
+        let is_hidden = matches!(&folder.state, State::Failed(error) if error.message().contains("the path `"));
+        let Some(release) = folder.release.as_mut().filter(|_| is_hidden) else { return Ok(()) };
+        release.reviewed.spec_mut().sources[0].ignore = vec![format!("!/{}", self.session.folder)];
+        self.grow(&[0], other)
     }
 
     /// If one of the folder's resources applies that same folder, its patches and variables count for the others.
