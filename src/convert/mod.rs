@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 pub use self::argo::{applications, as_set};
 pub use self::names::{deployer, rename, unique_names};
 use self::remainder::Remainder;
-pub use self::remainder::without_blanks;
+pub use self::remainder::{shapes_objects, without_blanks};
 pub use self::tool::{TRACKING, Tool, inventory, mark_prefix};
 pub use self::tree::{Repository, Tree, group_and_kind};
 use crate::api::TemplateRelease;
@@ -49,7 +49,11 @@ pub fn is_convertible(group: &str, kind: &str) -> bool {
 pub fn release(document: &Node, tree: &dyn Tree) -> Option<Result<Converted>> {
     let (.., convert) = CONVERTERS.iter().find(|(group, kind, _)| (*group, *kind) == group_and_kind(document))?;
     let mut spec = Remainder::of(document);
-    let release = convert(&mut spec, tree).and_then(|converted| {
+    let release = check_readable(document).and_then(|()| convert(&mut spec, tree)).and_then(|converted| {
+        if converted["sources"].as_array().into_iter().flatten().any(has_password) {
+            let difference = "an address holds a password, which all who may read the release will see";
+            spec.caution(difference, "move it to a Secret, and name that in the source's secretName");
+        }
         let metadata = json!({"name": spec.name, "namespace": spec.namespace});
         let release =
             json!({"apiVersion": "trel.dev/v1alpha1", "kind": "TemplateRelease", "metadata": metadata, "spec": converted});
@@ -59,4 +63,18 @@ pub fn release(document: &Node, tree: &dyn Tree) -> Option<Result<Converted>> {
         Ok(release) => Ok(Converted { release, stays: spec.stays.take(), warnings: spec.into_warnings() }),
         Err(error) => Err(error.context(&spec.owner).at(&document.origin)),
     })
+}
+
+fn check_readable(document: &Node) -> Result<()> {
+    if document.at(&["sops", "mac"]).is_none() {
+        return Ok(());
+    }
+    Err(Diagnostic::error("it is encrypted with SOPS").help("move its secret values to a Secret that valuesFrom names"))
+}
+
+fn has_password(source: &Value) -> bool {
+    let places = source.as_object().into_iter().flat_map(|fields| fields.values());
+    let addresses = places.filter_map(|place| place["url"].as_str().or(place["repository"].as_str()));
+    let mut authorities = addresses.filter_map(|address| address.split_once("://")?.1.split('/').next());
+    authorities.any(|authority| authority.rsplit_once('@').is_some_and(|(login, _)| login.contains(':')))
 }

@@ -7,6 +7,7 @@ use crate::yaml::{self, Diagnostic, Json, Node, Path, Segment};
 pub struct Remainder {
     /// `Kind namespace/name`.
     pub owner: String,
+    pub api_version: String,
     pub name: String,
     pub namespace: Option<String>,
     /// Why the release cannot take the resource's place.
@@ -26,6 +27,7 @@ impl Remainder {
             owner: format!("{} {name}", document.str_at(&["kind"]).unwrap_or_default()),
             namespace: document.str_at(&["metadata", "namespace"]).map(str::to_owned),
             spec: document.get("spec").cloned().unwrap_or_default(),
+            api_version: document.str_at(&["apiVersion"]).unwrap_or_default().to_owned(),
             stays: None,
             warnings: Vec::new(),
             name,
@@ -144,4 +146,11 @@ pub fn without_blanks(mut value: Value) -> Value {
         _ => {}
     }
     value
+}
+
+/// Whether the warning is of a lost field that has a say in the objects, and not only in how they are applied.
+pub fn shapes_objects(warning: &Diagnostic) -> bool {
+    let fields = ["chart", "fetch", "patches", "postBuild", "postRenderers", "source", "template"];
+    let lost = warning.message().strip_suffix(" is not carried over").and_then(|text| text.split_once(": spec."));
+    lost.is_some_and(|(_, path)| fields.iter().any(|field| path.starts_with(field)))
 }

@@ -13,7 +13,7 @@ use super::lookups::Pin;
 use super::oci::is_digest;
 use crate::api::{FluxSource, Source, ValuesFrom};
 use crate::engine::spec::VariablesFrom;
-use crate::engine::{PLACEHOLDER_ANNOTATION, Values, Variables, placeholder};
+use crate::engine::{PLACEHOLDER, PLACEHOLDER_ANNOTATION, Values, Variables, placeholder};
 use crate::files;
 use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Result};
@@ -93,8 +93,10 @@ impl<O: Objects> Reader<'_, O> {
         let Some(Content { mut data, is_stand_in }) = self.content(&id, *optional).await? else { return Ok(None) };
         let key = reference.key();
         let name = format!("{id}, key {key}");
-        if is_stand_in {
-            let is_one_value = to_path.is_some() || helm_set.is_some();
+        let is_one_value = to_path.is_some() || helm_set.is_some();
+        // A whole file of values that no key has opened is one placeholder.
+        let is_unopened = self.is_personal && data.get(key).is_some_and(|it| it.starts_with(PLACEHOLDER.as_bytes()));
+        if is_stand_in || (is_unopened && !is_one_value) {
             return Ok(is_one_value.then(|| Values { name, bytes: placeholder(key).into_bytes(), ..layer }));
         }
         match data.remove(key) {

@@ -215,3 +215,22 @@ fn the_diff_of_a_file_warns_when_it_does_not_show_the_working_tree() {
     assert_has(&warnings(&[]), &["the source `app` was fetched, and your working tree of it differs", "--source app="]);
     assert_eq!(warnings(&["--source", "app=."]), "");
 }
+
+#[test]
+fn an_edit_in_a_fork_is_not_passed_over_in_silence() {
+    let (git, home) = (GitServer::start(), Home::new());
+    let spec = json!({"sources": [git.source("app")]});
+    let release = json!({"apiVersion": "trel.dev/v1alpha1", "kind": "TemplateRelease", "metadata": {"name": "app"}, "spec": spec});
+    git.commit(&[("app/all.yaml", &config("web", "1")), ("cluster/app.yaml", &release.to_string())]);
+    home.run(&format!("git clone -q {} clone", git.url));
+    home.run("git -C clone remote set-url origin https://example.com/fork.git");
+    let diff = || {
+        let output = home.command("trel").args(["diff", "--tree", "clone/cluster", "--base", "main"]).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    assert_eq!(diff(), "no changes\n");
+    home.write("clone/app/all.yaml", config("web", "2"));
+    assert_has(&diff(), &["no changes", "is fetched for both sides"]);
+    home.run(&format!("git -C clone remote add upstream {}", git.url));
+    assert!(diff().ends_with("1 to change\n"));
+}

@@ -67,3 +67,17 @@ fn health_rule(spec: &mut Remainder, entry: &str) -> Option<Value> {
         "cel": {"current": take("current"), "inProgress": take("inProgress"), "failed": take("failed")},
     }))
 }
+
+/// The `patches` at `prefix`, among those that Flux's beta APIs have in two more fields.
+pub fn patches(spec: &mut Remainder, prefix: &str) -> Vec<Value> {
+    let is_beta = spec.api_version.contains("beta");
+    let mut take = |field: &str| spec.take(&format!("{prefix}{field}")).as_array().cloned().unwrap_or_default();
+    let own = take("patches");
+    if !is_beta {
+        return own;
+    }
+    let merges = take("patchesStrategicMerge").into_iter().map(|patch| json!({"patch": patch.to_string()}));
+    let operations = take("patchesJson6902").into_iter();
+    let operations = operations.map(|one| json!({"patch": one["patch"].to_string(), "target": one["target"]}));
+    merges.chain(own).chain(operations).collect()
+}

@@ -38,11 +38,13 @@ pub fn helm_release(spec: &mut Remainder, tree: &dyn Tree) -> Result<Value> {
     source["crds"] = json!(crds(spec));
     let mut overlays = Vec::new();
     for renderer in spec.items("postRenderers") {
-        let [patches, images] = ["patches", "images"].map(|field| spec.take(&format!("{renderer}.kustomize.{field}")));
+        let patches = common::patches(spec, &format!("{renderer}.kustomize."));
+        let images = spec.take(&format!("{renderer}.kustomize.images"));
         overlays.extend(common::kustomize_overlay(json!({"patches": patches, "images": images})));
     }
 
     let mut release = common::release(spec, source, overlays);
+    warn_of_contested_paths(spec);
     values_from.extend(spec.items("valuesFrom").iter().map(|entry| values_reference(spec, entry)));
     release["valuesFrom"] = values_from.into();
     release["values"] = spec.take("values");
@@ -167,6 +169,26 @@ fn rolls_back(spec: &mut Remainder) -> bool {
     let remediates =
         remediation["retries"].as_i64().is_some_and(|it| it != 0) || remediation["remediateLastFailure"] == true;
     remediates && spec.peek("upgrade.strategy.name") != "RetryOnFailure"
+}
+
+/// Flux means a `targetPath` to win, as `helmSet` does. But it merges later entries over it, and `values` too unless the
+/// path leads into a map that no earlier entry has.
+fn warn_of_contested_paths(spec: &mut Remainder) {
+    let (entries, values) = (spec.peek("valuesFrom"), spec.peek("values"));
+    let entries = entries.as_array().map_or(&[][..], Vec::as_slice);
+    let path_of = |entry: &Value| entry["targetPath"].as_str().filter(|path| !path.is_empty()).map(str::to_owned);
+    for (index, entry) in entries.iter().enumerate() {
+        let Some(path) = path_of(entry) else { continue };
+        let keys: Vec<_> = path.split(['.', '[']).collect();
+        let is_inline = keys.iter().try_fold(&values, |map, key| map.get(key)).is_some();
+        let may_share_map = |other: &Value| path_of(other).is_none_or(|it| it.split('.').next() == Some(keys[0]));
+        let loses_to_inline = is_inline && (keys.len() == 1 || entries[..index].iter().any(may_share_map));
+        if loses_to_inline || entries[index + 1..].iter().any(|later| path_of(later).is_none()) {
+            let difference =
+                format!("the targetPath {path} wins over all other values, and in Flux some may win over it");
+            spec.caution(&difference, "compare with `flux debug helmrelease --show-values`");
+        }
+    }
 }
 
 fn values_reference(spec: &mut Remainder, entry: &str) -> Value {

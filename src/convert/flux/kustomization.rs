@@ -17,7 +17,7 @@ pub fn kustomization(spec: &mut Remainder, tree: &dyn Tree) -> Result<Value> {
         "namespace": spec.peek("targetNamespace").as_str().filter(|name| !name.is_empty()),
         "namePrefix": spec.take("namePrefix"),
         "nameSuffix": spec.take("nameSuffix"),
-        "patches": spec.take("patches"),
+        "patches": common::patches(spec, ""),
         "images": spec.take("images"),
         "buildMetadata": spec.take("buildMetadata"),
     });

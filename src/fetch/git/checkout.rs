@@ -8,7 +8,7 @@ use super::{Git, Reference, index};
 use crate::fetch::credentials::Credentials;
 use crate::fetch::folder::Base;
 use crate::fetch::snapshot::Snapshot;
-use crate::fetch::{Fetcher, Local, MAX_LISTING_SIZE, MAX_SOURCE_SIZE, TIME_LIMIT};
+use crate::fetch::{Fetcher, Local, MAX_LISTING_SIZE, MAX_SOURCE_SIZE, TIME_LIMIT, versions};
 use crate::sandbox::{Profile, Size, Tool};
 use crate::yaml::{Diagnostic, Result};
 
@@ -51,6 +51,10 @@ impl Checkout {
         self.ask(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])
     }
 
+    pub fn highest_tag(&self, range: &str) -> Option<String> {
+        versions::highest(range, self.ask(&["tag", "--list"])?.lines()).ok().map(str::to_owned)
+    }
+
     /// Whether what is checked out builds on this commit.
     pub fn is_ancestor(&self, commit: &str) -> bool {
         self.ask(&["merge-base", "--is-ancestor", commit, "HEAD"]).is_some()
@@ -61,10 +65,10 @@ impl Checkout {
         self.ask(&["rev-parse", "--verify", "--quiet", &in_commit(commit, path)]).is_some()
     }
 
-    /// Whether the working tree has other files below `path` than the commit, or lacks the commit.
-    pub fn differs_from(&self, commit: &str, path: &str) -> bool {
-        let changed = self.ask(&["diff", "--name-only", "--no-ext-diff", commit, "--", path]);
-        let added = self.ask(&["ls-files", "--others", "--exclude-standard", "--", path]);
+    /// Whether the working tree has other files below these paths than the commit, or lacks the commit.
+    pub fn differs_from(&self, commit: &str, paths: &[&str]) -> bool {
+        let changed = self.ask(&[&["diff", "--name-only", "--no-ext-diff", commit, "--"], paths].concat());
+        let added = self.ask(&[&["ls-files", "--others", "--exclude-standard", "--"], paths].concat());
         changed.zip(added).is_none_or(|(changed, added)| !changed.is_empty() || !added.is_empty())
     }
 

@@ -21,7 +21,7 @@ pub async fn warnings(loader: &Loader, location: &Location) -> Result<Vec<Diagno
         for (source, commit) in fetched {
             let checkout = checkouts.iter().find(|it| source.git.as_ref().is_some_and(|git| it.has_remote(&git.url)));
             // A kustomization reads bases beside its folder.
-            let Some(checkout) = checkout.filter(|it| it.differs_from(&commit, ".")) else { continue };
+            let Some(checkout) = checkout.filter(|it| it.differs_from(&commit, &["."])) else { continue };
             let name = &source.name;
             let warning =
                 Diagnostic::warning(format!("the source `{name}` was fetched, and your working tree of it differs"));

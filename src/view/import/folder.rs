@@ -11,10 +11,12 @@ use super::release::own_account;
 use super::summary::Handover;
 use crate::api::{GitSource, TemplateRelease};
 use crate::convert;
-use crate::files;
+use crate::engine::Renderer;
+use crate::files::{self, Files};
+use crate::kustomize;
 use crate::view::load::Asked;
 use crate::view::rights::{Deployer, RBAC, service_account};
-use crate::view::tree::{Session, State, Tree, is_placeholder_address, objects_read};
+use crate::view::tree::{Branch, Session, State, Tree, is_placeholder_address, objects_read};
 use crate::yaml::{Diagnostic, Result};
 
 pub const ROOT_FILE: &str = "root.yaml";
@@ -191,6 +193,10 @@ fn root(tree: &Tree<'_>, plan: &mut Plan, deployments: &[Deployment], path: Path
         );
         name
     });
+    if let Some(branch) = tree.branches.iter().find(|branch| would_apply(branch, &path)) {
+        let advice = "move it and mend the path in root.yaml, or list it in .sourceignore";
+        warn(format!("the folder is inside the path of {}, which would apply it too", branch.id), advice);
+    }
     let account = convert::deployer(ROOT);
     let role = format!("trel:{ROOT_NAMESPACE}:{ROOT}");
     let manage = ["get", "create", "patch", "delete"];
@@ -238,4 +244,17 @@ fn own_repository(tree: &Tree<'_>, deployments: &[Deployment]) -> GitSource {
     let sources = deployments.iter().flat_map(|deployment| &deployment.release.spec.sources);
     let mut own = sources.filter_map(|source| source.git.as_deref()).filter(|git| tree.is_working_tree(git));
     own.next().cloned().unwrap_or_else(|| tree.own_repository())
+}
+
+/// Whether it takes all that it finds below a folder that holds `path`.
+fn would_apply(branch: &Branch, path: &str) -> bool {
+    let Some(release) = &branch.release else { return false };
+    release.reviewed.spec().sources.iter().any(|source| {
+        let Some(place) = release.local.get(&source.name) else { return false };
+        let folder = source.path.as_deref().unwrap_or(".");
+        let has = |name: &&str| place.files.locate(&files::join(folder, name)).is_ok_and(|found| found.is_some());
+        matches!(source.renderer, Some(Renderer::Flux | Renderer::Plain))
+            && files::is_within(path, &place.show(folder))
+            && !kustomize::FILE_NAMES.iter().any(has)
+    })
 }

@@ -109,7 +109,7 @@ pub fn warnings(tree: &Tree<'_>, plan: &Plan) -> Vec<Diagnostic> {
         let owners = &mut by_text.entry(branch.without_name(warning.message())).or_insert((warning, Vec::new())).1;
         owners.extend((index > 0).then_some(&branch.id));
     }
-    let mut warnings = tree.partial_of((), []).warnings;
+    let mut warnings = tree.partial_of((), (0..tree.branches.len()).filter(|index| plan.moves(*index))).warnings;
     for (text, (first, owners)) in by_text {
         let owners = abridged(owners, MAX_NAMES, ", ");
         warnings.push(first.clone().with_message(if owners.is_empty() {

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::generated;
 use crate::api::TemplateRelease;
+use crate::engine::PLACEHOLDER_ANNOTATION;
 use crate::engine::spec::{AnyMap, Substitute};
 use crate::view::tree::{Branch, Tree};
 use crate::wording::abridged;
@@ -15,13 +16,23 @@ use crate::yaml::{Diagnostic, Node};
 pub fn keep_sources(tree: &Tree<'_>, index: usize, release: &mut TemplateRelease) -> Result<Vec<Diagnostic>, String> {
     let branch = &tree.branches[index];
     let Some(parent) = branch.parent.map(|parent| &tree.branches[parent]) else { return Ok(Vec::new()) };
-    let mut cautions: Vec<_> = keep_variables(branch, parent, release).into_iter().collect();
+    let mut cautions = Vec::new();
+    let fixed = keep_variables(branch, parent, release).unwrap_or_default();
+    if !fixed.is_empty() {
+        let names = abridged(&fixed, 4, ", ");
+        let inputs = tree.inputs(branch.parent.unwrap_or(0));
+        if inputs.iter().any(|object| fixed.iter().any(|name| may_be_secret(object, name))) {
+            return Err(format!("its spec takes {names} from what may be a secret, which has no place in a release"));
+        }
+        let caution = Diagnostic::warning(format!("today's value of {names} is written into the release"));
+        cautions.push(caution.help("change it there too when it changes"));
+    }
     cautions.extend(generated::read_files(branch, parent, release)?);
     Ok(cautions)
 }
 
-/// Values keep their `${NAME}`. Any other field gets what that is today.
-fn keep_variables(branch: &Branch, parent: &Branch, release: &mut TemplateRelease) -> Option<Diagnostic> {
+/// Values keep their `${NAME}`. Any other field gets what that is today, and those variables are returned.
+fn keep_variables(branch: &Branch, parent: &Branch, release: &mut TemplateRelease) -> Option<Vec<String>> {
     let substitute = parent.spec()?.pipeline.overlays.iter().find_map(|overlay| overlay.substitute.as_ref())?;
     let mut spec = branch.unsubstituted.as_ref()?.get("spec")?.clone();
     let values = spec.remove("values").filter(|_| branch.id.kind == "HelmRelease").unwrap_or_default();
@@ -35,9 +46,14 @@ fn keep_variables(branch: &Branch, parent: &Branch, release: &mut TemplateReleas
         release.spec.values = Some(AnyMap(serde_json::from_str(&text).ok()?));
         release.spec.pipeline.substitute_values = Some(own);
     }
-    let fixed = outside_variables(&spec, substitute);
-    let message = format!("today's value of {} is written into the release", abridged(&fixed, 4, ", "));
-    (!fixed.is_empty()).then(|| Diagnostic::warning(message).help("change it there too when it changes"))
+    Some(outside_variables(&spec, substitute))
+}
+
+/// Whether the object is a Secret with this key, or one whose content only the cluster knows.
+fn may_be_secret(object: &Node, key: &str) -> bool {
+    let has_key = ["data", "stringData"].iter().any(|field| object.at(&[field, key]).is_some());
+    (has_key && object.str_at(&["kind"]) == Some("Secret"))
+        || object.at(&["metadata", "annotations", PLACEHOLDER_ANNOTATION]).is_some()
 }
 
 /// The names of those in a part of a spec that are not among the inline ones.

@@ -11,6 +11,7 @@ use super::inputs;
 use super::request::Session;
 use crate::api;
 use crate::connection::Scoped;
+use crate::convert;
 use crate::engine::{Capabilities, PLACEHOLDER, Rendered, Renderer, Secrets};
 use crate::k8s::ObjectId;
 use crate::view::load::{Guesses, Loaded, Loader, Surroundings, Unit};
@@ -131,6 +132,11 @@ impl Render {
     fn add(&mut self, branch: &Branch, mut rendered: Rendered) {
         for warning in &mut rendered.warnings {
             branch.localize(warning);
+        }
+        let is_unheeded = |mark: &str| branch.is_foreign() && !mark.starts_with(convert::mark_prefix(&branch.id));
+        for (id, mark) in rendered.ignored.iter().filter(|(_, mark)| is_unheeded(mark)) {
+            self.warnings
+                .push(Diagnostic::warning(format!("{id} is left out for its {mark}, though {} applies it", branch.id)));
         }
         self.objects.extend(rendered.objects);
         self.occasional_hooks.extend(rendered.occasional_hooks);

@@ -85,7 +85,9 @@ impl<'a> Sources<'a> {
     /// `None` if it has to be fetched.
     pub fn of_git(&self, git: &GitSource) -> Result<Option<Place>> {
         let revision = git.commit.as_ref().or(git.tag.as_ref()).or(git.branch.as_ref()).or(git.reference.as_ref());
-        self.of_revision(&git.url, revision.map_or("", String::as_str))
+        let range = git.semver.as_ref().filter(|_| self.session.checkout.has_remote(&git.url));
+        let highest = range.and_then(|range| self.session.checkout.highest_tag(range));
+        self.of_revision(&git.url, revision.or(highest.as_ref()).map_or("", String::as_str))
     }
 
     pub fn repository(&self, url: &str, revision: &str) -> Result<Repository> {

@@ -7,14 +7,15 @@ use super::catalog::Catalog;
 use super::inputs;
 use super::parallel::parallel;
 use super::render::{self, Beside};
-use super::request::{Partial, Session};
+use super::request::{Partial, Purpose, Session};
 use super::sources::Sources;
 use crate::api::GitSource;
+use crate::convert;
 use crate::engine::{Object, Secrets};
 use crate::k8s::ObjectId;
 use crate::view::load::{Loader, distinct};
 use crate::view::progress::{OnProgress, Progress};
-use crate::yaml::{Diagnostic, Result};
+use crate::yaml::{Diagnostic, Node, Result};
 
 pub struct Tree<'a> {
     pub session: &'a Session,
@@ -81,20 +82,23 @@ impl Tree<'_> {
         self.catalog.assumed.iter()
     }
 
+    /// The ConfigMaps and Secrets that a branch reads, or what stands in for them.
+    pub fn inputs(&self, index: usize) -> Vec<Node> {
+        let branch = &self.branches[index];
+        let beside = branch.release.as_ref().map(|release| Beside::of(self.session, &self.catalog, branch, release));
+        beside.unwrap_or_default().objects
+    }
+
     pub fn loader(&self, index: usize) -> Option<Loader> {
         let branch = &self.branches[index];
-        let release = branch.release.as_ref()?;
-        let beside = Beside::of(self.session, &self.catalog, branch, release).objects;
-        Some(render::loader(self.session, &self.catalog, branch, release, beside))
+        Some(render::loader(self.session, &self.catalog, branch, branch.release.as_ref()?, self.inputs(index)))
     }
 
     /// For a release that is only charts, the text of all that it will read here. It needs no server.
     pub fn chart_inputs(&self, index: usize) -> Option<String> {
-        let branch = &self.branches[index];
-        let release = branch.release.as_ref()?;
+        let release = self.branches[index].release.as_ref()?;
         let files = inputs::files_of_charts(release)?;
-        let beside = Beside::of(self.session, &self.catalog, branch, release).objects;
-        Some(inputs::settings(release, &beside) + &files)
+        Some(inputs::settings(release, &self.inputs(index)) + &files)
     }
 
     /// Renders those of the charts that were put off for which `is_wanted` holds.
@@ -157,6 +161,9 @@ impl Tree<'_> {
             State::Unsupported(error) => vec![error.clone().into_warning().context("left out")],
             _ => Vec::new(),
         };
+        if self.session.purpose == Purpose::Review {
+            warnings.extend(self.branches[index].notes.iter().filter(|note| convert::shapes_objects(note)).cloned());
+        }
         if !warnings.is_empty() {
             self.secrets(index).scrub(&mut warnings);
         }

@@ -1,12 +1,14 @@
 //! Compares the working tree with a commit.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 use std::thread;
 
 use serde_json::Value;
 
 use super::leaving;
 use crate::engine::{Object, Secrets};
+use crate::fetch;
 use crate::k8s::ObjectId;
 use crate::view::diff::configs::{ConfigChange, Configs};
 use crate::view::diff::groups::Group;
@@ -39,6 +41,8 @@ pub fn compare(session: &Session, base: &str) -> Result<Partial<Vec<Group>>> {
         }
     }
 
+    warnings.extend(unread_changes(session, &commit, &new));
+
     let (configs, changed_configs) = config_change(&old, &new)?;
     let roles = Roles::among(new.all_objects().map(|(_, object)| object));
     let mut sides = Sides { left: left_objects(&old, &new), old: &old, new: &new, configs, changed_configs, roles };
@@ -59,7 +63,8 @@ pub fn compare(session: &Session, base: &str) -> Result<Partial<Vec<Group>>> {
     for (index, (pairs, old_holders)) in pairs.into_iter().enumerate() {
         let branch = &new.branches[index];
         let is_edited = old.get(&branch.id).is_none_or(|old| old.document != branch.document);
-        if !pairs.is_empty() || (is_edited && index > 0) {
+        let renders = branch.render().zip(old.get(&branch.id).and_then(Branch::render));
+        if !pairs.is_empty() || is_edited || renders.is_some_and(|(new, old)| !Arc::ptr_eq(new, old)) {
             shown.push(index);
         }
         if !pairs.is_empty() {
@@ -73,6 +78,26 @@ pub fn compare(session: &Session, base: &str) -> Result<Partial<Vec<Group>>> {
     let mut partial = new.partial_of(groups, shown);
     partial.warnings.extend(warnings);
     Ok(partial)
+}
+
+/// A fork's sources name the original, which is fetched for both sides, so an edit would seem to change nothing.
+fn unread_changes(session: &Session, commit: &str, tree: &Tree<'_>) -> Vec<Diagnostic> {
+    let mut fetched = BTreeMap::<_, Vec<_>>::new();
+    for release in tree.branches.iter().filter_map(|branch| branch.release.as_ref()) {
+        for source in &release.reviewed.spec().sources {
+            if let Some((git, path)) = source.git.as_ref().zip(source.path.as_ref()) {
+                fetched.entry(fetch::without_login(&git.url)).or_default().push(path.as_str());
+            }
+        }
+    }
+    fetched.retain(|_, paths| session.checkout.differs_from(commit, paths));
+    let warning = |url: String| {
+        Diagnostic::warning(format!(
+            "{url} is fetched for both sides, and the checkout has changes in a folder that is read from it"
+        ))
+        .help("if the checkout is of that repository, add its address with `git remote add`")
+    };
+    fetched.into_keys().map(warning).collect()
 }
 
 fn is_failed(branch: &Branch) -> bool {
