@@ -77,7 +77,13 @@ fn force_recreates_all_but_what_holds_data() {
     assert_eq!(world.field("ConfigMap/fixed", "/data/key"), "2");
 
     let marked = annotated(&fixed("3"), "kustomize.toolkit.fluxcd.io/force", "enabled");
-    deploy(&[&marked, &claim("a")], false);
+    world.release_with("app", &[&marked, &claim("a")], spec(false));
+    world.until_blocked("app", "ImmutableField", &["ConfigMap"]);
+    let mut as_flux = spec(false);
+    as_flux["sources"] =
+        json!([{"name": "app", "renderer": "Flux", "inline": {"a.yaml": marked, "b.yaml": claim("a")}}]);
+    world.release_spec("app", as_flux);
+    world.until_field("ConfigMap/fixed", "/data/key", "3");
     world.release_with("app", &[&marked, &claim("b")], spec(true));
     world.until_blocked("app", "ImmutableField", &["PersistentVolumeClaim", "trel.dev/recreate"]);
 }

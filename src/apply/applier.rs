@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::fields::FieldSet;
 use super::ignore::{self, IgnoreRule};
+use super::keep::Force;
 use super::keep::Record;
 use super::managers::{RELEASED, is_shortened, manager_of};
 use super::manifest::{Manifest, scale_target};
@@ -95,8 +96,7 @@ pub struct Applier {
     pub autoscaled: HashSet<ObjectId>,
     /// The manifests that it is given are those that were last applied.
     pub repairs: bool,
-    /// `spec.force`.
-    pub forces: bool,
+    pub force: Force,
 }
 
 /// What to send for an object that exists.

@@ -7,8 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use super::marks;
 use super::needs::{is_definition, is_namespace};
 use super::ownership::Ownership;
-use crate::api::ReleaseName;
+use crate::api::{ReleaseName, TemplateReleaseSpec};
 use crate::connection::Live;
+use crate::engine::Renderer;
 use crate::k8s::{ObjectId, Wish, find_mark};
 
 /// Deleting one of these deletes other objects or data with it.
@@ -71,10 +72,32 @@ fn label_or_annotation<'a>(meta: &'a ObjectMeta, map: &str, name: &str) -> Optio
     map.as_ref()?.get(name).map(String::as_str)
 }
 
-/// Whether `spec.force`, or Flux's mark for it, lets the object be created again. It never does for one that holds data.
-pub fn is_forced(id: &ObjectId, meta: &ObjectMeta, by_spec: bool) -> bool {
-    let is_marked = || find_mark(Wish::Recreate, |map, name| label_or_annotation(meta, map, name)).is_some();
-    !is_protected(id) && (by_spec || is_marked())
+/// Which of a release's objects are created again without trel's annotation, when a field of theirs is immutable.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Force {
+    All,
+    /// Those that are rendered with Flux's mark for it.
+    Marked,
+    Nothing,
+}
+
+impl Force {
+    /// The mark deletes, so it counts only where files are meant for Flux.
+    pub fn of(spec: &TemplateReleaseSpec) -> Self {
+        let is_flux = spec.sources.iter().any(|source| source.renderer == Some(Renderer::Flux));
+        if spec.force {
+            Self::All
+        } else if is_flux {
+            Self::Marked
+        } else {
+            Self::Nothing
+        }
+    }
+
+    /// It never does for one that holds data.
+    pub fn reaches(self, id: &ObjectId, is_marked: bool) -> bool {
+        !is_protected(id) && (self == Self::All || (self == Self::Marked && is_marked))
+    }
 }
 
 /// The mark by which it is never deleted.

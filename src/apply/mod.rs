@@ -47,7 +47,7 @@ pub use forecast::applied_by;
 pub use health::{Health, Judge, awaits_report_until, health_in};
 pub use hook::Scheduled;
 pub use ignore::IgnoreRule;
-pub use keep::{Record, Removal, is_applied_by, is_forced, is_prunable, reason_to_stay, shrinks_suspiciously};
+pub use keep::{Force, Record, Removal, is_applied_by, is_prunable, reason_to_stay, shrinks_suspiciously};
 pub use managers::keys_held_by_controllers;
 pub use manifest::{Manifest, checksum_in};
 pub use marks::MANAGED_LABEL;

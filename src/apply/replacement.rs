@@ -54,7 +54,7 @@ impl Applier {
         let is_rebound = bridge::is_binding(&manifest.id) && manifest.value()["roleRef"] != live.value["roleRef"];
         let kept = keep::reason_to_keep(&manifest.id, live).filter(|_| !says(marks::PRUNE, "allow"));
         let kept = kept.or_else(|| keep::taken_over(live, &self.release));
-        let is_forced = keep::is_forced(&manifest.id, &live.meta, self.forces || manifest.wishes(Wish::Recreate));
+        let is_forced = self.force.reaches(&manifest.id, manifest.wishes(Wish::Recreate));
         let obstacle = if !says(marks::RECREATE, "allow") && !is_forced && !is_rebound {
             format!("annotate it with {}: allow to have it deleted and created again", marks::RECREATE)
         } else if let Some(reason) = kept.or(manifest.asks_to_be_kept().then(|| "it asks to be kept".to_owned())) {

@@ -67,7 +67,7 @@ pub fn app(spec: &mut Remainder, _: &dyn Tree) -> Result<Value> {
         set_namespace(&mut release, namespace.into());
     }
     if spec.peek("cluster.kubeconfigSecretRef").is_object() {
-        spec.stays = Some("it deploys to another cluster".to_owned());
+        spec.note_other_cluster(None);
     }
     spec.give_up("cluster", "trel applies only to the cluster that it runs in");
     release["sources"] = sources.into();

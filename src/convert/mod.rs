@@ -37,6 +37,8 @@ pub struct Converted {
     pub release: TemplateRelease,
     /// Why the release can be rendered for a review, but cannot take the resource's place.
     pub stays: Option<String>,
+    /// Whether its objects are for another cluster.
+    pub is_remote: bool,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -60,7 +62,12 @@ pub fn release(document: &Node, tree: &dyn Tree) -> Option<Result<Converted>> {
         TemplateRelease::from_document(&Node::from_json(&without_blanks(release), &Origin::default()))
     });
     Some(match release {
-        Ok(release) => Ok(Converted { release, stays: spec.stays.take(), warnings: spec.into_warnings() }),
+        Ok(release) => Ok(Converted {
+            release,
+            stays: spec.stays.take(),
+            is_remote: spec.is_remote,
+            warnings: spec.into_warnings(),
+        }),
         Err(error) => Err(error.context(&spec.owner).at(&document.origin)),
     })
 }

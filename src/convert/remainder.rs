@@ -12,6 +12,8 @@ pub struct Remainder {
     pub namespace: Option<String>,
     /// Why the release cannot take the resource's place.
     pub stays: Option<String>,
+    /// Whether its objects are for another cluster.
+    pub is_remote: bool,
     spec: Node,
     warnings: Vec<Diagnostic>,
 }
@@ -29,6 +31,7 @@ impl Remainder {
             spec: document.get("spec").cloned().unwrap_or_default(),
             api_version: document.str_at(&["apiVersion"]).unwrap_or_default().to_owned(),
             stays: None,
+            is_remote: false,
             warnings: Vec::new(),
             name,
         }
@@ -76,6 +79,13 @@ impl Remainder {
             self.warnings.push(warning.help(advice));
         }
         self.take(path);
+    }
+
+    /// `name` is the other cluster's, if that is known.
+    pub fn note_other_cluster(&mut self, name: Option<&str>) {
+        self.is_remote = true;
+        self.stays =
+            Some(format!("it deploys to another cluster{}", name.map(|it| format!(", {it}")).unwrap_or_default()));
     }
 
     /// Says that the release will act differently.

@@ -47,7 +47,7 @@ fn destination(spec: &mut Remainder, tree: &dyn Tree) {
     };
     if !is_local {
         let cluster = if server.is_empty() { name } else { server };
-        spec.stays = Some(format!("it deploys to another cluster, {cluster}"));
+        spec.note_other_cluster(Some(&cluster));
     }
 }
 

@@ -19,7 +19,7 @@ const LIMITS: [&str; 6] = [
 ];
 
 pub fn check(spec: &mut Remainder, tree: &dyn Tree) {
-    let Some(name) = spec.take_text("project").filter(|name| name != "default") else { return };
+    let Some(name) = spec.take_text("project") else { return };
     // It is in Argo CD's namespace, which need not be the Application's.
     let Some(project) = tree.find(&ObjectId::new(GROUP, "AppProject", "", &name)) else { return };
     let project = &to_json(&project)["spec"];

@@ -31,7 +31,7 @@ pub fn release(spec: &mut Remainder, mut source: Value, mut overlays: Vec<Value>
         source.as_object_mut().and_then(|source| source.shift_remove("interval")).filter(|own| !own.is_null());
     let rules: Vec<_> = spec.items("healthCheckExprs").iter().filter_map(|entry| health_rule(spec, entry)).collect();
     if !spec.take("kubeConfig").is_null() {
-        spec.stays = Some("it applies to another cluster".to_owned());
+        spec.note_other_cluster(None);
     }
     json!({
         "serviceAccountName": spec.take_text("serviceAccountName").unwrap_or_else(|| deployer(&spec.name)),

@@ -43,7 +43,12 @@ impl Checkout {
     pub fn default_branch(&self) -> Option<String> {
         let remote = self.ask(&["symbolic-ref", "--short", "refs/remotes/origin/HEAD"]);
         let remote = remote.and_then(|name| name.strip_prefix("origin/").map(str::to_owned));
-        remote.or_else(|| self.ask(&["symbolic-ref", "--short", "HEAD"]))
+        remote.or_else(|| self.branch())
+    }
+
+    /// The one that is checked out.
+    pub fn branch(&self) -> Option<String> {
+        self.ask(&["symbolic-ref", "--short", "HEAD"])
     }
 
     /// The hash of the commit that git takes this name for.

@@ -13,7 +13,7 @@ use super::loads::Loads;
 use super::reporter::Reporter;
 use super::rolling::Line;
 use crate::api::{ReleaseName, TemplateRelease, TemplateReleaseSpec, annotation};
-use crate::apply::{Applier, Digest, Judge, Needs, Render};
+use crate::apply::{Applier, Digest, Force, Judge, Needs, Render};
 use crate::connection::Scoped;
 use crate::engine::Key;
 use crate::k8s::ObjectId;
@@ -123,7 +123,7 @@ impl<'a> Env<'a> {
             ignore: self.drift.ignore.clone(),
             autoscaled: Default::default(),
             repairs: false,
-            forces: self.spec().force,
+            force: Force::of(self.spec()),
         }
     }
 

@@ -211,7 +211,7 @@ impl<'a> Comparison<'a> {
             ignore: IgnoreRule::of(&self.release.spec.drift)?,
             autoscaled: render.autoscaled(),
             repairs: false,
-            forces: self.release.spec.force,
+            force: apply::Force::of(&self.release.spec),
         };
         let requests: Vec<_> = render.all().map(|manifest| self.predict(&applier, manifest, change)).collect();
         let predictions: Vec<_> = futures::stream::iter(requests).buffered(MAX_IN_FLIGHT).collect().await;

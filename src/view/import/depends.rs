@@ -22,16 +22,34 @@ enum Need {
 }
 
 pub fn rewire(tree: &Tree<'_>, plan: &mut Plan) {
-    let mut accepted = vec![Vec::new(); tree.branches.len()];
-    for index in 0..tree.branches.len() {
+    // What the user wrote comes first, and what follows from the nesting must fit in.
+    let written = |branch: &Branch| -> Vec<_> { branch.needs().iter().filter_map(|id| tree.index_of(id)).collect() };
+    let written: Vec<_> = tree.branches.iter().map(written).collect();
+    let mut accepted = written.clone();
+    for (index, written) in written.iter().enumerate() {
         if plan.release(index).is_none() {
             continue;
         }
+        let home = &tree.branches[index].id.namespace;
         let mut search = Search { tree, plan, found: Vec::new(), visited: Vec::new(), unknown: Vec::new() };
         search.before(index);
         let Search { mut found, unknown, .. } = search;
-        found.retain(|need| !matches!(need, Need::Branch(other) if leads_to(&accepted, *other, index)));
+        let is_written = |need: &Need| matches!(need, Need::Branch(other) if written.contains(other));
+        let is_elsewhere = |need: &Need| dependency(tree, plan, need, home).namespace.is_some();
+        let is_tenant = plan.kept_accounts.contains(&index);
+        found.retain(|need| match need {
+            Need::Branch(other) if plan.release(*other).is_some_and(|it| it.spec.suspend) => false,
+            _ if is_written(need) => true,
+            // A tenant may not read what its parents waited for.
+            _ if is_tenant && is_elsewhere(need) && tree.branches[index].needs().is_empty() => false,
+            Need::Branch(other) => !leads_to(&accepted, *other, index),
+            Need::Object(..) => true,
+        });
+        let reads_elsewhere = is_tenant && found.iter().any(is_elsewhere);
         let mut warn = |message: String| plan.cautions.push((index, Diagnostic::warning(message)));
+        if reads_elsewhere {
+            warn("its ServiceAccount needs the right to get what it depends on in other namespaces".to_owned());
+        }
         for id in unknown {
             warn(format!("it depends on {id}, which is not in the tree, and goes on waiting for that object"));
         }
@@ -39,13 +57,12 @@ pub fn rewire(tree: &Tree<'_>, plan: &mut Plan) {
             warn(format!("it waited for {} others, and a release waits for only {MAX_DEPENDENCIES}", found.len()));
             found.truncate(MAX_DEPENDENCIES);
         }
-        let home = &tree.branches[index].id.namespace;
         let dependencies = found.iter().map(|need| dependency(tree, plan, need, home)).collect();
         if let Some(release) = plan.release_mut(index) {
             release.spec.depends_on = dependencies;
         }
-        accepted[index] =
-            found.iter().filter_map(|it| if let Need::Branch(other) = it { Some(*other) } else { None }).collect();
+        accepted[index]
+            .extend(found.iter().filter_map(|it| if let Need::Branch(other) = it { Some(*other) } else { None }));
     }
 }
 

@@ -1,28 +1,19 @@
 //! The folder that an import writes: releases, their rights, and a root release that keeps it all applied.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
 
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::fate::Plan;
-use super::release::own_account;
+use super::root::{PathInCheckout, ROOT_FILE, namespace, root};
 use super::summary::Handover;
-use crate::api::{GitSource, TemplateRelease};
+use crate::api::TemplateRelease;
 use crate::convert;
-use crate::engine::Renderer;
-use crate::files::{self, Files};
-use crate::kustomize;
 use crate::view::load::Asked;
-use crate::view::rights::{Deployer, RBAC, service_account};
-use crate::view::tree::{Branch, Session, State, Tree, is_placeholder_address, objects_read};
-use crate::yaml::{Diagnostic, Result};
-
-pub const ROOT_FILE: &str = "root.yaml";
-/// Not the old tool's namespace, which goes when that is uninstalled.
-const ROOT_NAMESPACE: &str = "trel-root";
-const ROOT: &str = "root";
+use crate::view::rights::{Deployer, service_account};
+use crate::view::tree::{State, Tree, objects_read};
+use crate::yaml::Diagnostic;
 
 /// A release or a set to write.
 pub struct Deployment {
@@ -32,29 +23,6 @@ pub struct Deployment {
     /// For a set, one of its releases.
     release: TemplateRelease,
     set: Option<(String, BTreeSet<String>)>,
-}
-
-/// Where the folder will be in the repository. `Err` if that is outside, with its name.
-pub type PathInCheckout = std::result::Result<String, String>;
-
-pub fn path_in_checkout(session: &Session, out: &str) -> Result<PathInCheckout> {
-    let absolute = std::path::absolute(out).map_err(|error| Diagnostic::error(format!("--write: {error}")))?;
-    if absolute.read_dir().map_or(absolute.exists(), |mut entries| entries.next().is_some()) {
-        return Err(
-            Diagnostic::error(format!("--write: `{out}` is not an empty folder")).help("nothing is overwritten")
-        );
-    }
-    let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("/"));
-    let rest = absolute.strip_prefix(existing).unwrap_or(&absolute).to_string_lossy();
-    match session.in_checkout(existing).map(|folder| files::join(&folder, &rest)) {
-        Some(path) if files::is_within(&path, &session.folder) => {
-            let error =
-                Diagnostic::error(format!("--write: `{out}` is inside the tree, so the old tool would apply it"));
-            Err(error.help("name a folder beside it"))
-        }
-        Some(path) => Ok(Ok(path)),
-        None => Ok(Err(files::name(&absolute.to_string_lossy()).to_owned())),
-    }
 }
 
 /// The releases of one generator become a set where that gives the same objects.
@@ -78,7 +46,13 @@ pub fn deployments(tree: &Tree<'_>, plan: &Plan) -> Vec<Deployment> {
         let makes_none = |child: &usize| {
             tree.branches[*child].render().is_some_and(|it| it.objects.iter().all(|it| it.id.kind != "Namespace"))
         };
-        if !branches.iter().all(makes_none) {
+        // It would share its ServiceAccount with a release of its name.
+        let is_namesake = |it: &TemplateRelease| {
+            it.name_any() == branch.id.name && it.namespace().as_deref() == Some(&branch.id.namespace)
+        };
+        if !branches.iter().all(makes_none)
+            || (0..tree.branches.len()).filter_map(|it| plan.release(it)).any(is_namesake)
+        {
             continue;
         }
         let releases: Option<Vec<_>> = branches.iter().map(|child| plan.release(*child).cloned()).collect();
@@ -110,7 +84,9 @@ pub fn files(
         files.push((format!("releases/{file}"), vec![deployment.document.clone()]));
         namespaces.insert(home.clone());
         let account = convert::deployer(name);
-        if deployment.release.spec.service_account() != account || has_own_account(tree, deployment) {
+        if deployment.release.spec.service_account() != account
+            || deployment.branches.iter().any(|it| plan.kept_accounts.contains(it))
+        {
             continue;
         }
         match deployer(tree, plan, deployment) {
@@ -133,14 +109,10 @@ pub fn files(
     if !namespaces.is_empty() {
         files.push(("namespaces.yaml".to_owned(), namespaces.iter().map(|name| namespace(name)).collect()));
     }
-    let root = root(tree, plan, deployments, path);
+    let root = root(tree, plan, path);
     files.push((ROOT_FILE.to_owned(), root));
     files.extend(Handover::of(tree, plan).into_iter().map(|handover| (handover.file, handover.resources)));
     files
-}
-
-fn has_own_account(tree: &Tree<'_>, deployment: &Deployment) -> bool {
-    deployment.branches.iter().any(|index| own_account(&tree.branches[*index]).is_some())
 }
 
 /// By group and kind, from all the definitions in the tree.
@@ -170,91 +142,4 @@ fn deployer<'a>(tree: &'a Tree<'_>, plan: &Plan, deployment: &'a Deployment) -> 
     let release = &deployment.release;
     asked.named.extend(objects_read(&release.spec, &[], &release.namespace().unwrap_or_default()).into_keys());
     Some(Deployer { release, set: deployment.set.clone(), objects, asked })
-}
-
-/// Releases and their rights need their namespaces first. Whichever release renders one goes on to own it.
-fn namespace(name: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "annotations": {"trel.dev/create": "if-missing"}}})
-}
-
-fn root(tree: &Tree<'_>, plan: &mut Plan, deployments: &[Deployment], path: PathInCheckout) -> Vec<Value> {
-    let git = own_repository(tree, deployments);
-    let mut warn = |message: String, advice: &str| plan.cautions.push((0, Diagnostic::warning(message).help(advice)));
-    if let Some(name) = &git.secret_name {
-        warn(format!("the root release needs the Secret {name}"), "copy it to the namespace trel-root");
-    }
-    if is_placeholder_address(&git.url) {
-        warn(format!("the checkout has no remote, so the releases fetch {}", git.url), "put its address there");
-    }
-    let path = path.unwrap_or_else(|name| {
-        warn(
-            "the folder is outside the checkout".to_owned(),
-            "move it to the checkout's root, where the root release looks for it",
-        );
-        name
-    });
-    if let Some(branch) = tree.branches.iter().find(|branch| would_apply(branch, &path)) {
-        let advice = "move it and mend the path in root.yaml, or list it in .sourceignore";
-        warn(format!("the folder is inside the path of {}, which would apply it too", branch.id), advice);
-    }
-    let account = convert::deployer(ROOT);
-    let role = format!("trel:{ROOT_NAMESPACE}:{ROOT}");
-    let manage = ["get", "create", "patch", "delete"];
-    let delegate = ["get", "create", "patch", "delete", "bind", "escalate"];
-    let mut rules = vec![
-        json!({"apiGroups": ["trel.dev"], "resources": ["templatereleases", "templatereleasesets"], "verbs": manage}),
-        json!({"apiGroups": [""], "resources": ["namespaces"], "verbs": manage[..3]}),
-        json!({"apiGroups": [""], "resources": ["serviceaccounts"], "verbs": manage}),
-        json!({"apiGroups": [RBAC], "resources": ["clusterrolebindings", "rolebindings"], "verbs": manage}),
-        json!({"apiGroups": [RBAC], "resources": ["clusterroles", "roles"], "verbs": delegate}),
-    ];
-    rules.extend(
-        git.secret_name.iter().map(
-            |name| json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": [name], "verbs": ["get"]}),
-        ),
-    );
-    vec![
-        namespace(ROOT_NAMESPACE),
-        service_account(ROOT_NAMESPACE, &account),
-        json!({"apiVersion": format!("{RBAC}/v1"), "kind": "ClusterRole", "metadata": {"name": role}, "rules": rules}),
-        json!({
-            "apiVersion": format!("{RBAC}/v1"),
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": role},
-            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": role},
-            "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": ROOT_NAMESPACE}],
-        }),
-        json!({
-            "apiVersion": "trel.dev/v1alpha1",
-            "kind": "TemplateRelease",
-            "metadata": {"name": ROOT, "namespace": ROOT_NAMESPACE},
-            "spec": {
-                "serviceAccountName": account,
-                "sources": [{"name": "app", "git": git, "path": path, "renderer": "Plain"}],
-                // One release in trouble is not to hold up changes to the others.
-                "health": {"wait": false},
-                "deletionPolicy": "Orphan",
-            },
-        }),
-    ]
-}
-
-/// The checkout as the tree's own resources fetch it.
-fn own_repository(tree: &Tree<'_>, deployments: &[Deployment]) -> GitSource {
-    let sources = deployments.iter().flat_map(|deployment| &deployment.release.spec.sources);
-    let mut own = sources.filter_map(|source| source.git.as_deref()).filter(|git| tree.is_working_tree(git));
-    own.next().cloned().unwrap_or_else(|| tree.own_repository())
-}
-
-/// Whether it takes all that it finds below a folder that holds `path`.
-fn would_apply(branch: &Branch, path: &str) -> bool {
-    let Some(release) = &branch.release else { return false };
-    release.reviewed.spec().sources.iter().any(|source| {
-        let Some(place) = release.local.get(&source.name) else { return false };
-        let folder = source.path.as_deref().unwrap_or(".");
-        let has = |name: &&str| place.files.locate(&files::join(folder, name)).is_ok_and(|found| found.is_some());
-        matches!(source.renderer, Some(Renderer::Flux | Renderer::Plain))
-            && files::is_within(path, &place.show(folder))
-            && !kustomize::FILE_NAMES.iter().any(has)
-    })
 }

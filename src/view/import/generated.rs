@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::api::{Source, TemplateRelease, TemplateReleaseSpec, ValuesFile};
 use crate::engine::{Object, Renderer};
-use crate::files::Files;
+use crate::files::{self, Files};
 use crate::k8s::ObjectId;
 use crate::view::tree::{Branch, secret_data};
 use crate::yaml::Diagnostic;
@@ -69,13 +69,14 @@ struct File {
     is_encrypted: bool,
 }
 
-/// The file with the entry's content or, for a Secret, the only one with encrypted values.
+/// The one file with the entry's content or, for a Secret, with encrypted values. Of several, the one beside the generator.
 fn file_of(parent: &Branch, object: &Object, key: &str) -> Option<File> {
     let content = if object.id.is_secret() {
         secret_data(&object.json).remove(key)?
     } else {
         object.json.parse::<Value>().ok()?["data"][key].as_str()?.as_bytes().to_owned()
     };
+    let mut equal = Vec::new();
     let mut encrypted = Vec::new();
     for name in parent.render()?.footprint.as_ref()?.files_read() {
         let Some((place, path)) = parent.local_file(name) else { continue };
@@ -84,10 +85,15 @@ fn file_of(parent: &Branch, object: &Object, key: &str) -> Option<File> {
         if has_key("sops:") && !has_key("apiVersion:") {
             encrypted.push(File { path: path.to_owned(), is_encrypted: true });
         } else if bytes == content {
-            return Some(File { path: path.to_owned(), is_encrypted: false });
+            equal.push(File { path: path.to_owned(), is_encrypted: false });
         }
     }
-    encrypted.pop().filter(|_| encrypted.is_empty() && object.id.is_secret())
+    let mut found = if equal.is_empty() && object.id.is_secret() { encrypted } else { equal };
+    if found.len() > 1 {
+        let folder = files::join(parent.local_file(&object.origin)?.1, "..");
+        found.retain(|file| files::join(&file.path, "..") == folder);
+    }
+    found.pop().filter(|_| found.is_empty())
 }
 
 /// The parent's source, for its files alone.

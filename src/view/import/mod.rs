@@ -3,19 +3,21 @@
 //! The releases are flat: what a resource applied stays where it is in git, less the resources among it, each of which
 //! becomes a release of its own. Nothing is decrypted on the way, so no release can come to hold a secret.
 
+mod account;
 mod depends;
 mod fate;
 mod folder;
 mod generated;
 mod release;
 mod removal;
+mod root;
 mod summary;
 mod values;
 
 use serde_json::Value;
 
 use self::fate::Plan;
-pub use self::folder::ROOT_FILE;
+pub use self::root::ROOT_FILE;
 pub use self::summary::{Handover, Summary};
 use super::tree::{Branch, Partial, Purpose, Request, Session, State, walk};
 use crate::yaml::Result;
@@ -31,7 +33,7 @@ pub struct Import {
 /// generator always are, to see whether they can be a set.
 pub async fn of_tree(request: &Request, out: Option<String>) -> Result<Partial<Import>> {
     let import = Session::run(None, request, Purpose::Import, move |session| {
-        let path = out.as_deref().map(|out| folder::path_in_checkout(session, out)).transpose()?;
+        let path = out.as_deref().map(|out| root::path_in_checkout(session, out)).transpose()?;
         let mut tree = walk(session, None, None)?;
         tree.check()?;
         let is_generated =
@@ -41,7 +43,7 @@ pub async fn of_tree(request: &Request, out: Option<String>) -> Result<Partial<I
         tree.check()?;
         let mut plan = Plan::of(&tree);
         removal::remove_moved_resources(&tree, &mut plan);
-        release::settle_names_and_accounts(&tree, &mut plan);
+        release::settle(&tree, &mut plan);
         depends::rewire(&tree, &mut plan);
         let deployments = folder::deployments(&tree, &plan);
         let files = path.map(|path| folder::files(&tree, &mut plan, &deployments, path)).unwrap_or_default();

@@ -1,14 +1,13 @@
 //! Gives each release its name, its ServiceAccount, and the protection that its resource had.
 
-use serde_json::Value;
-
 use super::fate::{Fate, Plan};
-use crate::convert::{self, Tool};
+use crate::api::TemplateReleaseSpec;
+use crate::convert;
 use crate::k8s::{Wish, find_mark};
-use crate::view::tree::{Branch, Tree};
+use crate::view::tree::{Branch, Tree, objects_read};
 use crate::yaml::Diagnostic;
 
-pub fn settle_names_and_accounts(tree: &Tree<'_>, plan: &mut Plan) {
+pub fn settle(tree: &Tree<'_>, plan: &mut Plan) {
     let has_name = |index: &usize| matches!(plan.fates[*index], Fate::Release(_) | Fate::Native);
     let named: Vec<_> = (0..tree.branches.len()).filter(has_name).collect();
     let id_of = |index: &usize| {
@@ -16,47 +15,36 @@ pub fn settle_names_and_accounts(tree: &Tree<'_>, plan: &mut Plan) {
         plan.release(*index).and_then(|it| it.metadata.name.as_deref()).map_or(id.clone(), |name| id.with_name(name))
     };
     let names = convert::unique_names(&named.iter().map(id_of).collect::<Vec<_>>());
-    let confined_to = default_account(tree);
     for (index, name) in named.into_iter().zip(names) {
-        let branch = &tree.branches[index];
+        let kept = plan.accounts.kept(tree, index).map(str::to_owned);
         let Some(release) = plan.release_mut(index) else { continue };
         convert::rename(release, &name);
-        let given = own_account(branch).or(confined_to.as_deref().filter(|_| Tool::of(&branch.id) == Some(Tool::Flux)));
-        release.spec.service_account_name = Some(given.map_or_else(|| convert::deployer(&name), str::to_owned));
+        release.spec.service_account_name = Some(kept.clone().unwrap_or_else(|| convert::deployer(&name)));
         if is_never_pruned(tree, index) {
             release.metadata.annotations.get_or_insert_default().insert("trel.dev/prune".to_owned(), "keep".to_owned());
         }
-        let spec = &release.spec;
-        let reads = spec.decryption.is_some()
-            || spec.values_from.iter().any(|from| from.file.is_none())
-            || spec.sources.iter().any(|source| source.secret_name().is_some() || source.flux.is_some())
-            || spec.pipeline.overlays.iter().any(|it| it.substitute.as_ref().is_some_and(|it| !it.from.is_empty()));
-        if given.is_some() && reads {
+        // A suspended parent has held back the changes to its children.
+        release.spec.suspend = tree.lineage(index).filter_map(Branch::spec).any(|spec| spec.suspend);
+        let mut cautions = Vec::new();
+        if release.spec.suspend {
+            let caution = Diagnostic::warning("its release is suspended, and takes over only when you resume it");
+            cautions.push(caution.help("no other release waits for it"));
+        }
+        if kept.is_some() && reads_objects(&release.spec) {
             let caution = Diagnostic::warning(
                 "it keeps its ServiceAccount, as which trel also reads its logins, keys and values",
             );
-            plan.cautions.push((index, caution.help("`trel rbac` prints the rights that this takes")));
+            cautions.push(caution.help("`trel rbac` prints the rights that this takes"));
         }
+        plan.cautions.extend(cautions.into_iter().map(|caution| (index, caution)));
+        plan.kept_accounts.extend(kept.map(|_| index));
     }
 }
 
-/// An import widens no rights that someone has chosen.
-pub fn own_account(branch: &Branch) -> Option<&str> {
-    branch.document.str_at(&["spec", "serviceAccountName"]).filter(|name| !name.is_empty())
-}
-
-/// The ServiceAccount to which the tree's Flux confines the resources that name none.
-fn default_account(tree: &Tree<'_>) -> Option<String> {
-    tree.all_objects().find_map(|(_, object)| {
-        let is_controller = object.id.kind == "Deployment" && object.id.name == "kustomize-controller";
-        let value: Value = (is_controller || object.id.kind == "FluxInstance").then(|| object.json.parse().ok())??;
-        let cluster = &value["spec"]["cluster"];
-        if cluster["multitenant"] == true {
-            return Some(cluster["tenantDefaultServiceAccount"].as_str().unwrap_or("default").to_owned());
-        }
-        let arguments = value["spec"]["template"]["spec"]["containers"][0]["args"].as_array()?;
-        arguments.iter().find_map(|it| it.as_str()?.strip_prefix("--default-service-account=")).map(str::to_owned)
-    })
+fn reads_objects(spec: &TemplateReleaseSpec) -> bool {
+    spec.decryption.is_some()
+        || !objects_read(spec, &[], "").is_empty()
+        || spec.sources.iter().any(|source| source.secret_name().is_some() || source.flux.is_some())
 }
 
 /// Whether the resource would have outlived its removal from git.

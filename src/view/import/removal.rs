@@ -58,7 +58,7 @@ fn removed(tree: &Tree<'_>, plan: &Plan) -> HashSet<ObjectId> {
     let moved = (1..tree.branches.len()).filter(|index| plan.moves(*index));
     let mut removed: HashSet<_> = moved.map(|index| tree.branches[index].id.clone()).collect();
     let (mut unneeded, others): (Vec<_>, Vec<_>) = tree
-        .all_objects()
+        .local_objects()
         .filter(|(_, object)| Tool::of(&object.id) == Some(Tool::Flux))
         .partition(|(_, object)| is_source(&object.id));
     // Alerts and Receivers name sources too, and can do without them.

@@ -78,7 +78,7 @@ impl Summary {
             }
         }
         let mut other_kinds = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for (index, object) in tree.all_objects() {
+        for (index, object) in tree.local_objects() {
             let id = tree.branches[index].placed(&object.id);
             let is_only_named = id.group.starts_with("source.") || id.kind == "AppProject";
             if let Some(tool) = Tool::of(&id).filter(|_| tree.get(&id).is_none() && !is_only_named) {

@@ -24,6 +24,10 @@ pub fn keep_sources(tree: &Tree<'_>, index: usize, release: &mut TemplateRelease
         if inputs.iter().any(|object| fixed.iter().any(|name| may_be_secret(object, name))) {
             return Err(format!("its spec takes {names} from what may be a secret, which has no place in a release"));
         }
+        let is_known = |name: &String| inputs.iter().any(|object| object.at(&["data", name]).is_some());
+        if parent.render().is_some_and(|render| !render.absent.is_empty()) && !fixed.iter().all(is_known) {
+            return Err(format!("its spec takes {names} from what only the cluster may have"));
+        }
         let caution = Diagnostic::warning(format!("today's value of {names} is written into the release"));
         cautions.push(caution.help("change it there too when it changes"));
     }

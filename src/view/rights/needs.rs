@@ -12,7 +12,7 @@ use crate::connection::Live;
 use crate::engine::Object;
 use crate::engine::spec::Dangling;
 use crate::fetch::FLUX_GROUP;
-use crate::k8s::{self, Hook, NAME_PLACEHOLDER, ObjectId, Scope, Workload, split_api_version};
+use crate::k8s::{self, Hook, NAME_PLACEHOLDER, ObjectId, Scope, Wish, Workload, find_mark, split_api_version};
 use crate::view::load::Asked;
 
 /// A release or a set, with what its renders have shown.
@@ -150,8 +150,9 @@ impl Needs<'_> {
             if has_fixed_name && (by_name || id.namespace.is_empty()) { id.clone() } else { id.with_name("") };
         let never_deletes =
             !release.spec.prune.is_enabled() && release.spec.deletion_policy == Some(DeletionPolicy::Orphan);
+        let is_marked = find_mark(Wish::Recreate, |map, name| object.value["metadata"][map][name].as_str()).is_some();
         let is_replaced = is_hook
-            || apply::is_forced(id, &object.meta, release.spec.force)
+            || apply::Force::of(&release.spec).reaches(id, is_marked)
             || object.annotation("trel.dev/recreate").is_some();
         let is_deleted =
             is_replaced || (!never_deletes && apply::reason_to_stay(id, &object, &ReleaseName::of(release)).is_none());

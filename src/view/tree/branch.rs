@@ -1,6 +1,6 @@
 //! One resource of a tree, with the release that stands for it and what that renders.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::sources::Place;
@@ -41,6 +41,7 @@ pub struct Release {
     pub local: BTreeMap<String, Place>,
     /// Why it cannot take the resource's place.
     pub stays: Option<String>,
+    pub is_remote: bool,
 }
 
 pub enum State {
@@ -65,6 +66,8 @@ pub struct Render {
     pub warnings: Vec<Diagnostic>,
     pub secrets: Secrets,
     pub asked: Asked,
+    /// The ConfigMaps and Secrets that it had to do without.
+    pub absent: Vec<ObjectId>,
     /// A digest of the release and of the objects that it read.
     pub settings: String,
     /// The files that it read. `None` for a set.
@@ -80,6 +83,11 @@ impl Branch {
     /// Whether another tool applies it.
     pub fn is_foreign(&self) -> bool {
         self.id.group != "trel.dev"
+    }
+
+    /// Whether its objects are for another cluster.
+    pub fn is_remote(&self) -> bool {
+        self.release.as_ref().is_some_and(|release| release.is_remote)
     }
 
     /// The folder is in no namespace, though its objects can get one.
@@ -143,24 +151,29 @@ impl Branch {
         }
     }
 
-    /// One of its objects. With `finds_lines`, each field that its file has gets its own line there.
-    pub fn document_of(&self, object: &Object, finds_lines: bool) -> Result<Node> {
+    /// One of its objects. With `written`, each field that its file has gets its own line there.
+    pub fn document_of(&self, object: &Object, written: Option<&mut Written>) -> Result<Node> {
         let mut document = Node::parse_json(&object.json, &Origin::named(self.show(&object.origin)))?;
-        if finds_lines && let Some(written) = self.written(&object.origin) {
-            take_origins(&mut document, &written);
+        if let Some((written, (name, line))) = written.zip(object.origin.rsplit_once(':')) {
+            let by_line = written.0.entry(name.to_owned()).or_insert_with(|| self.read(name).unwrap_or_default());
+            if let Some(own) = line.parse().ok().and_then(|line| by_line.get(&line)) {
+                take_origins(&mut document, own);
+            }
         }
         Ok(document)
     }
 
-    fn written(&self, origin: &str) -> Option<Node> {
-        let (name, line) = origin.rsplit_once(':')?;
+    fn read(&self, name: &str) -> Option<HashMap<u32, Node>> {
         let (place, path) = self.local_file(name)?;
         let file = SourceFile::decode(place.show(path), &place.files.read(path).ok()?).ok()?;
-        let starts_there =
-            |root: &Node| root.entries().next().is_some_and(|(_, first)| Ok(first.origin.line()) == line.parse());
-        yaml::read(&file.into()).ok()?.into_iter().find(starts_there)
+        let first_line = |root: &Node| root.entries().next().map(|(_, first)| first.origin.line());
+        Some(yaml::read(&file.into()).ok()?.into_iter().filter_map(|root| Some((first_line(&root)?, root))).collect())
     }
 }
+
+/// The documents of those of one branch's files that have been read, by the line at which each starts.
+#[derive(Default)]
+pub struct Written(HashMap<String, HashMap<u32, Node>>);
 
 fn take_origins(node: &mut Node, written: &Node) {
     node.origin = written.origin.clone();

@@ -17,6 +17,8 @@ use crate::yaml::{Node, Origin, Result};
 #[derive(Default)]
 pub struct Catalog {
     documents: BTreeMap<ObjectId, Node>,
+    /// The index of the branch that renders each.
+    pub producers: HashMap<ObjectId, usize>,
     /// The GitRepositories that the tree names and never defines.
     pub assumed: BTreeSet<ObjectId>,
     pub scopes: Arc<HashMap<(String, String), Scope>>,

@@ -61,7 +61,13 @@ pub fn of_folder(session: &Session, sources: &Sources<'_>, namespace: &str) -> R
     let written = Loaded::Release(release.into());
     let mut reviewed = for_review(session, &written, true);
     reviewed.spec_mut().sources[0].clear_files();
-    Ok(Release { written, reviewed, local: BTreeMap::from([("app".to_owned(), sources.top.clone())]), stays: None })
+    Ok(Release {
+        written,
+        reviewed,
+        local: BTreeMap::from([("app".to_owned(), sources.top.clone())]),
+        stays: None,
+        is_remote: false,
+    })
 }
 
 pub fn prepare(session: &Session, sources: &Sources<'_>, catalog: &Catalog, branch: &Branch) -> Prepared {
@@ -88,9 +94,11 @@ fn outcome(session: &Session, lookup: &Lookup<'_>, branch: &Branch, notes: &mut 
             Outcome::Generated(applications)
         }));
     }
+    let mut is_remote = false;
     let (written, stays) = match convert::release(document, lookup) {
         Some(Ok(converted)) => {
             *notes = converted.warnings;
+            is_remote = converted.is_remote;
             (Loaded::Release(converted.release.into()), converted.stays)
         }
         Some(Err(error)) => return Ok(Outcome::Unsupported(error)),
@@ -105,7 +113,7 @@ fn outcome(session: &Session, lookup: &Lookup<'_>, branch: &Branch, notes: &mut 
             local.insert(source.name.clone(), place);
         }
     }
-    Ok(Outcome::Release(Release { written, reviewed, local, stays }.into()))
+    Ok(Outcome::Release(Release { written, reviewed, local, stays, is_remote }.into()))
 }
 
 fn for_review(session: &Session, written: &Loaded, is_foreign: bool) -> Loaded {

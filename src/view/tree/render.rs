@@ -23,6 +23,8 @@ pub struct Beside {
     pub objects: Vec<Node>,
     /// Those that placeholders stand in for.
     pub missing: Vec<ObjectId>,
+    /// The optional ones that are not there.
+    pub skipped: Vec<ObjectId>,
 }
 
 impl Beside {
@@ -37,7 +39,7 @@ impl Beside {
             }
             match known {
                 Some(object) => beside.objects.push(object.clone()),
-                None if is_optional => {}
+                None if is_optional => beside.skipped.push(id),
                 None => {
                     beside.objects.push(inputs::stand_in(&id));
                     beside.missing.push(id);
@@ -93,12 +95,12 @@ pub fn render(
     release: &Release,
     other: Option<&Arc<Render>>,
 ) -> Result<Arc<Render>> {
-    let Beside { objects, missing } = Beside::of(session, catalog, branch, release);
+    let Beside { objects, missing, skipped } = Beside::of(session, catalog, branch, release);
     let settings = inputs::digest(&inputs::settings(release, &objects));
     let other = other.filter(|other| other.settings == settings);
     let loader = &loader(session, catalog, branch, release, objects);
-    let mut render =
-        Render { settings, warnings: missing.iter().map(placeholder_warning).collect(), ..Render::default() };
+    let warnings = missing.iter().map(placeholder_warning).collect();
+    let mut render = Render { settings, warnings, absent: [missing, skipped].concat(), ..Render::default() };
     if let Loaded::Set(_) = &release.reviewed {
         for rendered in session.wait(loader.each(|unit| async move { loader.render(&unit).await }))? {
             render.add(branch, rendered);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::request::Session;
+use super::request::{Purpose, Session};
 use crate::api::GitSource;
 use crate::convert::Repository;
 use crate::fetch::{self, Local};
@@ -87,6 +87,9 @@ impl<'a> Sources<'a> {
         let revision = git.commit.as_ref().or(git.tag.as_ref()).or(git.branch.as_ref()).or(git.reference.as_ref());
         let range = git.semver.as_ref().filter(|_| self.session.checkout.has_remote(&git.url));
         let highest = range.and_then(|range| self.session.checkout.highest_tag(range));
+        if range.is_some() && highest.is_none() && self.session.purpose == Purpose::Import {
+            return Ok(None);
+        }
         self.of_revision(&git.url, revision.or(highest.as_ref()).map_or("", String::as_str))
     }
 
@@ -121,6 +124,10 @@ impl<'a> Sources<'a> {
         let name = revision.strip_prefix("refs/heads/").unwrap_or(revision);
         let branch = checkout.commit(&format!("refs/remotes/origin/{name}"));
         match branch.or_else(|| checkout.commit(&format!("refs/heads/{name}"))) {
+            // An import takes what the cluster runs, and not what is on its way there.
+            Some(commit) if self.session.purpose == Purpose::Import => {
+                (checkout.branch().as_deref() != Some(name)).then_some(commit)
+            }
             Some(commit) => {
                 let is_new = || !checkout.has_path("HEAD", &self.session.folder) || checkout.is_ancestor(&commit);
                 (!checkout.has_path(&commit, &self.session.folder) && !is_new()).then_some(commit)

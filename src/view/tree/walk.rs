@@ -1,11 +1,11 @@
 //! Finds a tree's branches: it renders what it can, looks for resources among the objects, and goes on with those.
 //!
 //! A resource may need a source or a ConfigMap that any other renders. So it waits for as long as others make
-//! progress, and only then does without.
+//! progress, and only then does without. If what it lacked turns up after all, the tree is walked again.
 
 use std::collections::HashMap;
 
-use super::branch::{Branch, FOLDER, Release, State};
+use super::branch::{Branch, FOLDER, Release, State, Written};
 use super::catalog::Catalog;
 use super::inputs;
 use super::parallel::parallel;
@@ -21,10 +21,31 @@ use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Node, Origin, Result};
 
 const MAX_BRANCHES: usize = 20_000;
+/// Each further walk resolves one more link in a chain of config that is made from config.
+const MAX_WALKS: usize = 4;
 const MAX_DEPTH: usize = 32;
 
 /// Walks the working tree, or the commit `base`. What `other` has rendered from the same inputs is not rendered again.
 pub fn walk<'a>(session: &'a Session, base: Option<&str>, other: Option<&Tree<'_>>) -> Result<Tree<'a>> {
+    let mut tree = walk_once(session, base, other, &[])?;
+    let mut known = Vec::new();
+    for _ in 1..MAX_WALKS {
+        let latecomers = tree.latecomers();
+        if latecomers.is_empty() {
+            break;
+        }
+        known.extend(latecomers);
+        tree = walk_once(session, base, Some(&tree), &known)?;
+    }
+    Ok(tree)
+}
+
+fn walk_once<'a>(
+    session: &'a Session,
+    base: Option<&str>,
+    other: Option<&Tree<'_>>,
+    known: &[(ObjectId, Node)],
+) -> Result<Tree<'a>> {
     let sources = Sources::new(session, base)?;
     let namespace = session.request.options.namespace.as_deref().unwrap_or("default");
     let id = ObjectId::new("", FOLDER, namespace, &session.folder);
@@ -32,6 +53,9 @@ pub fn walk<'a>(session: &'a Session, base: Option<&str>, other: Option<&Tree<'_
     let mut catalog = Catalog::default();
     for document in &session.given {
         catalog.add_given(document, namespace);
+    }
+    for (id, document) in known {
+        catalog.add(id.clone(), document.clone());
     }
     // A base may not have the folder yet.
     if sources.top.files.locate(&session.folder)?.is_some() {
@@ -167,34 +191,54 @@ impl Tree<'_> {
     /// Renders these branches, and adds the resources among their objects.
     fn grow(&mut self, due: &[usize], other: Option<&Tree<'_>>) -> Result<()> {
         self.render(due, other);
-        for &index in due {
-            let Some(render) = self.branches[index].render().cloned() else { continue };
-            for object in &render.objects {
-                self.catalog.learn(object);
-                if object.id.kind == "ResourceSet" && object.id.group == "fluxcd.controlplane.io" {
-                    self.warnings.push(Diagnostic::warning(format!("what {} generates is left out", object.id)));
-                }
-                let leads_on = prepare::leads_on(&object.id);
-                if !leads_on && !Catalog::keeps(&object.id) {
-                    continue;
-                }
-                let parent = &self.branches[index];
-                let mut document = parent
-                    .document_of(object, self.session.purpose == Purpose::Import && !object.id.group.is_empty())?;
-                let id = parent.placed(&object.id);
-                if id != object.id {
-                    document.entry("metadata", &Origin::default()).entry("namespace", &Origin::default()).value =
-                        id.namespace.clone().into();
-                }
-                self.catalog.add(id.clone(), document.clone());
-                if leads_on {
-                    let before = render.unsubstituted.iter().find(|(own, _)| *own == object.id);
-                    let unsubstituted = before.map(|(_, json)| Node::parse_json(json, &document.origin)).transpose()?;
-                    self.add(Branch { unsubstituted, ..Branch::new(id, Some(index), document) })?;
-                }
+        due.iter().try_for_each(|index| self.take_objects(*index))
+    }
+
+    fn take_objects(&mut self, index: usize) -> Result<()> {
+        let branch = &self.branches[index];
+        let Some(render) = branch.render().cloned() else { return Ok(()) };
+        // That cluster's sources and config can have the same names as this one's.
+        if branch.is_remote() {
+            if render.objects.iter().any(|object| prepare::leads_on(&object.id)) {
+                let warning = format!("the resources that {} applies to another cluster are not followed", branch.id);
+                self.warnings.push(Diagnostic::warning(warning).help("their folder is a tree of its own"));
+            }
+            return Ok(());
+        }
+        let unsubstituted: HashMap<_, _> = render.unsubstituted.iter().map(|(id, json)| (id, json)).collect();
+        let mut written = Written::default();
+        for object in &render.objects {
+            self.catalog.learn(object);
+            if object.id.kind == "ResourceSet" && object.id.group == "fluxcd.controlplane.io" {
+                self.warnings.push(Diagnostic::warning(format!("what {} generates is left out", object.id)));
+            }
+            let leads_on = prepare::leads_on(&object.id);
+            if !leads_on && !Catalog::keeps(&object.id) {
+                continue;
+            }
+            let parent = &self.branches[index];
+            // Only an import's warnings point at fields.
+            let needs_lines = self.session.purpose == Purpose::Import && !object.id.group.is_empty();
+            let mut document = parent.document_of(object, needs_lines.then_some(&mut written))?;
+            let id = parent.placed(&object.id);
+            if id != object.id {
+                let nowhere = Origin::default();
+                document.entry("metadata", &nowhere).entry("namespace", &nowhere).value = id.namespace.clone().into();
+            }
+            self.catalog.add(id.clone(), document.clone());
+            self.catalog.producers.insert(id.clone(), index);
+            if leads_on {
+                let before = unsubstituted.get(&object.id).map(|json| Node::parse_json(json, &document.origin));
+                self.add(Branch { unsubstituted: before.transpose()?, ..Branch::new(id, Some(index), document) })?;
             }
         }
         Ok(())
+    }
+
+    /// The ConfigMaps and Secrets that turned up only after a branch had done without them.
+    fn latecomers(&self) -> Vec<(ObjectId, Node)> {
+        let absent = self.branches.iter().filter_map(Branch::render).flat_map(|render| &render.absent);
+        absent.filter_map(|id| Some((id.clone(), self.catalog.get(id)?.clone()))).collect()
     }
 
     fn add(&mut self, branch: Branch) -> Result<()> {
@@ -230,6 +274,7 @@ impl Tree<'_> {
         let Some(index) = (1..self.branches.len()).find(|index| self.applies_the_folder(*index)) else { return Ok(()) };
         let own = self.branches.swap_remove(index);
         self.branches.truncate(1);
+        self.catalog.producers.clear();
         self.by_id.retain(|_, index| *index == 0);
         self.add(own)?;
         self.applies_itself = true;

@@ -1,6 +1,6 @@
 //! A tree's branches, and the questions that the commands ask of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::branch::{Branch, State};
 use super::catalog::Catalog;
@@ -63,10 +63,24 @@ impl Tree<'_> {
         (0..self.branches.len()).flat_map(|index| self.objects(index).iter().map(move |object| (index, object)))
     }
 
-    /// A parent's secrets can be in its children's specs, where their own renders do not know them as such.
+    /// The same without those for other clusters.
+    pub fn local_objects(&self) -> impl Iterator<Item = (usize, &Object)> {
+        self.all_objects().filter(|(index, _)| !self.branches[*index].is_remote())
+    }
+
+    /// A branch's spec can hold its parent's secrets, and a ConfigMap that it reads those of whoever renders that. Its
+    /// own render does not know them as such.
     pub fn secrets(&self, index: usize) -> Secrets {
-        let renders = self.lineage(index).filter_map(Branch::render);
-        Secrets::union(&renders.map(|render| render.secrets.clone()).collect::<Vec<_>>())
+        let mut seen = HashSet::new();
+        let mut pending = vec![index];
+        let mut secrets = Vec::new();
+        while let Some(next) = pending.pop() {
+            let Some(branch) = self.branches.get(next).filter(|_| seen.insert(next)) else { continue };
+            secrets.extend(branch.render().map(|render| render.secrets.clone()));
+            let read = branch.release.iter().flat_map(|it| inputs::read_by(it, &branch.id.namespace).into_keys());
+            pending.extend(read.filter_map(|id| self.catalog.producers.get(&id).copied()).chain(branch.parent));
+        }
+        Secrets::union(&secrets)
     }
 
     pub fn own_repository(&self) -> GitSource {

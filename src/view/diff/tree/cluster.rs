@@ -27,7 +27,8 @@ pub fn compare(session: &Session, client: &Scoped) -> Result<Partial<Vec<Group>>
         State::Chart => !session.request.skips_charts,
         _ => false,
     };
-    let due: Vec<_> = (0..tree.branches.len()).filter(is_due).collect();
+    let (remote, due): (Vec<_>, Vec<_>) =
+        (0..tree.branches.len()).filter(is_due).partition(|it| tree.branches[*it].is_remote());
     let progress = &session.request.options.on_progress;
     let bar = progress.start(due.len());
     let results = parallel(&due, |index| {
@@ -37,7 +38,9 @@ pub fn compare(session: &Session, client: &Scoped) -> Result<Partial<Vec<Group>>
     });
     drop(bar);
     let mut groups = Vec::new();
-    let mut warnings = Vec::new();
+    let left_out =
+        |index: usize| format!("{} is not compared, since it deploys to another cluster", tree.branches[index].id);
+    let mut warnings: Vec<_> = remote.into_iter().map(|index| Diagnostic::warning(left_out(index))).collect();
     for (index, result) in due.into_iter().zip(results) {
         for mut report in result.map_err(|error| tree.fail(index, error)).unwrap_or_default() {
             let branch = &tree.branches[index];
@@ -63,7 +66,7 @@ async fn reports(client: &Scoped, tree: &Tree<'_>, index: usize, loader: &Loader
     let mut unit = loader.one(None, async |unit| Ok(unit)).await?;
     let release = unit.release.clone();
     let mut rendered = render_with_new_key(loader, &mut unit).await?;
-    let elsewhere = tree.all_objects().map(|(_, object)| object);
+    let elsewhere = tree.local_objects().map(|(_, object)| object);
     let wanted: HashSet<_> = rendered.objects.iter().chain(elsewhere).map(|object| object.id.clone()).collect();
     adjust.apply(&mut rendered);
     let comparison = Comparison::new(client, &release, None).await?.of_another_tool();

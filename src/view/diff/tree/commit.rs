@@ -44,7 +44,7 @@ pub fn compare(session: &Session, base: &str) -> Result<Partial<Vec<Group>>> {
     warnings.extend(unread_changes(session, &commit, &new));
 
     let (configs, changed_configs) = config_change(&old, &new)?;
-    let roles = Roles::among(new.all_objects().map(|(_, object)| object));
+    let roles = Roles::among(new.local_objects().map(|(_, object)| object));
     let mut sides = Sides { left: left_objects(&old, &new), old: &old, new: &new, configs, changed_configs, roles };
     let mut pairs: Vec<_> = (0..new.branches.len()).map(|index| sides.pairs(index)).collect();
     let mut gone = BTreeMap::<_, Pairs>::new();
@@ -150,7 +150,7 @@ fn render_changed_charts(new: &mut Tree<'_>, old: &mut Tree<'_>) {
 /// Those that both sides have, with their old and their new self.
 fn changed_configs<'a>(old: &'a Tree<'_>, new: &'a Tree<'_>) -> BTreeMap<&'a ObjectId, [&'a Object; 2]> {
     let configs = |tree: &'a Tree<'_>| -> HashMap<_, _> {
-        let all = tree.all_objects().map(|(_, object)| (&object.id, object));
+        let all = tree.local_objects().map(|(_, object)| (&object.id, object));
         all.filter(|(id, _)| id.is_secret() || (id.group.is_empty() && id.kind == "ConfigMap")).collect()
     };
     let before = configs(old);
@@ -205,7 +205,7 @@ struct Sides<'a> {
     roles: Roles,
 }
 
-impl Sides<'_> {
+impl<'a> Sides<'a> {
     /// For the objects of a new branch that differ or may restart, with the old branches that they were in.
     fn pairs(&mut self, index: usize) -> (Pairs, BTreeSet<usize>) {
         let branch = &self.new.branches[index];
@@ -228,11 +228,11 @@ impl Sides<'_> {
         for object in self.new.objects(index) {
             let id = &object.id;
             let change = |old: &Object| Pair::new(Effect::Change, Some(parse(old)), Some(parse(object)));
-            let may_restart = self.changed_configs && self.configs.template(id).is_some();
+            let may_restart = self.changed_configs && !branch.is_remote() && self.configs.template(id).is_some();
             let pair = match before.get(id) {
                 Some(old) if old.json == object.json && !may_restart => continue,
                 Some(old) => change(old),
-                None => match self.left.get_mut(id).and_then(Vec::pop) {
+                None => match self.take_moved(id, branch) {
                     Some((holder, old)) => {
                         holders.insert(holder);
                         change(old).noting(format!("it moves here from {}", self.old.branches[holder].id))
@@ -247,6 +247,13 @@ impl Sides<'_> {
         (pairs, holders)
     }
 
+    /// The old self of an object that is new to this branch, if it has left another in the same cluster.
+    fn take_moved(&mut self, id: &ObjectId, branch: &Branch) -> Option<(usize, &'a Object)> {
+        let holders = self.left.get_mut(id).filter(|_| !branch.is_remote())?;
+        let at = holders.iter().position(|(holder, _)| !self.old.branches[*holder].is_remote())?;
+        Some(holders.remove(at))
+    }
+
     fn group(&self, branch: &Branch, pairs: Pairs, secrets: &Secrets) -> Group {
         let checksums = branch.spec().and_then(|spec| spec.pipeline.checksums.clone()).unwrap_or_default();
         let has_checksums =
@@ -258,7 +265,7 @@ impl Sides<'_> {
             }
         }
         let mut report = Report::new(pairs, restarts, &Mask::new(secrets, None), Vec::new());
-        if let Some(spec) = branch.spec().filter(|_| branch.parent.is_some()) {
+        if let Some(spec) = branch.spec().filter(|_| branch.parent.is_some() && !branch.is_remote()) {
             let account = Account { namespace: &branch.id.namespace, name: spec.service_account() };
             report.forbidden = forbidden::by_roles(&self.roles, &account, &report.changes);
         }
