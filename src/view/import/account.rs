@@ -9,6 +9,8 @@ use crate::k8s::ObjectId;
 use crate::view::rights::{Account, RBAC, Roles};
 use crate::view::tree::{Branch, Tree};
 
+const FLUX_NAMESPACE: &str = "flux-system";
+
 pub struct Accounts {
     /// The one to which the tree's Flux confines the resources that name none.
     default: Option<String>,
@@ -22,7 +24,14 @@ impl Accounts {
             (is_controller && object.id.kind == "Deployment") || Tool::of(&object.id) == Some(Tool::Flux)
         });
         let default = of_flux.into_iter().find_map(|object| default_account(&object.json));
-        Self { default, roles: Roles::among(tree.local_objects().map(|(_, object)| object)) }
+        let mut accounts = Self { default, roles: Roles::default() };
+        // A tenant can write a binding for itself, which its rights would never let it apply.
+        let is_admin_s = |index: usize| {
+            tree.lineage(index).all(|branch| accounts.own(branch).is_none() || branch.id.namespace == FLUX_NAMESPACE)
+        };
+        let trusted = tree.local_objects().filter(|(index, object)| object.id.group == RBAC && is_admin_s(*index));
+        accounts.roles = Roles::among(trusted.map(|(_, object)| object));
+        accounts
     }
 
     /// The ServiceAccount that the branch keeps. `None` if it was applied with its tool's own rights.
@@ -38,7 +47,7 @@ impl Accounts {
             self.own(branch).is_some_and(|name| {
                 let account = Account { namespace: &branch.id.namespace, name };
                 // Flux's own accounts get their rights from whatever installs it.
-                !self.roles.allow(&account, "create", &binding).unwrap_or(branch.id.namespace == "flux-system")
+                !self.roles.allow(&account, "create", &binding).unwrap_or(branch.id.namespace == FLUX_NAMESPACE)
             })
         })
     }
