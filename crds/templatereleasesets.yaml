@@ -402,6 +402,39 @@ spec:
                             maxItems: 64
                             type: array
                         type: object
+                      cluster:
+                        description: The cluster that the objects go to. Defaults to the one that the release is in.
+                        properties:
+                          key:
+                            description: The key with the kubeconfig. Defaults to the first there is of "value", "value.yaml" and "kubeconfig".
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          secretName:
+                            description: A Secret in the release's namespace, with a kubeconfig or in the form of an Argo CD cluster. It is read as the release's ServiceAccount.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          serviceAccount:
+                            description: A ServiceAccount of that cluster to impersonate. By default the credentials act as themselves.
+                            properties:
+                              name:
+                                description: Its name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              namespace:
+                                description: Its namespace, in that cluster.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                        required:
+                        - secretName
+                        type: object
                       createNamespace:
                         description: Creates the target namespace if it is missing. It is never changed or deleted.
                         type: boolean
@@ -1464,6 +1497,8 @@ spec:
                 x-kubernetes-validations:
                 - message: the set fills in spec.targetNamespace and spec.pin
                   rule: '!has(self.spec.targetNamespace) && !has(self.spec.pin)'
+                - message: a set's releases stay in its own cluster
+                  rule: '!has(self.spec.cluster)'
                 - message: suspend the set, or one of its releases
                   rule: '!has(self.spec.suspend) || !self.spec.suspend'
             required:

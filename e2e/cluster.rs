@@ -25,6 +25,7 @@ mod tests {
     mod deletion;
     mod depends;
     mod drift;
+    mod fleet;
     mod flux_fields;
     mod git_sources;
     mod health;

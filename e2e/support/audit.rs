@@ -50,9 +50,14 @@ impl World {
 
     /// A watch is listed twice: when it starts and when it has finished. The Lease is left out.
     pub fn requests(&self, since: Mark) -> Vec<Request> {
+        self.requests_of("$NS-operator:trel", since)
+    }
+
+    /// Those of a ServiceAccount, written as `namespace:name`.
+    pub fn requests_of(&self, account: &str, since: Mark) -> Vec<Request> {
         let mut log = self.audit_log();
         log.seek(SeekFrom::Start(since.offset)).unwrap();
-        let user = self.text(r#""username":"system:serviceaccount:$NS-operator:trel""#);
+        let user = self.text(&format!(r#""username":"system:serviceaccount:{account}""#));
         let lines = BufReader::new(log).lines().map(Result::unwrap).filter(|line| line.contains(&user));
         let request = |event: Value| {
             let text = |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod clouds;
+mod fleet;
 pub mod git;
 pub mod manifests;
 mod objects;

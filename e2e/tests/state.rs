@@ -12,7 +12,7 @@ impl World {
         names.filter(|name| name != "trel-key").collect()
     }
 
-    fn stored(&self, index: usize) -> String {
+    pub fn stored(&self, index: usize) -> String {
         format!("Secret/$NS-operator/{}", self.stored_secrets()[index])
     }
 
@@ -115,11 +115,11 @@ fn state_in_a_newer_format_is_left_untouched() {
     let mut world = World::new();
     world.deploy(&[&config("a", "1")]);
     world.kill_operator();
-    world.annotate(&world.stored(0), "trel.dev/format", "2");
+    world.annotate(&world.stored(0), "trel.dev/format", "3");
     let head = world.get(&world.stored(0));
     world.release("app", &[&config("b", "1")]);
     world.start_operator();
-    world.until_blocked("app", "StateTooNew", &["format 2"]);
+    world.until_blocked("app", "StateTooNew", &["format 3"]);
     assert_eq!((world.get(&world.stored(0)), world.names("ConfigMap")), (head, vec!["a".to_owned()]));
 }
 

@@ -2,6 +2,7 @@
 
 pub mod annotation;
 mod check;
+mod cluster;
 mod conditions;
 mod definitions;
 mod file;
@@ -17,6 +18,7 @@ mod status;
 mod values;
 mod verify;
 
+pub use cluster::ClusterRef;
 pub use conditions::{Conditions, Observation, time};
 pub use definitions::definitions;
 pub use file::{from_document, parse_namespace, read_policies};
@@ -31,7 +33,7 @@ pub use release::{TemplateRelease, TemplateReleaseSpec};
 pub use set::{Pin, TemplateReleaseSet};
 pub use source::{ChartSource, FluxKind, FluxSource, GitSource, HttpSource, OciSource, SecretRef, Source};
 pub use status::{
-    ChartStatus, DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus, TestStatus,
+    ChartStatus, ClusterStatus, DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus, TestStatus,
 };
 pub use values::{ValuesFile, ValuesFrom};
 pub use verify::{Identity, Signed, Verify};

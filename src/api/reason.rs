@@ -19,6 +19,7 @@ pub enum Reason {
     Unhealthy,
 
     ApiUnavailable,
+    ClusterUnreachable,
     WebhookUnavailable,
     SourceFailed,
     SignatureInvalid,
@@ -46,6 +47,7 @@ pub enum Reason {
     PruneHeld,
     DeleteHookFailed,
     StateTooNew,
+    ClusterChanged,
 
     InSync,
     NotChecked,
@@ -104,6 +106,7 @@ impl Reason {
                 | PruneHeld
                 | DeleteHookFailed
                 | StateTooNew
+                | ClusterChanged
         )
     }
 

@@ -6,6 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::cluster::ClusterRef;
 use super::name::ReleaseName;
 use super::{Approval, DeletionPolicy, Dependency, Drift, HealthChecks, OnFailure, Pin, Prune};
 use super::{DNS_LABEL, DNS_SUBDOMAIN, DURATION, SecretRef, Source, TemplateReleaseStatus, Values, ValuesFrom};
@@ -47,6 +48,10 @@ pub struct TemplateReleaseSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
     pub target_namespace: Option<String>,
+
+    /// The cluster that the objects go to. Defaults to the one that the release is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Box<ClusterRef>>,
 
     /// Where the files come from. Each source is rendered by itself, and the release is the objects of all of them.
     /// It can be empty if an overlay makes the objects.

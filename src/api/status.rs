@@ -21,6 +21,10 @@ pub struct TemplateReleaseStatus {
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Conditions,
 
+    /// For a release in another cluster: where its objects are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Box<ClusterStatus>>,
+
     /// The number of the revision that is being kept applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
@@ -167,6 +171,15 @@ pub struct TestStatus {
     /// Which hook has failed and why, or which is running.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<Masked>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterStatus {
+    /// The address of its API server.
+    pub server: Masked,
+
+    /// Stands for this installation of trel there. The release's field manager ends with it.
+    pub hub: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -168,10 +168,11 @@ impl Applier {
         }
     }
 
-    /// Another release that has applied this object and still exists.
+    /// Another release that has applied this object and still exists. One of another hub cannot be asked about.
     pub(super) async fn other_owner(&self, live: &Live) -> Result<Option<ReleaseName>, Error> {
         for other in Ownership::new(live, &self.release).other_releases() {
-            if is_shortened(&other) || self.releases.exists(&other).await? {
+            let is_out_of_sight = is_shortened(&other) || other.hub() != self.release.hub();
+            if is_out_of_sight || self.releases.exists(&other.of_hub(None)).await? {
                 return Ok(Some(other));
             }
         }

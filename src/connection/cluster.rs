@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use http::{Request, Uri};
-use kube::client::ClientBuilder;
+use kube::client::{Body, ClientBuilder};
 use tower::util::MapResponseLayer;
+use tower::{BoxError, Service, ServiceExt};
 
 use super::depth::cut_off;
+use super::dial::{Http, Reply, dial};
+use super::login::Login;
 use super::discovery::Discovery;
 use super::error::Error;
 use super::middleware::{Fenced, Middleware};
@@ -24,6 +27,7 @@ pub struct Cluster {
     /// ServiceAccounts have shares apart from `own`, so that a webhook which stalls their writes delays no status.
     impersonated: Arc<Shares>,
     discovery: Arc<Discovery>,
+    middleware: Option<Arc<dyn Middleware>>,
 }
 
 impl Cluster {
@@ -37,13 +41,34 @@ impl Cluster {
         let middleware: Arc<dyn Middleware> = Arc::new(middleware);
         let layer = tower::layer::layer_fn(|inner| Fenced { inner, middleware: middleware.clone() });
         let builder = ClientBuilder::try_from(without_retries(config))?.with_layer(&MapResponseLayer::new(cut_off));
-        Ok(Self::over(builder.with_layer(&layer).build()))
+        let cluster = Self::over(builder.with_layer(&layer).build());
+        Ok(Self { middleware: Some(middleware), ..cluster })
+    }
+
+    /// Another cluster, with the rights of the login. It is for the command line, so no address is refused.
+    pub fn of_login(login: &Login) -> Result<Self, String> {
+        Ok(Self::over_service(dial(login, None).map_err(|_| "its credentials or certificates cannot be used")?))
+    }
+
+    /// Another cluster, whose requests pass the same middleware.
+    pub(super) fn sibling<S>(&self, inner: S) -> Self
+    where
+        S: Service<Request<Body>, Response = Reply, Error = BoxError, Future: Send> + Send + 'static,
+    {
+        Self::over_service(match self.middleware.clone() {
+            Some(middleware) => Http::new(Fenced { inner, middleware }),
+            None => Http::new(inner),
+        })
+    }
+
+    fn over_service(service: Http) -> Self {
+        Self::over(kube::Client::new(service.map_response(cut_off), "default"))
     }
 
     fn over(kube: kube::Client) -> Self {
         let shares = || Arc::new(Shares::with_limit(MAX_IN_FLIGHT, MAX_IN_FLIGHT_EACH));
         let own = Transport { kube, user: None, tenant: "".into(), in_flight: shares() };
-        Self { discovery: Arc::new(Discovery::new(own.clone())), impersonated: shares(), own }
+        Self { discovery: Arc::new(Discovery::new(own.clone())), impersonated: shares(), own, middleware: None }
     }
 
     /// With the rights of the credentials themselves.
@@ -84,9 +109,13 @@ impl Cluster {
 
     /// One that is still starting refuses what RBAC allows and serves no custom kind, so its answers prove nothing.
     pub async fn is_server_ready(&self) -> bool {
+        self.readiness().await.is_ok()
+    }
+
+    pub(super) async fn readiness(&self) -> Result<(), Error> {
         let mut request = Request::new(Vec::new());
         *request.uri_mut() = Uri::from_static("/readyz");
-        self.own.exchange(request).await.is_ok()
+        self.own.exchange(request).await.map(drop)
     }
 }
 

@@ -2,12 +2,16 @@
 
 mod cluster;
 mod depth;
+mod dial;
 mod discovery;
 mod error;
+mod gate;
 mod kubeconfig;
 mod live;
+mod login;
 mod lookup;
 mod middleware;
+mod remote;
 mod resource;
 mod scoped;
 mod transport;
@@ -18,8 +22,10 @@ pub use discovery::Served;
 pub use error::Error;
 pub use kubeconfig::find_cluster;
 pub use live::Live;
+pub use login::Login;
 pub use lookup::as_list;
 pub use middleware::Middleware;
+pub use remote::{Identity, Reach, Reached, Remote};
 pub use resource::{Resource, escaped};
 pub use scoped::Scoped;
 pub use watch::{Changes, Seen, Subscription, Summary, WatchFailure, Watches};

@@ -19,6 +19,7 @@ use tokio::time::Instant;
 
 use super::cluster::Cluster;
 use super::error::Error;
+use super::resource::escaped;
 use crate::k8s::ObjectId;
 use crate::sync::{Backoff, Task, locked};
 
@@ -82,15 +83,11 @@ impl<S: Summary> Seen<S> {
 pub type Changes<S> = HashMap<ObjectId, Option<Seen<S>>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct GroupKind {
+struct Watched {
     group: SmolStr,
     kind: SmolStr,
-}
-
-impl GroupKind {
-    fn of(id: &ObjectId) -> Self {
-        Self { group: id.group.clone(), kind: id.kind.clone() }
-    }
+    /// Empty for all of them.
+    namespace: SmolStr,
 }
 
 struct Watch<S> {
@@ -158,14 +155,37 @@ impl<S: Summary> Mailbox<S> {
 
 pub struct Watches<S> {
     cluster: Cluster,
-    by_kind: Mutex<HashMap<GroupKind, Watch<S>>>,
+    by_kind: Mutex<HashMap<Watched, Watch<S>>>,
+    /// For credentials that may not watch the whole cluster.
+    is_by_namespace: bool,
     /// Hears of a watch that failed, with its group and kind.
     on_error: fn(&str, &str, &Error),
 }
 
 impl<S: Summary> Watches<S> {
     pub fn new(cluster: Cluster, on_error: fn(&str, &str, &Error)) -> Arc<Self> {
-        Arc::new(Self { cluster, by_kind: Mutex::default(), on_error })
+        Arc::new(Self { cluster, by_kind: Mutex::default(), is_by_namespace: false, on_error })
+    }
+
+    /// One for each kind in each namespace.
+    pub fn by_namespace(cluster: Cluster, on_error: fn(&str, &str, &Error)) -> Arc<Self> {
+        Arc::new(Self { cluster, by_kind: Mutex::default(), is_by_namespace: true, on_error })
+    }
+
+    fn covering(&self, id: &ObjectId) -> Watched {
+        let namespace = if self.is_by_namespace { id.namespace.clone() } else { SmolStr::default() };
+        Watched { group: id.group.clone(), kind: id.kind.clone(), namespace }
+    }
+
+    /// Tells the subscriptions that notify `wake` that whatever a failing watch is about may have changed.
+    pub fn doubt_unwatched(&self, wake: &Arc<Notify>) {
+        let unknown = Some(Seen::of(&ObjectMeta { resource_version: Some("unknown".to_owned()), ..Default::default() }));
+        let by_kind = locked(&self.by_kind);
+        for (id, slot) in by_kind.values().filter(|watch| watch.failure.is_some()).flat_map(|watch| &watch.slots) {
+            for mailbox in slot.mailboxes.iter().filter(|mailbox| Arc::ptr_eq(&mailbox.wake, wake)) {
+                mailbox.deliver(id, &unknown);
+            }
+        }
     }
 
     /// An empty subscription, which notifies `wake` when one of its objects changes.
@@ -177,7 +197,7 @@ impl<S: Summary> Watches<S> {
     /// Those that fail, of all or of the subscriptions that notify `wake`.
     pub fn failures(&self, wake: Option<&Arc<Notify>>) -> Vec<WatchFailure> {
         let mut failures = Vec::new();
-        for (GroupKind { group, kind }, watch) in &*locked(&self.by_kind) {
+        for (Watched { group, kind, .. }, watch) in &*locked(&self.by_kind) {
             if let Some(why) = &watch.failure
                 && wake.is_none_or(|wake| watch.subscribers.contains_key(&address(wake)))
             {
@@ -187,7 +207,7 @@ impl<S: Summary> Watches<S> {
         failures
     }
 
-    async fn run(self: Arc<Self>, kind: GroupKind) {
+    async fn run(self: Arc<Self>, kind: Watched) {
         let mut failures = 0;
         loop {
             let learned = self.cluster.discovery().learned.notified();
@@ -214,7 +234,7 @@ impl<S: Summary> Watches<S> {
     }
 
     /// Lists and watches until that fails.
-    async fn follow(&self, kind: &GroupKind, failures: &mut u32) -> Error {
+    async fn follow(&self, kind: &Watched, failures: &mut u32) -> Error {
         let resource = match self.cluster.discovery().resource_in_any_version(&kind.group, &kind.kind).await {
             Ok(resource) => resource,
             Err(error) => return error,
@@ -226,7 +246,11 @@ impl<S: Summary> Watches<S> {
             kind: kind.kind.to_string(),
             plural: resource.plural,
         };
-        let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(self.cluster.kube(), &served);
+        let api: Api<PartialObjectMeta<DynamicObject>> = if resource.namespaced && !kind.namespace.is_empty() {
+            Api::namespaced_with(self.cluster.kube(), &escaped(&kind.namespace), &served)
+        } else {
+            Api::all_with(self.cluster.kube(), &served)
+        };
         let label_selector = S::LABEL.map(str::to_owned);
         let config = watcher::Config { label_selector, page_size: Some(PAGE_SIZE), ..Default::default() };
 
@@ -271,7 +295,7 @@ impl<S: Summary> Watches<S> {
         }
     }
 
-    fn record(&self, kind: &GroupKind, event: Event<PartialObjectMeta<DynamicObject>>) {
+    fn record(&self, kind: &Watched, event: Event<PartialObjectMeta<DynamicObject>>) {
         match event {
             Event::Apply(object) | Event::InitApply(object) => self.record_object(kind, &object.metadata, true),
             Event::Delete(object) => self.record_object(kind, &object.metadata, false),
@@ -294,7 +318,7 @@ impl<S: Summary> Watches<S> {
         }
     }
 
-    fn record_object(&self, kind: &GroupKind, meta: &ObjectMeta, exists: bool) {
+    fn record_object(&self, kind: &Watched, meta: &ObjectMeta, exists: bool) {
         let [namespace, name] = [&meta.namespace, &meta.name].map(|text| text.as_deref().unwrap_or_default());
         let id = ObjectId::new(&kind.group, &kind.kind, namespace, name);
         let seen = Seen::of(meta);
@@ -312,7 +336,7 @@ impl<S: Summary> Watches<S> {
         });
     }
 
-    fn with_watch(&self, kind: &GroupKind, change: impl FnOnce(&mut Watch<S>)) {
+    fn with_watch(&self, kind: &Watched, change: impl FnOnce(&mut Watch<S>)) {
         if let Some(watch) = locked(&self.by_kind).get_mut(kind) {
             change(watch);
         }
@@ -335,7 +359,7 @@ impl<S: Summary> Subscription<S> {
                 continue;
             }
             self.ids.insert(id.clone());
-            let watch = by_kind.entry(GroupKind::of(id)).or_insert_with_key(|kind| Watch {
+            let watch = by_kind.entry(self.watches.covering(id)).or_insert_with_key(|kind| Watch {
                 _task: Task::spawn(self.watches.clone().run(kind.clone())),
                 is_listed: false,
                 is_current: false,
@@ -360,7 +384,7 @@ impl<S: Summary> Subscription<S> {
         let dropped: Vec<_> = self.ids.extract_if(|id| !keep(id)).collect();
         let mut by_kind = locked(&self.watches.by_kind);
         for id in dropped {
-            let kind = GroupKind::of(&id);
+            let kind = self.watches.covering(&id);
             let Some(watch) = by_kind.get_mut(&kind) else { continue };
             if let Some(slot) = watch.slots.get_mut(&id) {
                 slot.mailboxes.retain(|mailbox| !Arc::ptr_eq(mailbox, &self.mailbox));
@@ -383,13 +407,13 @@ impl<S: Summary> Subscription<S> {
     /// The version that a followed object is known to have. Any change from it is delivered.
     pub fn version(&self, id: &ObjectId) -> Option<String> {
         let by_kind = locked(&self.watches.by_kind);
-        let watch = by_kind.get(&GroupKind::of(id)).filter(|watch| watch.is_current)?;
+        let watch = by_kind.get(&self.watches.covering(id)).filter(|watch| watch.is_current)?;
         Some(watch.slots.get(id)?.seen.as_ref()?.version.to_string())
     }
 
     /// Tells the watch what a read has found since the object was followed, unless the watch has had word of it.
     pub fn note_read(&self, id: &ObjectId, meta: &ObjectMeta) {
-        self.watches.with_watch(&GroupKind::of(id), |watch| {
+        self.watches.with_watch(&self.watches.covering(id), |watch| {
             if let Some(slot) = watch.slots.get_mut(id).filter(|slot| slot.seen.is_none() && !slot.in_last_list) {
                 slot.seen = Some(Seen::of(meta));
             }

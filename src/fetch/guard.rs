@@ -71,6 +71,21 @@ impl Guard {
         }
     }
 
+    /// The same for a host that is connected to directly. It blocks.
+    pub fn resolve(&self, host: &str, port: u16) -> Result<Vec<IpAddr>> {
+        let address = Address::web(&format!("https://{host}:{port}"))?;
+        let found = self.admit(&address)?;
+        if found.is_empty() { Err(Diagnostic::error(format!("cannot resolve {host}"))) } else { Ok(found) }
+    }
+
+    /// For a host behind a proxy, which may be alone in knowing the name. It blocks.
+    pub fn admit_through_proxy(&self, host: &str, port: u16) -> Result<()> {
+        let address = Address::web(&format!("https://{host}:{port}"))?;
+        self.check_name(&address.host)?;
+        let Ok(found) = (address.bare_host(), port).to_socket_addrs() else { return Ok(()) };
+        self.check_addresses(host, found.map(|found| found.ip()).collect()).map(drop)
+    }
+
     fn check_name(&self, host: &str) -> Result<()> {
         let (patterns, flag) =
             if self.is_for_flux { (&self.flux_hosts, "--flux-hosts") } else { (&self.allow_hosts, "--allow-hosts") };

@@ -40,6 +40,11 @@ impl Keys {
         })
     }
 
+    /// Differs between installations, and stays for as long as the key does.
+    pub fn hub_name(&self) -> String {
+        Digest::of(&self.0.subkey("hub"), ["name"]).to_string().chars().take(10).collect()
+    }
+
     /// The digest under the purpose's subkey, unless the first release has `issued` the one under the key itself.
     pub fn issue<'a>(
         &self,

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::store::{FORMAT, FORMAT_ANNOTATION, OWNER_ANNOTATION, RELEASE_LABEL, secrets};
+use super::store::{FORMAT_WITH_CLUSTER, FORMAT_ANNOTATION, OWNER_ANNOTATION, RELEASE_LABEL, secrets};
 use crate::api::ReleaseName;
 use crate::connection::{Error, Scoped};
 
@@ -26,7 +26,7 @@ impl StoredSecret {
 
     fn of(meta: ObjectMeta) -> Option<Self> {
         let annotations = meta.annotations?;
-        annotations.get(FORMAT_ANNOTATION)?.parse().ok().filter(|format: &u32| *format <= FORMAT)?;
+        annotations.get(FORMAT_ANNOTATION)?.parse().ok().filter(|format: &u32| *format <= FORMAT_WITH_CLUSTER)?;
         let (namespace, name) = annotations.get(OWNER_ANNOTATION)?.split_once('/')?;
         Some(Self { owner: ReleaseName::new(namespace, name), name: meta.name?, version: meta.resource_version? })
     }

@@ -25,6 +25,6 @@ pub use keys::{Keys, Purpose, random_bytes};
 pub use leftovers::StoredSecret;
 pub use likeness::{is_like, is_same_but_for_checksum};
 pub use packed::{Blob, Packed};
-pub use release::{Next, Outcome, Revision, State};
+pub use release::{Next, OtherCluster, Outcome, Revision, State};
 pub use sequence::Sequence;
 pub use store::{Head, Loaded, Store, load_key};

@@ -13,6 +13,7 @@ use super::packed::Blob;
 use super::sequence::Sequence;
 use super::turns;
 use crate::apply::{Digest, Health, Render};
+use crate::connection::Identity;
 use crate::engine::{ChartNotes, Key};
 use crate::k8s::{HookEvent, ObjectId, Occasion, Phase, runs_to_an_end};
 
@@ -51,6 +52,17 @@ pub struct State {
     /// The last one of each event.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sequences: Vec<Sequence>,
+    /// `None` if the objects are in the operator's own cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Box<OtherCluster>>,
+}
+
+/// Where a release's objects are.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OtherCluster {
+    pub identity: Identity,
+    /// The name under which this installation has applied them.
+    pub hub: String,
 }
 
 /// What was rolled back. It is not applied again until something else has been.

@@ -20,7 +20,10 @@ use crate::apply::Digest;
 use crate::connection::{Error, Live, Resource, Scoped, escaped};
 use crate::engine::Key;
 
-pub(super) const FORMAT: u32 = 1;
+const FORMAT: u32 = 1;
+/// The same, for the head of a release whose objects are in another cluster. A version of trel that would take them
+/// to be in its own leaves it alone.
+pub(super) const FORMAT_WITH_CLUSTER: u32 = 2;
 pub(super) const FORMAT_ANNOTATION: &str = "trel.dev/format";
 pub(super) const OWNER_ANNOTATION: &str = "trel.dev/release";
 pub(super) const RELEASE_LABEL: &str = "trel.dev/state-of";
@@ -39,11 +42,19 @@ pub enum Loaded {
 pub trait Head: Serialize + DeserializeOwned {
     /// The further content that it names.
     fn blobs(&self) -> impl Iterator<Item = &Blob>;
+
+    fn format(&self) -> u32 {
+        FORMAT
+    }
 }
 
 impl Head for State {
     fn blobs(&self) -> impl Iterator<Item = &Blob> {
         self.revisions.iter().map(|revision| &revision.render)
+    }
+
+    fn format(&self) -> u32 {
+        if self.cluster.is_some() { FORMAT_WITH_CLUSTER } else { FORMAT }
     }
 }
 
@@ -141,8 +152,8 @@ impl Store {
         self.version = head.as_ref().map(|head| head.version().to_owned());
         let Some(head) = head else { return Ok(Err(Loaded::Absent)) };
         match head.annotation(FORMAT_ANNOTATION).and_then(|format| format.parse().ok()) {
-            Some(FORMAT) => {}
-            Some(format) if format > FORMAT => return Ok(Err(Loaded::TooNew(format))),
+            Some(FORMAT | FORMAT_WITH_CLUSTER) => {}
+            Some(format) if format > FORMAT_WITH_CLUSTER => return Ok(Err(Loaded::TooNew(format))),
             _ => return Ok(Err(Loaded::Damaged)),
         }
         self.overflow = bytes(&head, "overflow").and_then(|json| serde_json::from_slice(&json).ok());
@@ -161,6 +172,7 @@ impl Store {
             Some(blob) => self.secret(&self.head(), "overflow", json!(blob).to_string().as_bytes()),
             None => self.secret(&self.head(), "state", &packed.0),
         };
+        head["metadata"]["annotations"][FORMAT_ANNOTATION] = state.format().to_string().into();
         let written: Result<Live, Error> = match &self.version {
             Some(version) => {
                 head["metadata"]["resourceVersion"] = version.as_str().into();

@@ -85,6 +85,7 @@ pub struct Blueprint {
         "rule": "!has(self.spec.targetNamespace) && !has(self.spec.pin)",
         "message": "the set fills in spec.targetNamespace and spec.pin",
     },
+    {"rule": "!has(self.spec.cluster)", "message": "a set's releases stay in its own cluster"},
     {"rule": "!has(self.spec.suspend) || !self.spec.suspend", "message": "suspend the set, or one of its releases"},
 ]))]
 pub struct Template {

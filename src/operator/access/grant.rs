@@ -11,13 +11,14 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::account::ServiceAccount;
-use super::claims::{Claims, Holder};
+use super::claims::Holder;
 use super::events::Events;
 use super::reads::Reads;
 use super::recent::Recent;
+use super::targets::{Followed, Target, Targets};
 use crate::api::{Kind, Masked, Reason, ReleaseName, TemplateRelease, TemplateReleaseSet};
 use crate::apply::{Managers, Releases};
-use crate::connection::{Cluster, Error, Live, Resource, Scoped, Subscription, WatchFailure, Watches, escaped};
+use crate::connection::{Cluster, Error, Live, Login, Reached, Resource, Scoped, Subscription, WatchFailure, escaped};
 use crate::k8s::ObjectId;
 use crate::operator::report::{MAX_NAMED, NotReady, Notices};
 use crate::state::{Keys, Store};
@@ -31,20 +32,18 @@ pub struct Access {
     /// Hears of a watch that failed, with its group and kind.
     pub(super) on_watch_error: fn(&str, &str, &Error),
     keys: Keys,
-    managed: Arc<Watches<Managers>>,
-    all: Arc<Watches<()>>,
-    claims: Arc<Claims>,
+    home: Followed,
+    targets: Targets,
     events: Events,
     recent: Arc<Recent>,
     pub(super) sweep_wanted: Notify,
 }
 
 impl Access {
-    pub fn new(cluster: Cluster, keys: Keys, on_watch_error: fn(&str, &str, &Error)) -> Arc<Self> {
+    pub fn new(cluster: Cluster, keys: Keys, targets: Targets, on_watch_error: fn(&str, &str, &Error)) -> Arc<Self> {
         Arc::new(Self {
-            managed: Watches::new(cluster.clone(), on_watch_error),
-            all: Watches::new(cluster.clone(), on_watch_error),
-            claims: Arc::default(),
+            home: Followed::everywhere(&cluster, on_watch_error),
+            targets,
             events: Events::new(cluster.clone()),
             recent: Arc::default(),
             sweep_wanted: Notify::new(),
@@ -56,15 +55,12 @@ impl Access {
 
     /// Those that fail, of all or of the subscriptions that notify `wake`.
     pub fn watch_failures(&self, wake: Option<&Arc<Notify>>) -> Vec<WatchFailure> {
-        let mut failures = [self.managed.failures(wake), self.all.failures(wake)].concat();
-        failures.sort();
-        failures.dedup_by(|a, b| (&a.group, &a.kind) == (&b.group, &b.kind));
-        failures
+        self.home.watch_failures(wake)
     }
 
     pub fn grant<K: Kind>(self: &Arc<Self>, object: &K) -> Grant<K> {
         let subject = Subject { name: ReleaseName::of(object), uid: object.uid().unwrap_or_default() };
-        Grant { access: self.clone(), subject: Arc::new(subject), wake: Arc::default(), kind: PhantomData }
+        Grant { access: self.clone(), subject: Arc::new(subject), wake: Arc::default(), away: None, kind: PhantomData }
     }
 }
 
@@ -73,16 +69,26 @@ struct Subject {
     uid: String,
 }
 
+struct Away {
+    /// Has the rights of the release's kubeconfig.
+    client: Scoped,
+    followed: Arc<Followed>,
+    /// The release's name in that cluster.
+    owner: ReleaseName,
+}
+
 pub struct Grant<K> {
     pub(super) access: Arc<Access>,
     subject: Arc<Subject>,
     wake: Arc<Notify>,
+    /// `None` if the objects are in the operator's own cluster.
+    away: Option<Arc<Away>>,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K> Clone for Grant<K> {
     fn clone(&self) -> Self {
-        Self { access: self.access.clone(), subject: self.subject.clone(), wake: self.wake.clone(), kind: PhantomData }
+        Self { access: self.access.clone(), subject: self.subject.clone(), wake: self.wake.clone(), away: self.away.clone(), kind: PhantomData }
     }
 }
 
@@ -122,6 +128,24 @@ impl<K: Kind> Grant<K> {
         self.access.cluster.as_service_account(&self.name().namespace, service_account)
     }
 
+    /// The cluster that the objects are in: the same, unless the release names another.
+    pub fn target_client(&self, service_account: &str) -> Scoped {
+        self.away.as_ref().map_or_else(|| self.client(service_account), |away| away.client.clone())
+    }
+
+    /// The name under which the objects are applied.
+    pub fn owner(&self) -> &ReleaseName {
+        self.away.as_ref().map_or(self.name(), |away| &away.owner)
+    }
+
+    pub fn is_at_home(&self) -> bool {
+        self.away.is_none()
+    }
+
+    fn followed(&self) -> &Followed {
+        self.away.as_ref().map_or(&self.access.home, |away| &away.followed)
+    }
+
     pub fn service_account(&self, name: &str) -> ServiceAccount {
         ServiceAccount { client: self.own(), namespace: self.name().namespace.clone(), name: name.to_owned() }
     }
@@ -135,14 +159,27 @@ impl<K: Kind> Grant<K> {
 
     /// Reads that wake the task when what they read changes.
     pub fn reads(&self) -> Reads {
-        Reads::new(self.access.all.subscribe(&self.wake), self.access.recent.clone())
+        Reads::new(self.access.home.all.subscribe(&self.wake), self.access.recent.clone())
+    }
+
+    /// The same in the cluster that the objects are in.
+    pub fn target_reads(&self) -> Reads {
+        let recent = if self.is_at_home() { self.access.recent.clone() } else { Arc::default() };
+        Reads::new(self.followed().all.subscribe(&self.wake), recent)
+    }
+
+    fn failures_away(&self) -> Vec<WatchFailure> {
+        self.away.as_ref().map(|away| away.followed.watch_failures(Some(&self.wake))).unwrap_or_default()
     }
 
     /// Which changes the object would not hear of, if there are any.
     pub fn describe_watch_failures(&self, notices: &Notices) -> Option<Masked> {
-        let failures = self.access.watch_failures(Some(&self.wake));
-        let lines =
-            failures.iter().map(|WatchFailure { kind, why, .. }| format!("cannot watch the kind {kind}: {why}"));
+        let at_home = self.access.watch_failures(Some(&self.wake)).into_iter().map(|failure| (failure, ""));
+        let away = self.failures_away().into_iter().map(|failure| (failure, ", so it is read at each `interval`"));
+        let failures: Vec<_> = at_home.chain(away).collect();
+        let lines = failures
+            .iter()
+            .map(|(WatchFailure { kind, why, .. }, instead)| format!("cannot watch the kind {kind}{instead}: {why}"));
         (!failures.is_empty()).then(|| notices.mask(&abridged(lines, MAX_NAMED, "; ")))
     }
 
@@ -210,22 +247,57 @@ impl<K: Kind> Grant<K> {
 }
 
 impl Grant<TemplateRelease> {
+    /// Wakes the task whenever that cluster comes or goes.
+    pub fn connect(&self, login: &Login) -> Result<Arc<Target>, String> {
+        let target = self.access.targets.get(login, &self.access.cluster)?;
+        target.remote.listen(&self.wake);
+        Ok(target)
+    }
+
+    /// The name that this installation takes in a cluster where a release has nothing yet.
+    pub fn hub(&self) -> &str {
+        &self.access.targets.hub
+    }
+
+    /// From here on the objects are in that cluster, under the name of that hub.
+    pub fn aim_at(&mut self, target: &Target, reached: &Reached, hub: &str) {
+        self.away = Some(Arc::new(Away {
+            client: target.remote.cluster.on_behalf_of(&self.name().namespace),
+            followed: target.followed(reached),
+            owner: self.name().of_hub(Some(hub)),
+        }));
+    }
+
+    pub fn aim_at_home(&mut self) {
+        self.away = None;
+    }
+
+    /// Whether another cluster refuses one of the release's watches.
+    pub fn must_poll(&self) -> bool {
+        !self.failures_away().is_empty()
+    }
+
+    /// Has what the release has read there, and cannot watch, count as changed.
+    pub fn doubt_unwatched(&self) {
+        self.followed().all.doubt_unwatched(&self.wake);
+    }
+
     /// Wakes the task when one of the release's objects changes.
     pub fn watch_managed(&self) -> Subscription<Managers> {
-        self.access.managed.subscribe(&self.wake)
+        self.followed().managed.subscribe(&self.wake)
     }
 
     pub fn claims(&self) -> Holder {
-        self.access.claims.holder(self.name())
+        self.followed().claims.holder(self.name())
     }
 
     pub fn rivals(&self) -> Releases {
         Releases::seen_by(self.own())
     }
 
-    /// Whether the watch on the kind of one of its objects fails.
+    /// Whether the watch on the kind of one of its objects fails. In another cluster they are then polled.
     pub fn is_blind_to_drift(&self) -> bool {
-        !self.access.managed.failures(Some(&self.wake)).is_empty()
+        self.is_at_home() && !self.access.home.managed.failures(Some(&self.wake)).is_empty()
     }
 
     /// Whoever may create a release here may know whether its neighbours are Ready, and at which commit. `judge` gets
@@ -260,7 +332,11 @@ impl Grant<TemplateRelease> {
     pub async fn has_job_completed(&self, namespace: &str, uid: &str) -> Result<bool, Error> {
         let events = Resource::new("v1", "events", true).collection(namespace)?;
         let selector = escaped(&format!("involvedObject.uid={uid},reason=Completed"));
-        Ok(!self.own().list_metadata(&format!("{events}?fieldSelector={selector}")).await?.is_empty())
+        let client = self.away.as_ref().map_or_else(|| self.own(), |away| away.client.clone());
+        match client.list_metadata(&format!("{events}?fieldSelector={selector}")).await {
+            Err(error) if error.is_forbidden() && !self.is_at_home() => Ok(false),
+            found => Ok(!found?.is_empty()),
+        }
     }
 }
 

@@ -12,9 +12,11 @@ mod namespaces;
 mod reads;
 mod recent;
 mod sweep;
+mod targets;
 
 pub use account::ServiceAccount;
 pub use claims::Holder;
 pub use grant::{Access, FINALIZER, Grant, NeighbourReads};
 pub use namespaces::NamespaceWatch;
 pub use reads::Reads;
+pub use targets::{Target, Targets};

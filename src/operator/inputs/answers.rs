@@ -31,7 +31,7 @@ pub fn apis_digest(key: &Key, capabilities: &Capabilities) -> Digest {
 }
 
 pub struct Answers<'a> {
-    /// Acts as the release's ServiceAccount.
+    /// The cluster that the objects go to, with the release's rights.
     client: &'a Scoped,
     key: &'a Key,
     runtime: Handle,
@@ -59,11 +59,11 @@ pub struct Answers<'a> {
 impl<'a> Answers<'a> {
     pub fn new(attempt: &'a Attempt, questions: &'a Reads, past: &'a Past) -> Self {
         Self {
-            client: &attempt.client,
+            client: &attempt.target,
             key: attempt.tools.keys.root(),
             runtime: Handle::current(),
             questions,
-            release: &attempt.name,
+            release: &attempt.owner,
             prunes: attempt.prunes,
             past,
             looked_up: RefCell::default(),

@@ -83,6 +83,11 @@ pub struct Attempt {
     pub prunes: bool,
     pub rolls_back: bool,
     pub client: Scoped,
+    /// The cluster that the objects go to, and the release's name there.
+    pub target: Scoped,
+    pub owner: ReleaseName,
+    /// Stands for the rights that the release has there, unless it is the operator's own.
+    pub(super) rights_away: String,
     pub fetcher: Fetcher,
     pub(super) account: ServiceAccount,
     pub(super) reads: Arc<Reads>,

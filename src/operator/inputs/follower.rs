@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
+use serde_json::json;
 use tokio::time::Instant;
 
 use super::attempt::{Attempt, Tools};
@@ -175,6 +176,9 @@ impl<T: Send + 'static> Follower<T> {
             rolls_back: spec.on_failure == Some(OnFailure::Rollback),
             since: self.schedule.accepts_reads_since(spec.interval(), now),
             client: grant.client(spec.service_account()),
+            target: grant.target_client(spec.service_account()),
+            owner: grant.owner().clone(),
+            rights_away: spec.cluster.as_ref().map(|cluster| json!(cluster).to_string()).unwrap_or_default(),
             account: grant.service_account(spec.service_account()),
             fetcher: fetcher.clone(),
             reads: reads.clone(),

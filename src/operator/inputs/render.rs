@@ -90,12 +90,12 @@ impl Subject {
         Verified { basis, pins: Some(self.resolved.pins_digest()), bases }
     }
 
-    fn settings(&self, Attempt { tools, rolls_back, client, .. }: &Attempt) -> Digest {
+    fn settings(&self, Attempt { tools, rolls_back, client, rights_away, .. }: &Attempt) -> Digest {
         let own = self.resolved.settings_digest();
         // Another ServiceAccount may be refused what the render looked at.
-        let user = client.user().unwrap_or_default().as_bytes();
+        let user = format!("{}{rights_away}", client.user().unwrap_or_default());
         // Whether a render that was rolled back is tried again depends on the last of these.
-        Digest::of(tools.keys.root(), [own.as_ref(), tools.environment.as_ref(), user, &[u8::from(*rolls_back)]])
+        Digest::of(tools.keys.root(), [own.as_ref(), tools.environment.as_ref(), user.as_bytes(), &[u8::from(*rolls_back)]])
     }
 
     /// The `last` basis again, if a render of this subject would read just what that one read.

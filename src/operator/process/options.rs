@@ -28,6 +28,11 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
     pub(super) orphan_after: Duration,
 
+    /// Stands for this installation in the other clusters that it deploys to. Give a rebuilt hub the name of the one
+    /// that it replaces [default: derived from the operator's key]
+    #[arg(long, value_name = "NAME", value_parser = hub_name)]
+    pub(super) hub_name: Option<String>,
+
     /// Policies for all releases, which none can switch off: a YAML list, as in a release's spec.policies
     #[arg(long, value_name = "FILE")]
     pub(super) policies: Option<PathBuf>,
@@ -58,6 +63,12 @@ pub struct Options {
 
     #[command(flatten)]
     pub(super) limits: Limits,
+}
+
+fn hub_name(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    let is_valid = is_plain && (1..=20).contains(&text.len());
+    is_valid.then(|| text.to_owned()).ok_or("it must have 1 to 20 lower-case letters, digits and dashes")
 }
 
 impl Options {

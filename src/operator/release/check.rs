@@ -60,7 +60,7 @@ impl Job {
         if let Some(last) = &self.last
             && let Some(verified) = subject.same_as(&self.attempt, last).await?
         {
-            let questions = last.is_only_stored().then(|| Arc::new(self.grant.reads()));
+            let questions = last.is_only_stored().then(|| Arc::new(self.grant.target_reads()));
             if self.has_same_objects(&last.basis, questions.as_deref()).await {
                 metrics.count_render(true);
                 self.tell_set(&verified.basis);
@@ -70,7 +70,7 @@ impl Job {
         metrics.count_render(false);
         let past = Past::new(self.revisions.clone(), self.release.status.as_ref(), self.grant.store());
         let mut rendering =
-            subject.render(&self.attempt, self.grant.reads(), self.earlier().await?, past, self.is_requested).await?;
+            subject.render(&self.attempt, self.grant.target_reads(), self.earlier().await?, past, self.is_requested).await?;
         self.tell_set(&rendering.verified.basis);
         match &mut rendering.result {
             Ok(candidate) => candidate.sources.clone_from(&versions),
@@ -94,7 +94,7 @@ impl Job {
     /// Reads what the render looked at into `questions`. Without those, a watch has been following it all along.
     async fn has_same_objects(&self, basis: &Basis, questions: Option<&Reads>) -> bool {
         let Some(questions) = questions else { return true };
-        let client = &self.attempt.client;
+        let client = &self.attempt.target;
         for (id, _) in &basis.objects {
             let Ok(resource) = client.discovery().resource_in_any_version(&id.group, &id.kind).await else {
                 return false;

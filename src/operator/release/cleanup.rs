@@ -32,7 +32,7 @@ fn is_lack_of_rights(obstacle: &NotReady) -> bool {
 }
 
 fn remaining(env: &Env<'_>, ledger: &Ledger, pick: impl Fn(&Entry) -> bool) -> Vec<ObjectId> {
-    let picked = ledger.state().inventory.iter().filter(|(id, entry)| !env.grant.name().is(id) && pick(entry));
+    let picked = ledger.state().inventory.iter().filter(|(id, entry)| !env.grant.owner().is(id) && pick(entry));
     picked.map(|(id, _)| id.clone()).collect()
 }
 
@@ -114,7 +114,7 @@ impl Cleanup {
         let Err(obstacle) = removed else { return Ok(()) };
 
         let mut left: Vec<_> = ledger.state().inventory.keys().collect();
-        if is_lack_of_rights(&obstacle) && self.is_namespace_deleted(env).await? {
+        if is_lack_of_rights(&obstacle) && env.grant.is_at_home() && self.is_namespace_deleted(env).await? {
             left.retain(|id| id.namespace != env.grant.name().namespace);
         }
         if !left.is_empty() || (runs_hooks && !is_lack_of_rights(&obstacle)) {

@@ -108,7 +108,7 @@ impl Config {
         if unknown.is_empty() {
             return Ok(());
         }
-        let reads = &*self.reads.get_or_insert_with(|| env.grant.reads());
+        let reads = &*self.reads.get_or_insert_with(|| env.grant.target_reads());
         let found = in_parallel(unknown, |id| async move {
             let config = match reads.get(&env.client, "v1", id).await {
                 Ok(Some(live)) => Ok(LiveConfig::of(id, &live, env.key())),

@@ -7,17 +7,20 @@ use kube::ResourceExt;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::abandon::Abandon;
 use super::admit::Admission;
 use super::cleanup::Cleanup;
 use super::deployed::Deployed;
 use super::drift_policy::DriftPolicy;
 use super::env::{Env, Shared};
 use super::generated;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Stored};
+use super::link::Cut;
+use super::site::Site;
 use super::renderer::Renderer;
 use super::reporter::{Pace, Reporter, Said};
 use super::{pass, status};
-use crate::api::{Approval, Observation, Reason, Received, TemplateRelease, TemplateReleaseStatus, annotation};
+use crate::api::{Approval, ClusterStatus, Observation, Reason, Received, TemplateRelease, TemplateReleaseStatus, annotation};
 use crate::operator::access::Grant;
 use crate::operator::report::{NotReady, Notices};
 use crate::operator::runtime::{Controller, Requeue, Retry, Setup, instant_of};
@@ -35,6 +38,7 @@ pub struct Release {
     notices: Notices,
     reporter: Mutex<Reporter>,
     setup: Setup,
+    site: Site,
     /// No operator has been at work on it, so there is no state to load.
     is_new: bool,
     /// `None` until the stored state is loaded.
@@ -42,7 +46,9 @@ pub struct Release {
     renderer: Renderer,
     admission: Admission,
     cleanup: Cleanup,
+    abandon: Abandon,
     setup_retry: Retry,
+    load_retry: Retry,
     report_retry: Retry,
 }
 
@@ -106,11 +112,14 @@ impl Controller for Release {
             notices: Notices::default(),
             reporter: Mutex::new(Reporter::new(&release)),
             setup,
+            site: Site::default(),
+            abandon: Abandon::default(),
             deployed: None,
             renderer: Renderer::new(&release),
             admission: Admission::new(shared.rolling.ticket(grant.wake())),
             cleanup: Cleanup::default(),
             setup_retry: Retry::default(),
+            load_retry: Retry::default(),
             report_retry: Retry::default(),
             shared,
             grant,
@@ -127,8 +136,9 @@ impl Controller for Release {
         // All that waits here is small. What does the work is boxed, and made only when its turn has come.
         let namespace = &self.grant.name().namespace;
         let _cleanup = if self.is_deleted() { Some(self.shared.cleanups.take(namespace).await) } else { None };
+        let can_glance = !self.is_new && self.release.spec.cluster.is_none();
         let load = match self.deployed {
-            None => Some(Box::pin(self.shared.loads.take(&self.grant, !self.is_new)).await),
+            None => Some(Box::pin(self.shared.loads.take(&self.grant, can_glance)).await),
             Some(_) => None,
         };
         let set_up = Box::pin(self.set_up()).await;
@@ -162,17 +172,20 @@ impl Release {
         latest: &Received<TemplateRelease>,
         set_up: Result<Option<NotReady>, NotReady>,
     ) -> Requeue {
+        self.poll();
         let readiness = match set_up.map(|missing| mode(latest, missing, Timestamp::now())) {
             Err(obstacle) => Some(Err(obstacle)),
-            Ok(Mode::CleanUp { missing_account }) => {
-                Some(Box::pin(self.clean_up(missing_account, latest.is_orphaning)).await)
-            }
+            Ok(Mode::CleanUp { missing_account }) => Some(match self.site.cut().cloned() {
+                Some(cut) => Box::pin(self.abandon(&cut, latest.is_orphaning)).await,
+                None => Box::pin(self.clean_up(missing_account, latest.is_orphaning)).await,
+            }),
             Ok(Mode::StandBy(obstacle)) => self.stand_by(obstacle),
             Ok(Mode::KeepApplied(drift)) => Box::pin(self.keep_applied(drift)).await,
         };
         if let Some(deployed) = &mut self.deployed {
             deployed.end_pass();
         }
+        self.plan_poll(&readiness);
         self.admission.end_pass();
         self.renderer.end_pass();
         self.admission.ticket.settle(self.is_rolling(&readiness));
@@ -213,18 +226,22 @@ impl Release {
         self.reporter.get_mut().observe(new);
         if old.resource_version() != new.resource_version() {
             self.setup_retry.hurry();
+            self.load_retry.hurry();
         }
         let is_new_spec = old.metadata.generation != new.metadata.generation;
         if !is_new_spec && old.annotations() == new.annotations() {
             return;
         }
         self.admission.forgive_failures();
+        let is_requested = old.annotations().get(annotation::RECONCILE) != new.annotations().get(annotation::RECONCILE);
+        if let Some(link) = self.site.link.as_mut().filter(|_| is_requested) {
+            link.doubt();
+        }
         let Some(deployed) = &mut self.deployed else { return };
         deployed.progress.forgive_failures();
         if old.spec.suspend && !new.spec.suspend {
             deployed.progress.clock.started = Instant::now();
         }
-        let is_requested = old.annotations().get(annotation::RECONCILE) != new.annotations().get(annotation::RECONCILE);
         if is_requested || is_new_spec {
             deployed.config.start_over(old.spec.service_account() != new.spec.service_account());
         }
@@ -238,25 +255,53 @@ impl Release {
         }
     }
 
-    /// Adds the finalizer and loads the state. Says that the ServiceAccount is missing, if it is.
+    /// Adds the finalizer and loads the state. Says that the ServiceAccount or the cluster is missing, if one is.
     async fn set_up(&mut self) -> Result<Option<NotReady>, NotReady> {
         let is_deleted = self.is_deleted();
-        let Self { shared, grant, release, notices, setup, is_new, deployed, setup_retry, .. } = self;
-        let work = async {
+        let Self { grant, release, setup, setup_retry, .. } = self;
+        let account = async {
             if !is_deleted {
                 setup.set_finalizer(grant, release, true).await?;
             }
-            if deployed.is_none() {
-                let ledger = Ledger::load(grant, release, std::mem::take(is_new), &shared.tools.allowance).await?;
-                ledger.hide_secrets(notices).await?;
-                if let Some(loss) = ledger.loss() {
-                    notices.add(Reason::StateLost, &loss.message);
-                }
-                *deployed = Some(Deployed::new(ledger));
-            }
             setup.missing_account(grant, release.spec.service_account()).await
         };
-        setup_retry.run(work).await
+        let missing_account = setup_retry.run(account).await?;
+        if self.site.follow(&self.grant, &self.release, missing_account.as_ref()).await {
+            // What cannot be saved is lost as in a crash, which is safe. Going on with the old connection is not.
+            let _ = self.save().await;
+            self.unload();
+            self.load_retry.hurry();
+        }
+        if self.deployed.is_none() && self.site.cut().is_none() {
+            match self.load().await {
+                Err(obstacle) if obstacle.reason == Reason::ClusterChanged => self.site.block(obstacle),
+                other => other?,
+            }
+        }
+        Ok(self.site.cut().map(Cut::obstacle).or(missing_account))
+    }
+
+    async fn load(&mut self) -> Result<(), NotReady> {
+        let Self { shared, grant, release, notices, site, is_new, load_retry, .. } = self;
+        let work = async {
+            let mut stored = Stored::load(grant, release, std::mem::take(is_new)).await?;
+            site.settle(&mut stored, grant, release, (&shared.tools.keys, notices)).await?;
+            let ledger = Ledger::open(stored, grant, &shared.tools.allowance);
+            ledger.hide_secrets(notices).await?;
+            if let Some(loss) = ledger.loss() {
+                notices.add(Reason::StateLost, &loss.message);
+            }
+            Ok(Deployed::new(ledger))
+        };
+        self.deployed = Some(load_retry.run(work).await?);
+        Ok(())
+    }
+
+    fn unload(&mut self) {
+        if self.deployed.take().is_some() {
+            self.renderer = Renderer::new(&self.release);
+            self.admission.start_over();
+        }
     }
 
     /// The next pass that has something to do starts from the inputs.
@@ -265,7 +310,43 @@ impl Release {
         if let Some(deployed) = &mut self.deployed {
             deployed.progress.clock.started = Instant::now();
         }
-        Some(Err(obstacle))
+        // As after a start, or when the credentials are rotated.
+        let described = self.reporter.get_mut().published().observed_generation;
+        let stands = obstacle.reason == Reason::Progressing && described == self.release.metadata.generation;
+        (!stands).then_some(Err(obstacle))
+    }
+
+    /// Reads what another cluster does not let the release watch, if it is time for that.
+    fn poll(&mut self) {
+        if self.site.link.as_mut().is_some_and(|link| link.take_poll(Instant::now()))
+            && let Some(deployed) = &mut self.deployed
+        {
+            deployed.observed.doubt_all(deployed.ledger.state());
+            deployed.progress.prune_retry.hurry();
+            self.grant.doubt_unwatched();
+        }
+    }
+
+    fn plan_poll(&mut self, readiness: &Readiness) {
+        let is_busy = self.is_rolling(readiness) || self.is_deleted();
+        let must_poll = self.site.cut().is_none() && self.grant.must_poll();
+        if let Some(link) = &mut self.site.link {
+            link.plan_poll(must_poll.then(|| self.release.spec.interval()), is_busy);
+        }
+    }
+
+    async fn abandon(&mut self, cut: &Cut, is_orphaning: bool) -> Result<(), NotReady> {
+        self.renderer = Renderer::default();
+        self.admission.start_over();
+        let is_uninstalling = self.setup_retry.run(self.setup.is_uninstalling(&self.grant)).await?;
+        let keeps = is_orphaning || is_uninstalling || self.release.spec.orphans();
+        self.save().await?;
+        self.abandon.run(&self.grant, cut, (keeps, self.shared.orphan_after), &self.notices).await?;
+        self.deployed = None;
+        self.grant.publish(&self.release, &self.notices).await;
+        self.setup_retry.run(self.setup.set_finalizer(&self.grant, &self.release, false)).await?;
+        self.notices.log_info("deleted");
+        Ok(())
     }
 
     async fn keep_applied(&mut self, drift: DriftPolicy) -> Readiness {
@@ -310,22 +391,20 @@ impl Release {
 
     /// Whether a revision is on its way. One that waits for a person or for other releases must not keep others waiting too.
     fn is_rolling(&self, readiness: &Readiness) -> bool {
-        use Reason::{InvalidSpec, PruneHeld, ServiceAccountMissing, Suspended};
+        use Reason::{ClusterUnreachable, InvalidSpec, PruneHeld, ServiceAccountMissing, Suspended};
         let reason = readiness.as_ref().and_then(|result| result.as_ref().err()).map(|obstacle| obstacle.reason);
         let deployed = self.deployed.as_ref().filter(|deployed| !deployed.progress.waits_for_others);
         let current = deployed.and_then(|deployed| deployed.ledger.state().current());
         !self.is_deleted()
             && current.is_some_and(|current| current.outcome == Outcome::Pending)
-            && !matches!(reason, Some(InvalidSpec | PruneHeld | ServiceAccountMissing | Suspended))
+            && !matches!(reason, Some(ClusterUnreachable | InvalidSpec | PruneHeld | ServiceAccountMissing | Suspended))
     }
 
     async fn save(&mut self) -> Result<(), NotReady> {
         let Some(deployed) = &mut self.deployed else { return Ok(()) };
         let saved = deployed.ledger.save(&self.notices).await;
         if deployed.ledger.is_outdated() {
-            self.deployed = None;
-            self.renderer = Renderer::new(&self.release);
-            self.admission.start_over();
+            self.unload();
             self.grant.wake().notify_one();
         }
         saved
@@ -372,10 +451,16 @@ impl Release {
         let mut status = reporter.published().clone();
         if let Some(Deployed { ledger, observed, .. }) = deployed {
             status::describe_revisions(&mut status, ledger.state(), self.renderer.versions());
+            status.cluster = ledger.state().cluster.as_ref().map(|cluster| {
+                Box::new(ClusterStatus { server: notices.mask(&cluster.identity.server), hub: cluster.hub.clone() })
+            });
             status.test = status::describe_test(ledger.state(), notices);
-            let is_blind = self.grant.is_blind_to_drift();
+            let blindness = match self.site.cut() {
+                Some(Cut::Blocked(_)) => Some((Reason::ClusterUnreachable, "see the condition Ready")),
+                _ => self.grant.is_blind_to_drift().then_some((Reason::WatchFailed, "see the condition Watching")),
+            };
             let drifted =
-                status::describe_drift(&mut status, (ledger.state(), observed), &self.drift, is_blind, notices, at);
+                status::describe_drift(&mut status, (ledger.state(), observed), &self.drift, blindness, notices, at);
             self.shared.tools.metrics.set_drifted(self.grant.name(), drifted);
         }
         status.conditions.set_watching(self.grant.describe_watch_failures(notices).as_ref(), at);
@@ -402,9 +487,10 @@ impl Release {
                 }
                 (Err(obstacle), _) => (obstacle.reason, notices.mask(&obstacle.message)),
             };
+            let relocation = self.site.plan().filter(|_| said.0 == Reason::ClusterChanged);
             reporter.set_readiness(&mut status, said, notices, at);
             let held_prune = deployed.as_ref().and_then(|deployed| deployed.progress.held_prune.as_deref());
-            status.plan = review.map(|review| &review.plan).or(held_prune).cloned();
+            status.plan = relocation.or(review.map(|review| &review.plan)).or(held_prune).cloned();
             status.last_handled_reconcile = self.renderer.handled_request(release).cloned();
         }
         status
@@ -413,6 +499,9 @@ impl Release {
     fn requeue(&mut self, is_ready: bool) -> Requeue {
         let mut requeue = Requeue { is_ready, ..Requeue::default() };
         requeue.at(self.setup_retry.timer());
+        requeue.at(self.load_retry.timer());
+        requeue.at(self.site.timers());
+        requeue.at(self.abandon.timer(self.shared.orphan_after));
         requeue.at(self.report_retry.timer());
         requeue.at(self.reporter.get_mut().timer());
         requeue.at(self.cleanup.timers(self.shared.orphan_after));
@@ -436,7 +525,7 @@ fn env<'a>(
     notices: &'a Notices,
     reporter: &'a Mutex<Reporter>,
 ) -> Env<'a> {
-    Env { shared, release, grant, client: grant.client(release.spec.service_account()), drift, notices, reporter }
+    Env { shared, release, grant, client: grant.target_client(release.spec.service_account()), drift, notices, reporter }
 }
 
 #[cfg(test)]

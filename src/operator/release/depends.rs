@@ -67,6 +67,8 @@ pub fn dependants(env: &Env<'_>) -> Vec<ReleaseName> {
 /// What `dependsOn` names, followed only while a change waits.
 #[derive(Default)]
 pub struct Dependencies {
+    /// Releases are at home, and other objects in the cluster that this one's objects go to.
+    releases: Option<Reads>,
     reads: Option<Reads>,
     neighbours: NeighbourReads,
     /// Each dependency that was found at another commit, with that commit and the release's own.
@@ -106,7 +108,7 @@ impl Dependencies {
         let api_version = dependency.api_version.as_deref().unwrap_or(API_VERSION);
         let kind = dependency.kind.as_deref().unwrap_or(KIND);
         let own = &env.grant.name().namespace;
-        let is_namespaced = env.client.resource(api_version, kind).await?.namespaced;
+        let is_namespaced = dependency.is_release() || env.client.resource(api_version, kind).await?.namespaced;
         let namespace = if is_namespaced { dependency.namespace.as_ref().unwrap_or(own) } else { "" };
         let id = ObjectId::new(split_api_version(api_version).0, kind, namespace, &dependency.name);
 
@@ -114,12 +116,16 @@ impl Dependencies {
         let found = if dependency.is_release() && namespace == own {
             let upstream = env.grant.judge_neighbour(&id.name, &mut self.neighbours, judge).await?;
             upstream.map(|upstream| self.follow_up(env, &id, upstream))
+        } else if dependency.is_release() {
+            let reads = self.releases.get_or_insert_with(|| env.grant.reads());
+            reads.forget_changed();
+            let found = reads.get(&env.grant.client(env.spec().service_account()), api_version, &id).await?;
+            found.map(|live| self.follow_up(env, &id, judge(&live)))
         } else {
-            let reads = self.reads.get_or_insert_with(|| env.grant.reads());
+            let reads = self.reads.get_or_insert_with(|| env.grant.target_reads());
             reads.forget_changed();
             match reads.get(&env.client, api_version, &id).await? {
                 None => None,
-                Some(live) if dependency.is_release() => Some(self.follow_up(env, &id, judge(&live))),
                 Some(live) if awaits_report_until(&env.client, &id, &live) > Some(Timestamp::now()) => {
                     Some(Some("its controller has not reported on its last change yet".to_owned()))
                 }

@@ -90,7 +90,7 @@ pub struct Env<'a> {
     pub shared: &'a Arc<Shared>,
     pub release: &'a Arc<TemplateRelease>,
     pub grant: &'a Grant<TemplateRelease>,
-    /// Acts as the release's ServiceAccount.
+    /// The cluster that the objects are in, with the release's rights.
     pub client: Scoped,
     pub drift: &'a DriftPolicy,
     pub notices: &'a Notices,
@@ -119,7 +119,7 @@ impl<'a> Env<'a> {
         Applier {
             client: self.client.clone(),
             releases: self.grant.rivals(),
-            release: self.grant.name().clone(),
+            release: self.grant.owner().clone(),
             ignore: self.drift.ignore.clone(),
             autoscaled: Default::default(),
             repairs: false,
@@ -136,8 +136,13 @@ impl<'a> Env<'a> {
         let rendered = render.manifests.iter().map(|manifest| &manifest.id);
         let mut needs =
             Needs::of(rendered, &render.ignored, &render.needed, |id| state.inventory.get(id)?.plural.clone());
-        let account = ObjectId::new("", "ServiceAccount", &self.grant.name().namespace, self.spec().service_account());
-        needs.add(account, || "the release acts as it".to_owned());
+        let account = match &self.spec().cluster {
+            None => Some((&*self.grant.name().namespace, self.spec().service_account())),
+            Some(cluster) => cluster.service_account.as_ref().map(|account| (&*account.namespace, &*account.name)),
+        };
+        if let Some((namespace, name)) = account {
+            needs.add(ObjectId::new("", "ServiceAccount", namespace, name), || "the release acts as it".to_owned());
+        }
         needs
     }
 

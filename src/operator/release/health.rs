@@ -12,7 +12,7 @@ use crate::state::{Finished, Role};
 /// `None` if it is for a rule of the release to say.
 pub async fn health(env: &Env<'_>, id: &ObjectId, live: &Live) -> Option<Health> {
     // It would wait for itself.
-    if env.grant.name().is(id) {
+    if env.grant.owner().is(id) {
         return Some(Health::Healthy);
     }
     env.judge().without_rules(&env.client, id, live).await

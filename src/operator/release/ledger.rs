@@ -57,13 +57,26 @@ fn held(state: &State) -> impl Iterator<Item = &ObjectId> {
     state.inventory.iter().filter(|(_, entry)| entry.role != Role::Moved).map(|(id, _)| id)
 }
 
-impl Ledger {
+/// The state as it was loaded, before anything is watched or claimed for it.
+pub struct Stored {
+    pub state: State,
+    store: Store,
+    packed: Option<Packed>,
+    loss: Option<Loss>,
+    /// It differs from what is stored.
+    pub is_changed: bool,
+}
+
+fn fresh_state(release_uid: &str, serial: u64) -> State {
+    State { release_uid: release_uid.to_owned(), epoch: hex::encode(random_bytes::<8>()), serial, ..State::default() }
+}
+
+impl Stored {
     /// A release that `is_new` is taken to have no state. If it has, its first write conflicts, and it is loaded again.
     pub async fn load(
         grant: &Grant<TemplateRelease>,
         release: &TemplateRelease,
         is_new: bool,
-        allowance: &Allowance,
     ) -> Result<Self, NotReady> {
         let mut store = grant.store();
         let status = release.status.as_ref();
@@ -85,26 +98,38 @@ impl Ledger {
             ),
             digest: status.and_then(|status| status.digest.clone()),
         });
-        let (state, packed) = found.unwrap_or_else(|_| {
-            let epoch = hex::encode(random_bytes::<8>());
-            (State { release_uid: grant.uid().to_owned(), epoch, serial: reported, ..State::default() }, None)
-        });
+        let (state, packed) = found.unwrap_or_else(|_| (fresh_state(grant.uid(), reported), None));
+        Ok(Self { state, store, packed, loss, is_changed: false })
+    }
+
+    /// Forgets all objects and revisions.
+    pub fn start_over(&mut self) {
+        self.state = fresh_state(&self.state.release_uid, self.state.serial);
+        self.packed = None;
+        self.is_changed = true;
+    }
+}
+
+impl Ledger {
+    /// The grant must lead to the cluster that the state is about.
+    pub fn open(stored: Stored, grant: &Grant<TemplateRelease>, allowance: &Allowance) -> Self {
+        let Stored { state, store, packed, loss, is_changed } = stored;
         let mut subscription = grant.watch_managed();
         subscription.add(held(&state));
         let mut claims = grant.claims();
         claims.add(held(&state).filter(|id| state.inventory[id].uid.is_some()));
-        Ok(Self {
+        Self {
             render: packed.map(|packed| allowance.hold(&grant.name().namespace, packed, state.inventory.len())),
             state,
             store,
-            unsaved: Unsaved::Nothing,
+            unsaved: if is_changed { Unsaved::Intent } else { Unsaved::Nothing },
             deferred_since: None,
-            has_leftovers: loss.is_some(),
+            has_leftovers: loss.is_some() || is_changed,
             is_outdated: false,
             loss,
             subscription,
             claims,
-        })
+        }
     }
 
     pub fn state(&self) -> &State {

@@ -1,5 +1,6 @@
 //! The controller for releases. `pass.rs` is the pipeline, and each of its steps has a file.
 
+mod abandon;
 mod admit;
 mod check;
 mod checksums;
@@ -16,6 +17,7 @@ mod health;
 mod hooks;
 mod intend;
 mod ledger;
+mod link;
 mod loads;
 mod observed;
 mod outcome;
@@ -23,6 +25,7 @@ mod pass;
 mod policy;
 mod preflight;
 mod prune;
+mod relocation;
 mod renderer;
 mod repair;
 mod reporter;
@@ -33,6 +36,7 @@ mod rolling;
 mod rollout;
 mod schema;
 mod sequence;
+mod site;
 mod status;
 mod upcoming;
 mod upstream;

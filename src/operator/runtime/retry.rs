@@ -14,7 +14,7 @@ fn backoff(reason: Reason) -> Backoff {
     use Reason::*;
     let max = Duration::from_secs(match reason {
         ApiUnavailable | WebhookUnavailable | StateFailed => 5,
-        Invalid | PolicyDenied | ImmutableField | SourceFailed | SignatureInvalid | StateTooNew => 60,
+        Invalid | PolicyDenied | ImmutableField | SourceFailed | SignatureInvalid | StateTooNew | ClusterChanged => 60,
         _ => 20,
     });
     // Jitter up to doubles each delay.

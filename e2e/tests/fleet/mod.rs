@@ -1,0 +1,40 @@
+//! Releases whose objects are in other clusters.
+
+mod identity;
+mod logins;
+mod objects;
+mod outages;
+
+use crate::support::*;
+
+/// A hub, and another cluster that it knows as `eu`.
+fn hub_and_spoke() -> (World, World) {
+    let hub = World::new();
+    let spoke = hub.spoke(0);
+    hub.register("eu", &spoke.login("deployer"), json!({}));
+    (hub, spoke)
+}
+
+fn in_cluster(name: &str) -> Value {
+    json!({"cluster": {"secretName": name}, "interval": "24h"})
+}
+
+/// The ServiceAccount `local`, which may do these things to ConfigMaps and Deployments in the namespace, and no more.
+fn add_local_account(spoke: &World, verbs: &[&str]) {
+    let rules = json!([{"apiGroups": ["", "apps"], "resources": ["configmaps", "deployments"], "verbs": verbs}]);
+    spoke.apply(&format!(
+        "{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: local}}}}\n---\n\
+         {{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {{name: local}}, rules: {rules}}}\n---\n\
+         {{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {{name: local}},\n \
+           roleRef: {{kind: Role, name: local}}, subjects: [{{kind: ServiceAccount, name: local, namespace: $NS}}]}}"
+    ));
+    let patch = json!({"namespace": "$NS", "verb": "patch", "resource": "configmaps"});
+    spoke.until_allowed(&spoke.text("$NS:local"), patch, true);
+}
+
+/// Makes a manual edit, and waits until it is undone.
+#[track_caller]
+fn until_drift_is_undone(spoke: &World, name: &str, value: &str) {
+    spoke.edit(&format!("ConfigMap/{name}"), json!({"data": {"key": "edited"}}));
+    spoke.until_field(&format!("ConfigMap/{name}"), "/data/key", value);
+}

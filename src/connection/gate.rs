@@ -1,0 +1,86 @@
+//! A tower layer that keeps requests from waiting for a cluster that is known to be down.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use http::Request;
+use http_body_util::{BodyExt, StreamBody};
+use futures::StreamExt;
+use kube::client::Body;
+use tokio::sync::{Notify, watch};
+use tower::{BoxError, Service};
+
+use super::dial::{Http, Reply};
+
+/// After this long without an answer, it is worth asking whether the server is there at all.
+const SUSPICIOUS: Duration = Duration::from_secs(2);
+const SHUT: &str = "the cluster is out of reach";
+
+#[derive(Default)]
+pub(super) struct Gate {
+    is_open: watch::Sender<bool>,
+    /// Tells whoever keeps the gate that a request has gone badly.
+    pub doubt: Notify,
+}
+
+impl Gate {
+    /// Shutting it fails all requests that are under way, and ends the watches.
+    pub fn set_open(&self, is_open: bool) {
+        self.is_open.send_replace(is_open);
+    }
+
+    async fn until_shut(&self) {
+        let _ = self.is_open.subscribe().wait_for(|is_open| !is_open).await;
+    }
+
+    async fn pass(self: Arc<Self>, answer: impl Future<Output = Result<Reply, BoxError>>) -> Result<Reply, BoxError> {
+        let watchdog = async {
+            loop {
+                tokio::time::sleep(SUSPICIOUS).await;
+                self.doubt.notify_one();
+            }
+        };
+        let answer = tokio::select! {
+            biased;
+            () = self.until_shut() => return Err(SHUT.into()),
+            answer = answer => answer,
+            never = watchdog => never,
+        };
+        if !answer.as_ref().is_ok_and(|reply| !matches!(reply.status().as_u16(), 401 | 502..=504)) {
+            self.doubt.notify_one();
+        }
+        Ok(answer?.map(|body| {
+            // A reply that is cut short must not pass for a whole one.
+            let frames = futures::stream::unfold(Some((body, self)), |open| async {
+                let (mut body, gate) = open?;
+                tokio::select! {
+                    frame = body.frame() => Some((frame?, Some((body, gate)))),
+                    () = gate.until_shut() => Some((Err(SHUT.into()), None)),
+                }
+            });
+            StreamBody::new(frames.fuse()).boxed_unsync()
+        }))
+    }
+}
+
+pub(super) struct Gated {
+    pub inner: Http,
+    pub gate: Arc<Gate>,
+}
+
+impl Service<Request<Body>> for Gated {
+    type Response = Reply;
+    type Error = BoxError;
+    type Future = BoxFuture<'static, Result<Reply, BoxError>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.inner.poll_ready(context)
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        self.gate.clone().pass(self.inner.call(request)).boxed()
+    }
+}

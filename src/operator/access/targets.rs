@@ -1,0 +1,86 @@
+//! The clusters that objects go to. A connection and its watches are shared by the releases with the same credentials.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use tokio::sync::Notify;
+
+use super::claims::Claims;
+use crate::apply::Managers;
+use crate::connection::{Cluster, Error, Login, Reach, Reached, Remote, WatchFailure, Watches};
+use crate::fetch::Guard;
+use crate::sync::locked;
+
+/// What is followed and claimed in one cluster.
+pub(super) struct Followed {
+    pub managed: Arc<Watches<Managers>>,
+    pub all: Arc<Watches<()>>,
+    pub claims: Arc<Claims>,
+}
+
+impl Followed {
+    pub fn everywhere(cluster: &Cluster, on_error: fn(&str, &str, &Error)) -> Self {
+        let (managed, all) = (Watches::new(cluster.clone(), on_error), Watches::new(cluster.clone(), on_error));
+        Self { managed, all, claims: Arc::default() }
+    }
+
+    fn by_namespace(cluster: &Cluster, on_error: fn(&str, &str, &Error)) -> Self {
+        let managed = Watches::by_namespace(cluster.clone(), on_error);
+        Self { managed, all: Watches::by_namespace(cluster.clone(), on_error), claims: Arc::default() }
+    }
+
+    /// Those that fail, of all or of the subscriptions that notify `wake`.
+    pub fn watch_failures(&self, wake: Option<&Arc<Notify>>) -> Vec<WatchFailure> {
+        let mut failures = [self.managed.failures(wake), self.all.failures(wake)].concat();
+        failures.sort();
+        failures.dedup_by(|a, b| (&a.group, &a.kind) == (&b.group, &b.kind));
+        failures
+    }
+}
+
+/// Another cluster, as one login reaches it.
+pub struct Target {
+    pub(super) remote: Remote,
+    pub server: String,
+    /// Claims go with the login too: a server can say that it is any cluster, and must not block the real one's objects.
+    followed: OnceLock<Arc<Followed>>,
+}
+
+impl Target {
+    pub fn reach(&self) -> Reach {
+        self.remote.reach()
+    }
+
+    pub(super) fn followed(&self, reached: &Reached) -> Arc<Followed> {
+        // The releases' conditions tell of a watch that fails. A log line for each attempt would flood the log.
+        let quiet = |_: &str, _: &str, _: &Error| {};
+        let make = if reached.watches_everything { Followed::everywhere } else { Followed::by_namespace };
+        self.followed.get_or_init(|| Arc::new(make(&self.remote.cluster, quiet))).clone()
+    }
+}
+
+pub struct Targets {
+    guard: Arc<Guard>,
+    /// Stands for this installation in other clusters.
+    pub(super) hub: String,
+    by_login: Mutex<HashMap<[u8; 32], Weak<Target>>>,
+}
+
+impl Targets {
+    pub fn new(guard: Guard, hub: String) -> Self {
+        Self { guard: Arc::new(guard), hub, by_login: Mutex::default() }
+    }
+
+    pub(super) fn get(&self, login: &Login, home: &Cluster) -> Result<Arc<Target>, String> {
+        let mut by_login = locked(&self.by_login);
+        let known = by_login.get(&login.fingerprint()).and_then(Weak::upgrade);
+        if let Some(target) = known.filter(|target| !matches!(target.reach(), Reach::Replaced)) {
+            return Ok(target);
+        }
+        let remote = Remote::connect(login, &self.guard, home)?;
+        let target = Arc::new(Target { remote, server: login.server(), followed: OnceLock::new() });
+        by_login.retain(|_, target| target.strong_count() > 0);
+        by_login.insert(login.fingerprint(), Arc::downgrade(&target));
+        Ok(target)
+    }
+}
