@@ -92,7 +92,7 @@ spec:
                     minLength: 1
                     type: string
                   secretName:
-                    description: A Secret in the release's namespace, with a kubeconfig or in the form of an Argo CD cluster. It is read as the release's ServiceAccount.
+                    description: A Secret in the release's namespace, with a kubeconfig or in the form of an Argo CD cluster. It is read as the release's ServiceAccount. It is required, except in a set's template, where the set fills it in.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
@@ -113,8 +113,6 @@ spec:
                     - name
                     - namespace
                     type: object
-                required:
-                - secretName
                 type: object
               createNamespace:
                 description: Creates the target namespace if it is missing. It is never changed or deleted.

@@ -4,7 +4,9 @@
 #[allow(dead_code)]
 mod control_plane;
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -48,10 +50,13 @@ fn main() -> Result<()> {
     let kubeconfig = plane.kubeconfig();
     let log = plane.folder.join("operator.log");
     let path = plane.binaries.search_path()?;
+    // The other clusters are on loopback.
+    let arguments = ["operator", "--allow-networks=127.0.0.0/8"];
     let operator =
-        Process::start(&trel, ["operator"], &[("KUBECONFIG", kubeconfig.as_os_str()), ("PATH", &path)], log.clone())?;
+        Process::start(&trel, arguments, &[("KUBECONFIG", kubeconfig.as_os_str()), ("PATH", &path)], log.clone())?;
 
-    demo.run().with_context(|| format!("the operator's log ends:\n{}", operator.last_lines(20)))?;
+    let shown = demo.run().and_then(|()| demo.run_fleet(&trel));
+    let _others = shown.with_context(|| format!("the operator's log ends:\n{}", operator.last_lines(20)))?;
 
     if options.keep {
         heading("The cluster is yours until you press Ctrl-C. In another terminal:");
@@ -68,6 +73,13 @@ fn main() -> Result<()> {
 
 fn heading(text: &str) {
     println!("\n== {text}");
+}
+
+fn show_trel(trel: &Path, kubeconfig: &OsStr, arguments: &str) -> Result<()> {
+    println!("$ trel {arguments}");
+    let status =
+        Command::new(trel).args(arguments.split(' ')).env("KUBECONFIG", kubeconfig).env("no_proxy", "*").status()?;
+    require!(status.success(), "trel {arguments} failed")
 }
 
 struct Demo<'a>(&'a ControlPlane);
@@ -106,6 +118,31 @@ impl Demo<'_> {
         self.show_events("Pruned")?;
         ensure!(self.field("deploy/cache", ".metadata.name").is_err(), "the cache is still there");
         self.show(&["-n", "shop", "get", "trel,deploy,service"])
+    }
+
+    /// Returns the other clusters, which run for as long as they are kept.
+    fn run_fleet(&self, trel: &Path) -> Result<Vec<ControlPlane>> {
+        heading("Two more clusters join, with nothing installed in them");
+        let mut others = Vec::new();
+        for (name, stage) in [("eu", "canary"), ("us", "prod")] {
+            let other = ControlPlane::start()?;
+            let renamed = std::fs::read_to_string(other.kubeconfig())?.replace("\"e2e\"", &format!("\"{name}\""));
+            let files = std::env::join_paths([self.0.kubeconfig(), self.0.folder.write(name, &renamed)?])?;
+            show_trel(trel, &files, &format!("cluster add {name} --label fleet={stage} --apply -n shop"))?;
+            others.push(other);
+        }
+
+        heading("One set rolls out to both, the canary first");
+        self.show(&["apply", "-f", "examples/demo/fleet.yaml"])?;
+        self.show(&["-n", "shop", "wait", "--for=condition=Ready", "--timeout=2m", "trelset/banner"])?;
+        show_trel(trel, self.0.kubeconfig().as_os_str(), "status banner -n shop")?;
+        for other in &others {
+            println!(
+                "A cluster now says \"{}\".",
+                other.kubectl(&["get", "configmap/banner", "-o=jsonpath={.data.text}"])?
+            );
+        }
+        Ok(others)
     }
 
     fn show(&self, arguments: &[&str]) -> Result<()> {

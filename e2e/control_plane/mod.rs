@@ -31,7 +31,7 @@ fn patience() -> Duration {
 
 /// The controllers that matter without nodes.
 const CONTROLLERS: &str = "deployment,replicaset,statefulset,daemonset,job,ttl-after-finished,namespace,\
-    garbagecollector,serviceaccount,clusterrole-aggregation,pvc-protection,pv-protection,resourcequota";
+    garbagecollector,serviceaccount,serviceaccount-token,clusterrole-aggregation,pvc-protection,pv-protection,resourcequota";
 const NODE_CONTROLLERS: &str = "nodelifecycle,root-ca-cert-publisher,endpointslice,disruption";
 
 /// Records the requests of ServiceAccounts, which is what an operator under test runs as.
@@ -237,6 +237,7 @@ impl ControlPlane {
             &format!("--kubeconfig={}", self.kubeconfig().display()),
             &format!("--controllers={controllers}"),
             &format!("--root-ca-file={}", self.certificate().display()),
+            &format!("--service-account-private-key-file={}", self.private_key().display()),
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=500",

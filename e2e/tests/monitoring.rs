@@ -40,6 +40,7 @@ fn the_metrics_tell_what_happened_and_are_those_that_the_dashboard_alerts_and_do
     world.release_with("watched", &[&config("b", "1")], json!({"drift": {"mode": "Report"}}));
     world.until_ready("watched");
     world.edit("ConfigMap/b", json!({"data": {"key": "edited"}}));
+    world.release_with("away", &[&config("e", "1")], json!({"cluster": {"secretName": "absent"}}));
     world.release("broken", &["#@ fail('no')"]);
     world.release("slow", &[&deployment("web", "slow")]);
     world.until_exists("Deployment/web");
@@ -49,6 +50,7 @@ fn the_metrics_tell_what_happened_and_are_those_that_the_dashboard_alerts_and_do
         "trel_leader{$S} 1",
         r#"trel_resources{$S,kind="TemplateRelease",state="ready",reason="Healthy"} 2"#,
         r#"trel_not_ready{$S,kind="TemplateRelease",release_namespace="$NS",release="broken",state="stalled",reason="RenderFailed"} 1"#,
+        r#"trel_cluster_up{$S,release_namespace="$NS",secret="absent"} 0"#,
         r#"trel_drift_total{$S,reason="DriftRepaired"} 1"#,
         r#"trel_drifted_objects{$S,release_namespace="$NS",release="watched"} 1"#,
         r#"trel_queue_depth{$S,queue="rolling"} 1"#,

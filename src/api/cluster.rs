@@ -9,7 +9,8 @@ use super::{DNS_LABEL, DNS_SUBDOMAIN};
 #[serde(rename_all = "camelCase")]
 pub struct ClusterRef {
     /// A Secret in the release's namespace, with a kubeconfig or in the form of an Argo CD cluster. It is read as the
-    /// release's ServiceAccount.
+    /// release's ServiceAccount. It is required, except in a set's template, where the set fills it in.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
     pub secret_name: String,
 

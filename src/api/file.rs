@@ -32,6 +32,12 @@ const CHOICES: &[Choice] = &[
 const SET_CHOICES: &[Choice] = &[
     ("spec.namespaceValues[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
     ("spec.namespaceValues[].valuesFrom[]", &["toPath", "helmSet"], 0, 1),
+    ("spec.clusterValues[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
+    ("spec.clusterValues[].valuesFrom[]", &["toPath", "helmSet"], 0, 1),
+    ("spec", &["namespaceSelector", "clusterSelector"], 1, 1),
+    ("spec", &["namespaceSelector", "clusterValues"], 0, 1),
+    ("spec", &["clusterSelector", "namespaceValues"], 0, 1),
+    ("spec", &["clusterSelector", "overrides"], 0, 1),
 ];
 
 impl TemplateRelease {
@@ -40,6 +46,11 @@ impl TemplateRelease {
         check_resource(document, &SCHEMA)?;
         check_choices(document, CHOICES)?;
         check_names(document)?;
+        if let Some(cluster) = document.at(&["spec", "cluster"]).filter(|node| !node.is_null())
+            && cluster.get("secretName").is_none()
+        {
+            return Err(Diagnostic::error("`spec.cluster` needs the field `secretName`").at(&cluster.origin));
+        }
         from_document(document)
     }
 }
@@ -52,7 +63,14 @@ impl TemplateReleaseSet {
         if let Some(template) = document.at(&["spec", "template"]) {
             check_choices(template, CHOICES)?;
             check_names(template)?;
-            let own = ["targetNamespace", "pin"].iter().filter_map(|field| template.at(&["spec", field]));
+            let is_fleet = document.at(&["spec", "clusterSelector"]).is_some_and(|node| !node.is_null());
+            let filled_in = if is_fleet { &["pin"][..] } else { &["targetNamespace", "pin"] };
+            if let Some(cluster) = template.at(&["spec", "cluster"]).filter(|node| !node.is_null())
+                && (!is_fleet || cluster.get("secretName").is_some())
+            {
+                return Err(Diagnostic::error("a set's clusters come from its clusterSelector").at(&cluster.origin));
+            }
+            let own = filled_in.iter().filter_map(|field| template.at(&["spec", field]));
             let error = || Diagnostic::error("the set fills in spec.targetNamespace and spec.pin");
             Diagnostic::all(own.filter(|node| !node.is_null()).map(|node| error().at(&node.origin)))?;
         }
@@ -65,6 +83,12 @@ pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
     let is_valid = text.len() <= 63 && regex::Regex::new(DNS_LABEL).is_ok_and(|label| label.is_match(text));
     let rule = "a namespace has up to 63 lower-case letters, digits and inner dashes";
     is_valid.then(|| text.to_owned()).ok_or(rule)
+}
+
+/// Reads a flag that names a namespace, or the Secret of a cluster.
+pub fn parse_member(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.len() <= 253 && regex::Regex::new(DNS_SUBDOMAIN).is_ok_and(|name| name.is_match(text));
+    is_valid.then(|| text.to_owned()).ok_or("a name has lower-case letters, digits, and inner dashes and dots")
 }
 
 fn schema<K: CustomResourceExt>() -> Value {

@@ -21,7 +21,7 @@ mod verify;
 pub use cluster::ClusterRef;
 pub use conditions::{Conditions, Observation, time};
 pub use definitions::definitions;
-pub use file::{from_document, parse_namespace, read_policies};
+pub use file::{from_document, parse_member, parse_namespace, read_policies};
 pub use kind::{Kind, Received};
 pub use masked::{Harmless, Masked, Masker};
 pub use name::ReleaseName;
@@ -33,7 +33,8 @@ pub use release::{TemplateRelease, TemplateReleaseSpec};
 pub use set::{Pin, TemplateReleaseSet};
 pub use source::{ChartSource, FluxKind, FluxSource, GitSource, HttpSource, OciSource, SecretRef, Source};
 pub use status::{
-    ChartStatus, ClusterStatus, DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus, TestStatus,
+    ChartStatus, ClusterStatus, DriftStatus, KindStatus, Plan, RevisionStatus, SourceStatus, TemplateReleaseStatus,
+    TestStatus,
 };
 pub use values::{ValuesFile, ValuesFrom};
 pub use verify::{Identity, Signed, Verify};

@@ -141,7 +141,8 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl TemplateRelease {
     /// The same without its values and its files from the cluster, which no server has a say in.
     pub fn without_cluster_inputs(&self) -> Self {
-        let mut spec = TemplateReleaseSpec { values_from: Vec::new(), decryption: None, ..self.spec.clone() };
+        let mut spec =
+            TemplateReleaseSpec { values_from: Vec::new(), decryption: None, cluster: None, ..self.spec.clone() };
         let of_overlays = spec.pipeline.overlays.iter_mut().filter_map(|overlay| overlay.substitute.as_mut());
         for substitute in of_overlays.chain(&mut spec.pipeline.substitute_values) {
             substitute.from.clear();

@@ -9,10 +9,10 @@ use tower::{BoxError, Service, ServiceExt};
 
 use super::depth::cut_off;
 use super::dial::{Http, Reply, dial};
-use super::login::Login;
 use super::discovery::Discovery;
 use super::error::Error;
-use super::middleware::{Fenced, Middleware};
+use super::login::Login;
+use super::middleware::{Fenced, Middleware, Uncounted};
 use super::scoped::Scoped;
 use super::transport::Transport;
 use crate::sync::{Share, Shares};
@@ -45,18 +45,13 @@ impl Cluster {
         Ok(Self { middleware: Some(middleware), ..cluster })
     }
 
-    /// Another cluster, with the rights of the login. It is for the command line, so no address is refused.
-    pub fn of_login(login: &Login) -> Result<Self, String> {
-        Ok(Self::over_service(dial(login, None).map_err(|_| "its credentials or certificates cannot be used")?))
-    }
-
-    /// Another cluster, whose requests pass the same middleware.
+    /// Another cluster, whose writes have the same fence.
     pub(super) fn sibling<S>(&self, inner: S) -> Self
     where
         S: Service<Request<Body>, Response = Reply, Error = BoxError, Future: Send> + Send + 'static,
     {
         Self::over_service(match self.middleware.clone() {
-            Some(middleware) => Http::new(Fenced { inner, middleware }),
+            Some(middleware) => Http::new(Fenced { inner, middleware: Arc::new(Uncounted(middleware)) }),
             None => Http::new(inner),
         })
     }
@@ -117,6 +112,11 @@ impl Cluster {
         *request.uri_mut() = Uri::from_static("/readyz");
         self.own.exchange(request).await.map(drop)
     }
+}
+
+/// Another cluster, with the rights of the login. It is for the command line, so no address is refused.
+pub fn log_in(login: &Login) -> Result<Scoped, String> {
+    Ok(Cluster::over_service(dial(login, None)?).as_self())
 }
 
 /// kube's retries can last minutes, and would hold a release up unseen.

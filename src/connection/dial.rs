@@ -96,7 +96,12 @@ fn through(proxy: &Uri, guard: Option<Arc<Guard>>) -> Result<Connector, BoxError
     })))
 }
 
-pub(super) fn dial(Login { config }: &Login, guard: Option<Arc<Guard>>) -> Result<Http, BoxError> {
+/// The libraries' own errors could quote a key.
+pub(super) fn dial(login: &Login, guard: Option<Arc<Guard>>) -> Result<Http, &'static str> {
+    client(login, guard).map_err(|_| "its credentials or certificates cannot be used")
+}
+
+fn client(Login { config }: &Login, guard: Option<Arc<Guard>>) -> Result<Http, BoxError> {
     // It fails only if one is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let connector = match &config.proxy_url {

@@ -5,10 +5,10 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures::FutureExt;
+use futures::StreamExt;
 use futures::future::BoxFuture;
 use http::Request;
 use http_body_util::{BodyExt, StreamBody};
-use futures::StreamExt;
 use kube::client::Body;
 use tokio::sync::{Notify, watch};
 use tower::{BoxError, Service};

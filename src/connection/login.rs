@@ -66,7 +66,8 @@ impl Login {
 }
 
 fn from_kubeconfig(text: &str) -> Result<(Cluster, AuthInfo), String> {
-    let file = Kubeconfig::from_yaml(text.trim_start_matches('\u{feff}')).map_err(|_| "it holds no valid kubeconfig")?;
+    let file =
+        Kubeconfig::from_yaml(text.trim_start_matches('\u{feff}')).map_err(|_| "it holds no valid kubeconfig")?;
     let named = match (file.current_context.as_deref().unwrap_or_default(), &file.contexts[..]) {
         ("", [only]) => Some(only),
         ("", _) => return Err("its kubeconfig needs a current-context".to_owned()),
@@ -123,7 +124,9 @@ fn address(cluster: Cluster) -> Result<kube::Config, String> {
         return Err("it turns off the check of the server's certificate; give the authority's instead".to_owned());
     }
     let is_plain = |uri: &Uri| {
-        uri.scheme_str() == Some("https") && uri.query().is_none() && uri.authority().is_some_and(|it| !it.as_str().contains('@'))
+        uri.scheme_str() == Some("https")
+            && uri.query().is_none()
+            && uri.authority().is_some_and(|it| !it.as_str().contains('@'))
     };
     let server = cluster.server.unwrap_or_default().parse().ok().filter(is_plain);
     let mut config = kube::Config::new(server.ok_or("its server must be an https:// address, with no login or query")?);
@@ -149,8 +152,11 @@ fn plain_credentials(user: AuthInfo) -> Result<AuthInfo, String> {
     if let Some((field, _)) = programs.into_iter().find(|(_, is_there)| *is_there) {
         return Err(refused(field, "would run a program"));
     }
-    let files =
-        [("tokenFile", &user.token_file), ("client-certificate", &user.client_certificate), ("client-key", &user.client_key)];
+    let files = [
+        ("tokenFile", &user.token_file),
+        ("client-certificate", &user.client_certificate),
+        ("client-key", &user.client_key),
+    ];
     if let Some((field, _)) = files.into_iter().find(|(_, path)| is_set(path.as_deref())) {
         return Err(refused(field, "names a file"));
     }

@@ -17,6 +17,17 @@ pub trait Middleware: Send + Sync + 'static {
     fn answered(&self, method: &Method, status: Option<StatusCode>, took: Duration);
 }
 
+/// Only the fence, so that another cluster's outage does not look like trouble with this one.
+pub(super) struct Uncounted(pub Arc<dyn Middleware>);
+
+impl Middleware for Uncounted {
+    fn write_fence(&self) -> Option<&'static str> {
+        self.0.write_fence()
+    }
+
+    fn answered(&self, _: &Method, _: Option<StatusCode>, _: Duration) {}
+}
+
 pub(super) struct Fenced<S> {
     pub inner: S,
     pub middleware: Arc<dyn Middleware>,

@@ -17,7 +17,7 @@ mod scoped;
 mod transport;
 mod watch;
 
-pub use cluster::Cluster;
+pub use cluster::{Cluster, log_in};
 pub use discovery::Served;
 pub use error::Error;
 pub use kubeconfig::find_cluster;

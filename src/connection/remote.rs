@@ -88,7 +88,7 @@ pub struct Remote {
 impl Remote {
     /// It does not wait for the cluster. Writes are fenced as those of `home` are.
     pub fn connect(login: &Login, guard: &Arc<Guard>, home: &Cluster) -> Result<Self, String> {
-        let dial = || dial(login, Some(guard.clone())).map_err(|_| "its credentials or certificates cannot be used");
+        let dial = || dial(login, Some(guard.clone()));
         let news = Arc::<News>::default();
         let cluster = home.sibling(Gated { inner: dial()?, gate: news.gate.clone() });
         let identity = Identity { server: login.server(), authority: login.authority(), uid: None };

@@ -179,7 +179,8 @@ impl<S: Summary> Watches<S> {
 
     /// Tells the subscriptions that notify `wake` that whatever a failing watch is about may have changed.
     pub fn doubt_unwatched(&self, wake: &Arc<Notify>) {
-        let unknown = Some(Seen::of(&ObjectMeta { resource_version: Some("unknown".to_owned()), ..Default::default() }));
+        let unknown =
+            Some(Seen::of(&ObjectMeta { resource_version: Some("unknown".to_owned()), ..Default::default() }));
         let by_kind = locked(&self.by_kind);
         for (id, slot) in by_kind.values().filter(|watch| watch.failure.is_some()).flat_map(|watch| &watch.slots) {
             for mailbox in slot.mailboxes.iter().filter(|mailbox| Arc::ptr_eq(&mailbox.wake, wake)) {

@@ -69,7 +69,7 @@ pub fn app(spec: &mut Remainder, _: &dyn Tree) -> Result<Value> {
     if spec.peek("cluster.kubeconfigSecretRef").is_object() {
         spec.note_other_cluster(None);
     }
-    spec.give_up("cluster", "trel applies only to the cluster that it runs in");
+    spec.give_up("cluster", "another cluster is not imported: set spec.cluster by hand");
     release["sources"] = sources.into();
     Ok(release)
 }

@@ -162,14 +162,17 @@ impl<'a> Context<'a> {
     }
 
     fn release_module(&self) -> Result<Node> {
-        let Input { name, namespace, target_namespace, .. } = self.input;
+        let Input { name, namespace, target_namespace, cluster, .. } = self.input;
         let mut target = BTreeMap::from([("name", serde_json::json!(target_namespace))]);
         if let Namespace::Read { labels, annotations } =
             self.namespace.get_or_init(|| self.cluster.namespace(target_namespace)).clone()?
         {
             target.extend([("labels", serde_json::json!(labels)), ("annotations", serde_json::json!(annotations))]);
         }
-        let module = serde_json::json!({"release": {"name": name, "namespace": namespace, "target": target}});
+        let mut module = serde_json::json!({"release": {"name": name, "namespace": namespace, "target": target}});
+        if let Some(cluster) = cluster {
+            module["release"]["cluster"] = serde_json::json!(cluster);
+        }
         Ok(Node::from_json(&module, &Origin::named(RELEASE_MODULE)))
     }
 }

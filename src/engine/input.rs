@@ -24,6 +24,8 @@ pub struct Input {
     pub name: String,
     pub namespace: String,
     pub target_namespace: String,
+    /// `None` for the release's own.
+    pub cluster: Option<OtherCluster>,
     pub sources: Vec<Source>,
     /// Merged in order.
     pub values: Vec<Values>,
@@ -41,6 +43,13 @@ pub struct Input {
     pub review: Option<Review>,
 }
 
+/// What templates know of the cluster that the objects go to: the name and the labels of its Secret.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct OtherCluster {
+    pub name: String,
+    pub labels: std::collections::BTreeMap<String, String>,
+}
+
 impl Input {
     /// The release's values, and those of each source.
     pub fn layers(&self) -> impl Iterator<Item = &Values> {
@@ -53,6 +62,7 @@ impl Input {
             name,
             namespace,
             target_namespace,
+            cluster,
             sources,
             values,
             variables,
@@ -67,6 +77,7 @@ impl Input {
             .with("name", name)
             .with("namespace", namespace)
             .with("targetNamespace", target_namespace)
+            .with("cluster", cluster)
             .with("sources", &sources.iter().map(Source::fields).collect::<Vec<_>>())
             .with("values", &values.iter().map(Values::fields).collect::<Vec<_>>())
             .with("variables", &variables.iter().map(Variables::fields).collect::<Vec<_>>())
@@ -114,7 +125,8 @@ impl Input {
 impl Keyring for Input {
     fn entropy(&self, source: &str, parameter: &str, pattern: &str, position: usize) -> Result<u64> {
         let scope = ["generated parameter", &self.namespace, &self.name, &self.target_namespace, source];
-        Ok(self.key.digest(scope.into_iter().chain([parameter, pattern, &position.to_string()])).number())
+        let scope = scope.into_iter().chain(self.cluster.as_ref().map(|cluster| &*cluster.name));
+        Ok(self.key.digest(scope.chain([parameter, pattern, &position.to_string()])).number())
     }
 
     fn data_key(&self, sealed: &str) -> Result<Option<Vec<u8>>> {
@@ -132,6 +144,7 @@ mod tests {
             name: "shop".into(),
             namespace: "team".into(),
             target_namespace: "team".into(),
+            cluster: None,
             sources: Vec::new(),
             values: Vec::new(),
             pipeline: Default::default(),

@@ -48,7 +48,7 @@ pub use health::{CelRule, HealthCode, health};
 pub use helm::prepare::SchemaViolation;
 pub use helm_set::helm_set;
 pub use history::{ChartNotes, Expiry, HelmRelease, History};
-pub use input::Input;
+pub use input::{Input, OtherCluster};
 pub use keyring::Keyring;
 pub use object::{Handling, Object, SERVER_METADATA, written_id};
 pub use pipeline::{Rendered, explain, graph, render};

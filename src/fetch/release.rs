@@ -97,6 +97,7 @@ pub async fn resolve_pinned(
         name: release.metadata.name.clone().unwrap_or_default(),
         namespace: namespace.to_owned(),
         target_namespace: spec.target_namespace.as_deref().unwrap_or(namespace).to_owned(),
+        cluster: None,
         sources: Vec::new(),
         values: reading.values(&spec.values_from, own).await,
         variables: reading.variables(&spec.pipeline).await,
@@ -107,6 +108,12 @@ pub async fn resolve_pinned(
         history: Default::default(),
         review: None,
     };
+    if let Some(cluster) = spec.cluster.as_ref().filter(|cluster| !cluster.secret_name.is_empty()) {
+        let read = objects.credentials(namespace, &cluster.secret_name).await;
+        let secret = reading.keep(read.map_err(|error| error.context("spec.cluster"))).flatten();
+        let labels = secret.and_then(|secret| secret.metadata.labels).unwrap_or_default();
+        input.cluster = Some(engine::OtherCluster { name: cluster.secret_name.clone(), labels });
+    }
     let mut keys = Keys::default();
     if let Some(decryption) = &spec.decryption {
         let read = reading.reader.sops_keys(&decryption.secret_name).await;

@@ -7,17 +7,17 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use super::objects::{Reader, config_map_data};
 use super::release::{in_order, own_values};
 use super::{Error, Fetcher, Objects, Pins, Resolved, resolve_pinned};
-use crate::api::set::Blueprint;
+use crate::api::set::{Blueprint, Place};
 use crate::engine::{Key, Values};
 use crate::yaml::{Diagnostic, Result};
 
-/// One namespace of one set.
+/// One namespace or cluster of one set.
 pub struct Tenant<'a> {
     pub blueprint: &'a Blueprint,
     pub set_namespace: &'a str,
     pub set_name: &'a str,
-    pub namespace: &'a str,
-    /// `None` takes every entry of `namespaceValues`, which reads all that any namespace could need.
+    pub place: &'a Place,
+    /// `None` takes every selected value, which reads all that any member could need.
     pub labels: Option<&'a BTreeMap<String, String>>,
     /// The ConfigMap that `spec.overrides` names, if the namespace has it.
     pub overrides: Option<ConfigMap>,
@@ -30,7 +30,7 @@ pub async fn resolve_member(
     key: &Key,
     pins: &Pins,
 ) -> Result<Resolved, Error> {
-    let mut release = tenant.blueprint.release(tenant.set_namespace, tenant.set_name, tenant.namespace);
+    let mut release = tenant.blueprint.release(tenant.set_namespace, tenant.set_name, tenant.place);
     // Templates and charts name objects after the release, which should be the same in every namespace.
     release.metadata.name = Some(tenant.set_name.to_owned());
     let mut resolved = resolve_pinned(&release, objects, fetcher, key, pins).await?;
@@ -48,7 +48,7 @@ pub async fn resolve_member(
 
 async fn layers(tenant: Tenant<'_>, reader: &Reader<'_, impl Objects>) -> Result<Vec<Values>> {
     let mut layers = Vec::new();
-    for (index, entry) in tenant.blueprint.namespace_values.iter().enumerate() {
+    for (owner, entry) in tenant.blueprint.selected_values() {
         if tenant.labels.is_some_and(|labels| !entry.selector.matches(labels)) {
             continue;
         }
@@ -56,7 +56,7 @@ async fn layers(tenant: Tenant<'_>, reader: &Reader<'_, impl Objects>) -> Result
         for from in &entry.values_from {
             read.extend(reader.values(from).await?);
         }
-        layers.extend(in_order(read, own_values(&format!("spec.namespaceValues[{index}]"), entry.values.as_ref())));
+        layers.extend(in_order(read, own_values(&owner, entry.values.as_ref())));
     }
     let Some(overrides) = &tenant.blueprint.overrides else { return Ok(layers) };
     let name = &overrides.config_map.name;
@@ -64,7 +64,7 @@ async fn layers(tenant: Tenant<'_>, reader: &Reader<'_, impl Objects>) -> Result
     let Some(mut data) = tenant.overrides.map(config_map_data).filter(|data| !data.is_empty()) else {
         return Ok(layers);
     };
-    let name = format!("ConfigMap {}/{name}", tenant.namespace);
+    let name = format!("ConfigMap {}/{name}", tenant.place.name());
     let bytes = data
         .remove(key)
         .ok_or_else(|| Diagnostic::error(format!("{name} has no key `{key}`")).suggest(key, data.keys()))?;

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::store::{FORMAT_WITH_CLUSTER, FORMAT_ANNOTATION, OWNER_ANNOTATION, RELEASE_LABEL, secrets};
+use super::store::{FORMAT_ANNOTATION, FORMAT_WITH_CLUSTER, OWNER_ANNOTATION, RELEASE_LABEL, secrets};
 use crate::api::ReleaseName;
 use crate::connection::{Error, Scoped};
 

@@ -21,7 +21,7 @@ use crate::connection::{Error, Live, Resource, Scoped, escaped};
 use crate::engine::Key;
 
 const FORMAT: u32 = 1;
-/// The same, for the head of a release whose objects are in another cluster. A version of trel that would take them
+/// The same, for the head of a release or a set whose objects are in another cluster. A version of trel that would take them
 /// to be in its own leaves it alone.
 pub(super) const FORMAT_WITH_CLUSTER: u32 = 2;
 pub(super) const FORMAT_ANNOTATION: &str = "trel.dev/format";
@@ -43,9 +43,7 @@ pub trait Head: Serialize + DeserializeOwned {
     /// The further content that it names.
     fn blobs(&self) -> impl Iterator<Item = &Blob>;
 
-    fn format(&self) -> u32 {
-        FORMAT
-    }
+    fn names_other_clusters(&self) -> bool;
 }
 
 impl Head for State {
@@ -53,8 +51,8 @@ impl Head for State {
         self.revisions.iter().map(|revision| &revision.render)
     }
 
-    fn format(&self) -> u32 {
-        if self.cluster.is_some() { FORMAT_WITH_CLUSTER } else { FORMAT }
+    fn names_other_clusters(&self) -> bool {
+        self.cluster.is_some()
     }
 }
 
@@ -172,7 +170,9 @@ impl Store {
             Some(blob) => self.secret(&self.head(), "overflow", json!(blob).to_string().as_bytes()),
             None => self.secret(&self.head(), "state", &packed.0),
         };
-        head["metadata"]["annotations"][FORMAT_ANNOTATION] = state.format().to_string().into();
+        if state.names_other_clusters() {
+            head["metadata"]["annotations"][FORMAT_ANNOTATION] = FORMAT_WITH_CLUSTER.to_string().into();
+        }
         let written: Result<Live, Error> = match &self.version {
             Some(version) => {
                 head["metadata"]["resourceVersion"] = version.as_str().into();
@@ -288,6 +288,17 @@ mod tests {
 
     fn packed(json: &str) -> Packed {
         Packed::new(&json.parse::<Value>().unwrap())
+    }
+
+    /// The same goes for what format 2 adds.
+    #[test]
+    fn only_a_state_with_another_cluster_has_format_2() {
+        let mut stored: Value = STATE_1.parse().unwrap();
+        assert!(!Packed::new(&stored).unpack::<State>().unwrap().names_other_clusters());
+        stored["cluster"] = include_str!("fixtures/cluster-2.json").parse().unwrap();
+        let state: State = Packed::new(&stored).unpack().unwrap();
+        assert!(state.names_other_clusters());
+        assert_eq!(json!(state)["cluster"], stored["cluster"]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 //! A view reads with the rights of the `Scoped` that it is given, and masks secrets before it returns. It knows no
 //! terminal. `load` and `target` find what a view is about: what they return is not masked, and does not serialize.
 
+mod away;
 mod blocking;
 pub mod diff;
 pub mod explain;

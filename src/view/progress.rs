@@ -8,7 +8,7 @@ pub enum Progress {
     /// It holds even if the view then fails, and may explain why.
     Warning(Diagnostic),
     /// The view is of one namespace of a set, and the caller did not say which.
-    PickedNamespace(String),
+    PickedMember(String),
     /// This many releases will be rendered.
     Started(usize),
     RenderedOne,

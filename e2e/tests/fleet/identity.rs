@@ -70,3 +70,19 @@ fn adding_or_removing_the_field_moves_nothing_and_deletes_nothing() {
     hub.until_gone("TemplateRelease/away");
     assert!(!spoke.exists("ConfigMap/a"));
 }
+
+#[test]
+fn after_its_state_is_lost_the_status_still_tells_the_cluster_and_the_hub() {
+    let (mut hub, spoke) = hub_and_spoke();
+    let other = hub.spoke(1);
+    hub.deploy_with(&[&config("a", "1")], in_cluster("eu"));
+    hub.kill_operator();
+    hub.kubectl("delete secrets --all -n $NS-operator");
+    hub.register("eu", &other.login("deployer"), json!({}));
+    hub.start_operator();
+    hub.until_blocked("app", "ClusterChanged", &[]);
+    hub.register("eu", &spoke.login("deployer"), json!({}));
+    hub.until_revision("app", 2);
+    until_drift_is_undone(&spoke, "a", "1");
+    assert!(!other.exists("ConfigMap/a"));
+}

@@ -45,7 +45,11 @@ fn a_kubeconfig_runs_nothing_is_read_with_the_releases_rights_and_obeys_the_addr
     assert!(!trace.exists());
 
     hub.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: nobody}}");
-    hub.release_with("denied", &[&config("a", "1")], json!({"cluster": {"secretName": "eu"}, "serviceAccountName": "nobody"}));
+    hub.release_with(
+        "denied",
+        &[&config("a", "1")],
+        json!({"cluster": {"secretName": "eu"}, "serviceAccountName": "nobody"}),
+    );
     hub.until_blocked("denied", "Forbidden", &["spec.cluster: cannot read Secret"]);
 
     let proxy = Proxy::start();
@@ -88,4 +92,19 @@ fn without_the_right_to_watch_it_says_so_and_reads_at_each_interval() {
     hub.delete("TemplateRelease/app");
     hub.until_gone("TemplateRelease/app");
     assert!(!spoke.exists("ConfigMap/a"));
+}
+
+#[test]
+fn a_wait_for_an_object_there_outlasts_the_credentials_that_it_began_with() {
+    let hub = World::new();
+    let spoke = hub.spoke(0);
+    add_local_account(&spoke, &["get"]);
+    hub.register("eu", &spoke.login("local"), json!({}));
+    let mut spec = in_cluster("eu");
+    spec["dependsOn"] = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "gate"}]);
+    hub.release_with("app", &[&config("a", "1")], spec);
+    hub.until_blocked("app", "DependencyNotReady", &["gate"]);
+    hub.register("eu", &spoke.login("deployer"), json!({}));
+    spoke.apply(&config("gate", "open"));
+    hub.until_ready("app");
 }

@@ -1,9 +1,11 @@
 //! Releases whose objects are in other clusters.
 
+mod commands;
 mod identity;
 mod logins;
 mod objects;
 mod outages;
+mod sets;
 
 use crate::support::*;
 
@@ -19,6 +21,27 @@ fn in_cluster(name: &str) -> Value {
     json!({"cluster": {"secretName": name}, "interval": "24h"})
 }
 
+/// A set of the clusters with the label `fleet`, whose ConfigMap says `word`, the cluster's name and its size.
+fn fleet(word: &str, more: Value) -> Value {
+    let template = "#@ load('@ytt:data', 'data')\n#@ load('@trel:release', 'release')\n---\napiVersion: v1\n\
+        kind: ConfigMap\nmetadata: {name: out}\ndata:\n  \
+        key: #@ '-'.join([data.values.word, release.cluster.name, release.cluster.labels.fleet, data.values.size])";
+    let mut spec = json!({
+        "namespaceSelector": null,
+        "clusterSelector": {"matchExpressions": [{"key": "fleet", "operator": "Exists"}]},
+        "clusterValues": [{"selector": {"matchLabels": {"fleet": "prod"}}, "values": {"size": "large"}}],
+        "template": {"spec": {
+            "targetNamespace": "$NS",
+            "sources": [{"name": "app", "inline": {"out.yaml": template}}],
+            "values": {"word": word, "size": "small"},
+        }},
+    });
+    for (field, value) in more.as_object().unwrap() {
+        json_patch::merge(&mut spec[field], value);
+    }
+    spec
+}
+
 /// The ServiceAccount `local`, which may do these things to ConfigMaps and Deployments in the namespace, and no more.
 fn add_local_account(spoke: &World, verbs: &[&str]) {
     let rules = json!([{"apiGroups": ["", "apps"], "resources": ["configmaps", "deployments"], "verbs": verbs}]);
@@ -28,8 +51,8 @@ fn add_local_account(spoke: &World, verbs: &[&str]) {
          {{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {{name: local}},\n \
            roleRef: {{kind: Role, name: local}}, subjects: [{{kind: ServiceAccount, name: local, namespace: $NS}}]}}"
     ));
-    let patch = json!({"namespace": "$NS", "verb": "patch", "resource": "configmaps"});
-    spoke.until_allowed(&spoke.text("$NS:local"), patch, true);
+    let reading = json!({"namespace": spoke.namespace, "verb": "get", "resource": "configmaps"});
+    spoke.until_allowed(&spoke.text("$NS:local"), reading, true);
 }
 
 /// Makes a manual edit, and waits until it is undone.

@@ -31,9 +31,12 @@ fn values_and_releases_are_read_at_home_and_lookups_config_and_dependencies_ther
     }
     hub.apply(&config("gate", "home"));
     let looked_up = "{{ (lookup \"v1\" \"ConfigMap\" .Release.Namespace \"place\").data.key }}";
-    let out = format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: out}}, data: {{key: {looked_up}-{{{{ .Values.from }}}} }} }}");
+    let out = format!(
+        "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: out}}, data: {{key: {looked_up}-{{{{ .Values.from }}}} }} }}"
+    );
     let mut spec = in_cluster("eu");
-    spec["sources"] = json!([chart(&[("out.yaml", &out), ("web.yaml", &reading(&deployment("web", "web:1"), &["outside"]))])]);
+    spec["sources"] =
+        json!([chart(&[("out.yaml", &out), ("web.yaml", &reading(&deployment("web", "web:1"), &["outside"]))])]);
     spec["valuesFrom"] = json!([{"configMap": {"name": "place", "key": "key"}, "helmSet": "from"}]);
     spec["dependsOn"] = json!([{"name": "first"}, {"apiVersion": "v1", "kind": "ConfigMap", "name": "gate"}]);
     hub.release_spec("app", spec);

@@ -50,12 +50,16 @@ fn a_cluster_that_stops_or_freezes_holds_up_no_other_and_catches_up_by_itself() 
 
 #[test]
 fn a_release_whose_secret_is_gone_keeps_its_objects_and_can_be_deleted() {
-    let hub = World::with_arguments(&["--orphan-after=1s"]);
+    let hub = World::without_operator();
+    let operator = hub.replica("operator", &["--orphan-after=1s"]);
     let spoke = hub.spoke(0);
     hub.register("eu", &spoke.login("deployer"), json!({}));
     hub.deploy_with(&[&config("a", "1")], in_cluster("eu"));
+    operator.until_metric(&hub.text(r#"trel_cluster_up{shard="default",release_namespace="$NS",secret="eu"} 1"#));
     hub.delete("Secret/eu");
+    operator.until_metric(&hub.text(r#"trel_cluster_up{shard="default",release_namespace="$NS",secret="eu"} 0"#));
     hub.until_blocked("app", "ClusterUnreachable", &["eu: it does not exist"]);
+    hub.until_condition("app", "Drifted", "ClusterUnreachable", &[]);
     hub.delete("TemplateRelease/app");
     hub.until_gone("TemplateRelease/app");
     assert!(spoke.exists("ConfigMap/a"));

@@ -1,5 +1,6 @@
 //! The TemplateReleaseSet resource, and how it expands into releases.
 
+mod member;
 mod selector;
 mod status;
 mod waves;
@@ -11,6 +12,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::member::{Member, Place};
 pub use self::selector::Selector;
 pub use self::status::{Failure, TemplateReleaseSetStatus, WaveState, WaveStatus};
 pub use self::waves::{Rollout, Wave};
@@ -22,7 +24,7 @@ pub const SET_LABEL: &str = "trel.dev/set";
 /// On each of them too, with the number of its wave, counted from 1.
 pub const WAVE_LABEL: &str = "trel.dev/set-wave";
 
-/// Which namespaces get a release, what it is, and how a change reaches them.
+/// Which namespaces or clusters get a release, what it is, and how a change reaches them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
     group = "trel.dev",
@@ -41,12 +43,48 @@ pub const WAVE_LABEL: &str = "trel.dev/set-wave";
     printcolumn = r#"{"name": "Failed", "type": "integer", "jsonPath": ".status.failed"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
     printcolumn = r#"{"name": "Message", "type": "string", "priority": 1, "jsonPath": ".status.conditions[?(@.type==\"Ready\")].message"}"#,
-    doc = "A TemplateReleaseSet keeps one TemplateRelease for each matching namespace, and changes them in waves."
+    doc = "A TemplateReleaseSet keeps one TemplateRelease for each matching namespace or cluster, and changes them in waves."
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "has(self.namespaceSelector) != has(self.clusterSelector)",
+        "message": "set either namespaceSelector or clusterSelector",
+    },
+    {
+        "rule": "has(self.clusterSelector) == has(oldSelf.clusterSelector)",
+        "message": "a set cannot change between namespaces and clusters",
+    },
+    {
+        "rule": "has(self.clusterSelector) || !has(self.template.spec.targetNamespace)",
+        "message": "the set fills in spec.targetNamespace and spec.pin",
+    },
+    {
+        "rule": "has(self.clusterSelector) || !has(self.clusterValues) && !has(self.template.spec.cluster) \
+            && !(has(self.rollout) && has(self.rollout.waves) && self.rollout.waves.exists(it, has(it.clusterSelector)))",
+        "message": "clusterValues, the template's cluster and a wave's clusterSelector need spec.clusterSelector",
+    },
+    {
+        "rule": "has(self.namespaceSelector) || !has(self.namespaceValues) && !has(self.overrides) \
+            && !(has(self.rollout) && has(self.rollout.waves) && self.rollout.waves.exists(it, has(it.selector)))",
+        "message": "namespaceValues, overrides and a wave's selector need spec.namespaceSelector",
+    },
+]))]
 pub struct TemplateReleaseSetSpec {
     /// The namespaces that get a release. An empty selector matches all. A change to it takes effect at once.
-    pub namespace_selector: Selector,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<Selector>,
+
+    /// In its place, the other clusters that get a release: by the labels of their Secrets in the set's namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {
+            "rule": "has(self.matchLabels) && size(self.matchLabels) > 0 \
+                || has(self.matchExpressions) && self.matchExpressions.exists(it, it.operator in ['In', 'Exists'])",
+            "message": "must ask for a label, or every Secret would be taken for a cluster",
+        },
+    ]))]
+    pub cluster_selector: Option<Selector>,
 
     #[serde(flatten)]
     pub blueprint: Blueprint,
@@ -65,13 +103,18 @@ pub struct TemplateReleaseSetSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Blueprint {
-    /// The release that each namespace gets.
+    /// The release that each namespace or cluster gets.
     pub template: Template,
 
     /// Values for some of the namespaces. Each entry that matches is merged over the template's values, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub namespace_values: Vec<NamespaceValues>,
+
+    /// The same for some of the clusters.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub cluster_values: Vec<NamespaceValues>,
 
     /// Lets each namespace set some values for itself, in a ConfigMap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,11 +124,11 @@ pub struct Blueprint {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "!has(self.spec.pin)", "message": "the set fills in spec.targetNamespace and spec.pin"},
     {
-        "rule": "!has(self.spec.targetNamespace) && !has(self.spec.pin)",
-        "message": "the set fills in spec.targetNamespace and spec.pin",
+        "rule": "!has(self.spec.cluster) || !has(self.spec.cluster.secretName)",
+        "message": "the set fills in spec.cluster.secretName",
     },
-    {"rule": "!has(self.spec.cluster)", "message": "a set's releases stay in its own cluster"},
     {"rule": "!has(self.spec.suspend) || !self.spec.suspend", "message": "suspend the set, or one of its releases"},
 ]))]
 pub struct Template {
@@ -93,7 +136,8 @@ pub struct Template {
     #[serde(default, skip_serializing_if = "is_default")]
     pub metadata: TemplateMetadata,
 
-    /// A TemplateRelease's spec, without `targetNamespace`. Its ServiceAccount must be allowed to list namespaces.
+    /// A TemplateRelease's spec, without what the set fills in. Its ServiceAccount must be allowed to list
+    /// namespaces or, for `clusterSelector`, to list and get the Secrets of the set's namespace.
     pub spec: TemplateReleaseSpec,
 }
 
@@ -111,7 +155,7 @@ pub struct TemplateMetadata {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NamespaceValues {
-    /// Which namespaces get these values.
+    /// Which namespaces or clusters get these values.
     pub selector: Selector,
 
     /// Values from ConfigMaps and Secrets, merged in order.
@@ -170,54 +214,78 @@ pub struct Pin {
 }
 
 impl Blueprint {
-    /// A namespace's release, without a pin. A namespace has no dot in its name, so no two sets can share a release.
-    pub fn release(&self, set_namespace: &str, set_name: &str, target: &str) -> TemplateRelease {
+    /// A place's release, without a pin.
+    pub fn release(&self, set_namespace: &str, set_name: &str, place: &Place) -> TemplateRelease {
         let TemplateMetadata { mut labels, annotations } = self.template.metadata.clone();
         labels.insert(SET_LABEL.to_owned(), set_name.to_owned());
         let metadata = ObjectMeta {
-            name: Some(format!("{set_name}.{target}")),
+            name: Some(format!("{set_name}.{}", place.key())),
             namespace: Some(set_namespace.to_owned()),
             labels: Some(labels),
             annotations: Some(annotations),
             ..Default::default()
         };
-        let spec = TemplateReleaseSpec { target_namespace: Some(target.to_owned()), ..self.template.spec.clone() };
+        let mut spec = self.template.spec.clone();
+        match place {
+            Place::Namespace(name) => spec.target_namespace = Some(name.clone()),
+            Place::Cluster(name) => spec.cluster.get_or_insert_default().secret_name.clone_from(name),
+        }
         TemplateRelease { metadata, spec, status: None }
+    }
+
+    /// The entries of `namespaceValues` and `clusterValues`, each with where it is written.
+    pub fn selected_values(&self) -> impl Iterator<Item = (String, &NamespaceValues)> {
+        let lists = [("namespaceValues", &self.namespace_values), ("clusterValues", &self.cluster_values)];
+        lists.into_iter().flat_map(|(field, list)| {
+            list.iter().enumerate().map(move |(index, entry)| (format!("spec.{field}[{index}]"), entry))
+        })
     }
 }
 
-/// A namespace that a set matches.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Member {
-    pub namespace: String,
-    pub labels: BTreeMap<String, String>,
-    /// An index into [`Rollout::all_waves`], and into the status's `waves`.
-    pub wave: usize,
+impl TemplateReleaseSetSpec {
+    /// Whether its members are clusters.
+    pub fn is_fleet(&self) -> bool {
+        self.cluster_selector.is_some()
+    }
+
+    /// What its members are called.
+    pub fn noun(&self) -> &'static str {
+        if self.is_fleet() { "cluster" } else { "namespace" }
+    }
+
+    /// It is about Secrets for a fleet, and otherwise about Namespaces. Without one, nothing is a member.
+    pub fn selector(&self) -> Option<&Selector> {
+        self.cluster_selector.as_ref().or(self.namespace_selector.as_ref())
+    }
+
+    pub fn place(&self, name: &str) -> Place {
+        if self.is_fleet() { Place::Cluster(name.to_owned()) } else { Place::Namespace(name.to_owned()) }
+    }
 }
 
 impl TemplateReleaseSet {
-    /// Those of the namespaces that match and are not being deleted, in the order in which they are changed.
-    pub fn members(&self, namespaces: &[ObjectMeta]) -> Vec<Member> {
+    /// Those of the Namespaces or Secrets that match and are not being deleted, in the order in which they are changed.
+    pub fn members(&self, candidates: &[ObjectMeta]) -> Vec<Member> {
         let member = |meta: &ObjectMeta| {
             let labels = meta.labels.clone().unwrap_or_default();
-            let is_member = meta.deletion_timestamp.is_none() && self.spec.namespace_selector.matches(&labels);
+            let is_member = meta.deletion_timestamp.is_none() && self.spec.selector()?.matches(&labels);
             let wave = self.spec.rollout.wave_of(&labels);
-            Some(Member { namespace: meta.name.clone().filter(|_| is_member)?, labels, wave })
+            Some(Member::new(self.spec.place(meta.name.as_deref().filter(|_| is_member)?), labels, wave))
         };
-        let mut members: Vec<_> = namespaces.iter().filter_map(member).collect();
-        members.sort_by(|a, b| (a.wave, &a.namespace).cmp(&(b.wave, &b.namespace)));
+        let mut members: Vec<_> = candidates.iter().filter_map(member).collect();
+        members.sort_by(|a, b| (a.wave, &a.key).cmp(&(b.wave, &b.key)));
         members
     }
 
-    /// The namespace that a release of this name would be for, if it is one that this set could have.
+    /// The key of the place that a release of this name would be for, if it is one that this set could have.
     pub fn target_of<'a>(&self, namespace: &str, name: &'a str) -> Option<&'a str> {
         let (set, target) = name.rsplit_once('.')?;
         let own = (self.metadata.namespace.as_deref(), self.metadata.name.as_deref());
         (own == (Some(namespace), Some(set))).then_some(target)
     }
 
-    /// The release that this spec gives a namespace, without a pin.
-    pub fn release(&self, target: &str) -> TemplateRelease {
-        self.spec.blueprint.release(&self.namespace().unwrap_or_default(), &self.name_any(), target)
+    /// The release that this spec gives a place, without a pin.
+    pub fn release(&self, place: &Place) -> TemplateRelease {
+        self.spec.blueprint.release(&self.namespace().unwrap_or_default(), &self.name_any(), place)
     }
 }

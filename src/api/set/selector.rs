@@ -1,4 +1,4 @@
-//! Selects namespaces by their labels. It is Kubernetes' label selector, with a schema that refuses a malformed one.
+//! Selects namespaces or clusters by their labels. It is Kubernetes' label selector, with a schema that refuses a malformed one.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Selector {
-    /// Labels that a namespace must have, with these values.
+    /// Labels that it must have, with these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub match_labels: BTreeMap<String, String>,
 

@@ -45,7 +45,7 @@ pub struct TemplateReleaseSetStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wave: Option<String>,
 
-    /// How many namespaces match.
+    /// How many namespaces or clusters match.
     pub namespaces: i64,
 
     /// How many of them have been given the latest revision.
@@ -84,7 +84,7 @@ pub struct WaveStatus {
     /// Pending, AwaitingApproval, Rolling, Soaking, Passed or Halted.
     pub state: WaveState,
 
-    /// How many namespaces it has.
+    /// How many namespaces or clusters it has.
     pub namespaces: i64,
 
     /// How many of them have been given the latest revision.
@@ -114,11 +114,23 @@ pub enum WaveState {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     /// The namespace whose release failed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
+
+    /// Or the cluster, by the name of its Secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
 
     /// The reason of the release's Ready condition.
     pub reason: String,
 
     /// The start of its message.
     pub message: Masked,
+}
+
+impl Failure {
+    /// The name of its namespace or its cluster.
+    pub fn place(&self) -> &str {
+        self.cluster.as_deref().unwrap_or(&self.namespace)
+    }
 }

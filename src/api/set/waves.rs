@@ -36,6 +36,10 @@ pub struct Wave {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<Selector>,
 
+    /// The same for a set of clusters, by the labels of their Secrets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_selector: Option<Selector>,
+
     /// How many of its namespaces may be changing at once: a count, or a percentage of the wave such as "10%", which
     /// is rounded down, but not below 1. Defaults to all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,25 +69,30 @@ fn count_or_percentage(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 impl Rollout {
     /// The waves as written, and one for the rest unless some wave takes them.
     pub fn all_waves(&self) -> Vec<Wave> {
-        let takes_rest = self.waves.iter().any(|wave| wave.selector.is_none());
+        let takes_rest = self.waves.iter().any(|wave| wave.selector().is_none());
         self.waves.iter().cloned().chain((!takes_rest).then(Wave::default)).collect()
     }
 
     /// Names the waves whose selector matches no namespace. One may be mistyped, and then a canary is skipped.
     pub fn empty_waves(&self, sizes: &[usize]) -> Option<String> {
-        let is_empty = |(index, wave): &(usize, &Wave)| wave.selector.is_some() && sizes.get(*index) == Some(&0);
+        let is_empty = |(index, wave): &(usize, &Wave)| wave.selector().is_some() && sizes.get(*index) == Some(&0);
         let titles: Vec<_> = self.waves.iter().enumerate().filter(is_empty).map(|(at, wave)| wave.title(at)).collect();
         let is_odd = !titles.is_empty() && sizes.iter().any(|size| *size > 0);
-        is_odd.then(|| format!("no namespace is in {}", titles.join(" or ")))
+        let noun = if self.waves.iter().any(|wave| wave.cluster_selector.is_some()) { "cluster" } else { "namespace" };
+        is_odd.then(|| format!("no {noun} is in {}", titles.join(" or ")))
     }
 
     pub(super) fn wave_of(&self, labels: &BTreeMap<String, String>) -> usize {
-        let matches = |wave: &Wave| wave.selector.as_ref().is_none_or(|selector| selector.matches(labels));
+        let matches = |wave: &Wave| wave.selector().is_none_or(|selector| selector.matches(labels));
         self.waves.iter().position(matches).unwrap_or(self.waves.len())
     }
 }
 
 impl Wave {
+    pub fn selector(&self) -> Option<&Selector> {
+        self.cluster_selector.as_ref().or(self.selector.as_ref())
+    }
+
     /// How many may change at once in a wave of this size.
     pub fn limit(&self, size: usize) -> usize {
         let limit = match &self.max_concurrent {

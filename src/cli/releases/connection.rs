@@ -67,7 +67,12 @@ impl Args {
         Ok(Connection { client, runtime })
     }
 
-    async fn config(&self) -> Result<kube::Config> {
+    /// Another context of the same kubeconfig.
+    pub fn in_context(&self, context: &str) -> Self {
+        Self { context: Some(context.to_owned()), ..self.clone() }
+    }
+
+    pub async fn config(&self) -> Result<kube::Config> {
         find_cluster(self.kubeconfig.as_deref(), self.context.as_deref()).await.map_err(Diagnostic::error)
     }
 }

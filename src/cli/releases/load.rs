@@ -22,8 +22,8 @@ pub struct Args {
     #[arg(long = "source", value_name = "NAME=DIR", value_parser = parse_source)]
     pub sources: Vec<(String, PathBuf)>,
 
-    /// Take only this namespace of a set
-    #[arg(long = "for", value_name = "NAMESPACE", value_parser = parse_namespace)]
+    /// Take only this namespace or cluster of a set
+    #[arg(long = "for", value_name = "NAME", value_parser = crate::api::parse_member)]
     pub target: Option<String>,
 
     /// More objects to stand in for the cluster, such as the Namespaces of a set

@@ -2,6 +2,7 @@
 
 mod approve;
 mod audit;
+mod cluster;
 mod connection;
 mod crds;
 mod diff;
@@ -51,6 +52,7 @@ pub enum Command {
     Reconcile(reconcile::Args),
     Suspend(suspend::Suspend),
     Resume(suspend::Resume),
+    Cluster(cluster::Args),
     Audit(audit::Args),
     Operator(Box<operator::Args>),
     Crds(crds::Args),
@@ -75,6 +77,7 @@ impl Command {
             Self::Reconcile(args) => reconcile::run(&args),
             Self::Suspend(args) => suspend::run(&args.target, true),
             Self::Resume(args) => suspend::run(&args.target, false),
+            Self::Cluster(args) => cluster::run(&args),
             Self::Audit(args) => audit::run(&args),
             Self::Operator(args) => operator::run(*args),
             Self::Crds(args) => crds::run(&args),

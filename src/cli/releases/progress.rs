@@ -26,8 +26,8 @@ pub fn of_views() -> OnProgress {
     let shown = Mutex::new(None);
     OnProgress::new(move |progress| match progress {
         Progress::Warning(warning) => output::report(&warning),
-        Progress::PickedNamespace(name) => {
-            output::remark(format_args!("this is for the namespace {name}; --for picks another"));
+        Progress::PickedMember(place) => {
+            output::remark(format_args!("this is for the {place}; --for picks another"));
         }
         Progress::Started(releases) => *locked(&shown) = Some(bar("rendering", (releases > 1).then_some(releases))),
         Progress::RenderedOne => {

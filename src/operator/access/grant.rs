@@ -88,7 +88,13 @@ pub struct Grant<K> {
 
 impl<K> Clone for Grant<K> {
     fn clone(&self) -> Self {
-        Self { access: self.access.clone(), subject: self.subject.clone(), wake: self.wake.clone(), away: self.away.clone(), kind: PhantomData }
+        Self {
+            access: self.access.clone(),
+            subject: self.subject.clone(),
+            wake: self.wake.clone(),
+            away: self.away.clone(),
+            kind: PhantomData,
+        }
     }
 }
 

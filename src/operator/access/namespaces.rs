@@ -1,18 +1,19 @@
-//! Says when a set should look at the namespaces again. The set's ServiceAccount does the looking.
+//! Says when a set should look at the namespaces, or at the Secrets of its clusters, again. The set's ServiceAccount does the looking.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, ResourceExt};
+use kube::{Api, Resource, ResourceExt};
 
 use super::grant::Grant;
 use crate::api::TemplateReleaseSet;
-use crate::api::set::Selector;
+use crate::api::set::{Selector, TemplateReleaseSetSpec};
 use crate::connection::Error;
 use crate::sync::{Task, locked};
 
@@ -39,20 +40,31 @@ impl NamespaceWatch {
 }
 
 impl Grant<TemplateReleaseSet> {
-    pub fn watch_namespaces(&self, selector: &Selector) -> NamespaceWatch {
+    pub fn watch_namespaces(&self, spec: &TemplateReleaseSetSpec) -> NamespaceWatch {
         let change = Arc::<Mutex<NamespaceChange>>::default();
-        NamespaceWatch { _task: Task::spawn(follow(self.clone(), selector.clone(), change.clone())), change }
+        let (kube, selector) = (self.access.cluster.kube(), spec.selector().cloned().unwrap_or_default());
+        let task = if spec.is_fleet() {
+            let secrets = Api::namespaced(kube, &self.name().namespace);
+            Task::spawn(follow::<Secret>(self.clone(), secrets, selector, change.clone()))
+        } else {
+            Task::spawn(follow::<Namespace>(self.clone(), Api::all(kube), selector, change.clone()))
+        };
+        NamespaceWatch { _task: task, change }
     }
 }
 
-async fn follow(grant: Grant<TemplateReleaseSet>, selector: Selector, change: Arc<Mutex<NamespaceChange>>) {
+async fn follow<K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static>(
+    grant: Grant<TemplateReleaseSet>,
+    api: Api<PartialObjectMeta<K>>,
+    selector: Selector,
+    change: Arc<Mutex<NamespaceChange>>,
+) {
     let tell = |deleted: Option<String>| {
         let mut change = locked(&change);
         change.of_members |= deleted.is_none();
         change.deleted.extend(deleted);
         grant.wake().notify_one();
     };
-    let api = Api::<PartialObjectMeta<Namespace>>::all(grant.access.cluster.kube());
     let mut events = watcher::watcher(api, watcher::Config::default()).boxed();
     let mut matching: HashMap<String, BTreeMap<String, String>> = HashMap::new();
     while let Some(event) = events.next().await {
@@ -76,7 +88,7 @@ async fn follow(grant: Grant<TemplateReleaseSet>, selector: Selector, change: Ar
             // The watcher lists again by itself when its position has expired.
             Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
             Err(error) => {
-                (grant.access.on_watch_error)("", "Namespace", &Error::Unreachable(error.to_string()));
+                (grant.access.on_watch_error)("", &K::kind(&()), &Error::Unreachable(error.to_string()));
                 tokio::time::sleep(RECONNECT).await;
             }
         }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::attempt::Attempt;
 use super::render::Subject;
+use crate::api::set::Place;
 use crate::api::{Reason, ReleaseName, TemplateRelease};
 use crate::fetch::{self, Objects, Tenant};
 use crate::k8s::ObjectId;
@@ -24,27 +25,30 @@ impl Attempt {
         if !pin::is_intact(release, &snapshot) {
             return Err(refused("the spec differs from the revision in spec.pin; change the set instead"));
         }
-        self.resolve_member(&snapshot, &pin.set, release.spec.target_namespace.as_deref().unwrap_or_default()).await
+        self.resolve_member(&snapshot, &pin.set, &Place::of(release)).await
     }
 
-    /// What this namespace gets from this snapshot of a set.
-    pub async fn resolve_member(&self, snapshot: &Snapshot, set: &str, namespace: &str) -> Result<Subject, NotReady> {
+    /// What this place gets from this snapshot of a set.
+    pub async fn resolve_member(&self, snapshot: &Snapshot, set: &str, place: &Place) -> Result<Subject, NotReady> {
         let blueprint = &snapshot.blueprint;
         let mut labels = Default::default();
-        if !blueprint.namespace_values.is_empty() {
-            let id = ObjectId::new("", "Namespace", "", namespace);
+        if blueprint.selected_values().next().is_some() {
+            let id = match place {
+                Place::Namespace(name) => ObjectId::new("", "Namespace", "", name),
+                Place::Cluster(name) => ObjectId::new("", "Secret", &self.name.namespace, name),
+            };
             let found = self.reads.get(&self.client, "v1", &id).await?;
             let found = found.ok_or_else(|| NotReady::new(Reason::ValuesFailed, format!("{id} does not exist")))?;
             labels = found.meta.labels.clone().unwrap_or_default();
         }
         let overrides = match &blueprint.overrides {
             Some(overrides) => {
-                self.config_map(namespace, &overrides.config_map.name).await.map_err(fetch::Error::Values)?
+                self.config_map(place.name(), &overrides.config_map.name).await.map_err(fetch::Error::Values)?
             }
             None => None,
         };
         let set_namespace = &self.name.namespace;
-        let tenant = Tenant { blueprint, set_namespace, set_name: set, namespace, labels: Some(&labels), overrides };
+        let tenant = Tenant { blueprint, set_namespace, set_name: set, place, labels: Some(&labels), overrides };
         self.replay(snapshot, tenant).await
     }
 

@@ -95,7 +95,10 @@ impl Subject {
         // Another ServiceAccount may be refused what the render looked at.
         let user = format!("{}{rights_away}", client.user().unwrap_or_default());
         // Whether a render that was rolled back is tried again depends on the last of these.
-        Digest::of(tools.keys.root(), [own.as_ref(), tools.environment.as_ref(), user.as_bytes(), &[u8::from(*rolls_back)]])
+        Digest::of(
+            tools.keys.root(),
+            [own.as_ref(), tools.environment.as_ref(), user.as_bytes(), &[u8::from(*rolls_back)]],
+        )
     }
 
     /// The `last` basis again, if a render of this subject would read just what that one read.

@@ -1,5 +1,6 @@
 //! Watches releases and sets, gives each a task, and tells each of the changes to others that concern it.
 
+use std::collections::BTreeMap;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use tokio::sync::Notify;
 
 use super::options::Options;
 use super::startup::{RECONNECT, Startup};
-use crate::api::{Kind, ReleaseName};
+use crate::api::{Kind, Reason, ReleaseName};
 use crate::connection::{Cluster, Error};
 use crate::operator::access::{Access, Targets};
 use crate::operator::inputs::Tools;
@@ -166,7 +167,14 @@ impl Controllers {
 
     pub fn sample(&self) -> Sample {
         let mut resources = Vec::new();
+        let mut clusters = BTreeMap::new();
         for release in self.releases.releases.filter(|_| true) {
+            if let Some(cluster) = &release.spec.cluster {
+                let ready = release.status.as_ref().and_then(|status| status.conditions.find("Ready"));
+                let is_cut_off = ready.is_some_and(|ready| ready.reason == Reason::ClusterUnreachable.to_string());
+                let secret = (ReleaseName::of(&*release).namespace, cluster.secret_name.clone());
+                *clusters.entry(secret).or_insert(true) &= !is_cut_off;
+            }
             resources.push(Readiness::of(&*release, release.status.as_ref().map(|status| &status.conditions)));
         }
         for set in self.sets.sets.filter(|_| true) {
@@ -180,6 +188,7 @@ impl Controllers {
         ];
         Sample {
             resources,
+            clusters,
             queues,
             failing_watches: self.access.watch_failures(None).len(),
             caches: self.tools.fetcher.cache_use().collect(),

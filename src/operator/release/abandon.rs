@@ -59,7 +59,8 @@ impl Abandon {
         if !state.inventory.is_empty() {
             // The render, which says what must be masked in their names, is not at hand.
             let is_sensitive = state.revisions.iter().any(|revision| revision.is_sensitive);
-            let named = if is_sensitive { "its objects".to_owned() } else { abridged(state.inventory.keys(), MAX_NAMED, ", ") };
+            let named =
+                if is_sensitive { "its objects".to_owned() } else { abridged(state.inventory.keys(), MAX_NAMED, ", ") };
             notices.add(Reason::Orphaned, format!("left {named} in the cluster: {}", cut.obstacle().message));
         }
         store.erase().await.map_err(NotReady::state)

@@ -79,6 +79,7 @@ impl Admission {
         self.render = Gate::default();
         self.restart = Gate::default();
         self.checksums = None;
+        self.dependencies = None;
     }
 
     /// Whatever a person changed is a reason to try again at once.

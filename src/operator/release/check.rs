@@ -69,8 +69,9 @@ impl Job {
         }
         metrics.count_render(false);
         let past = Past::new(self.revisions.clone(), self.release.status.as_ref(), self.grant.store());
-        let mut rendering =
-            subject.render(&self.attempt, self.grant.target_reads(), self.earlier().await?, past, self.is_requested).await?;
+        let mut rendering = subject
+            .render(&self.attempt, self.grant.target_reads(), self.earlier().await?, past, self.is_requested)
+            .await?;
         self.tell_set(&rendering.verified.basis);
         match &mut rendering.result {
             Ok(candidate) => candidate.sources.clone_from(&versions),

@@ -1,5 +1,7 @@
 //! One release's task: it sets the release up, chooses what kind of pass it needs, and reports on it.
 
+mod away;
+
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
@@ -16,11 +18,13 @@ use super::env::{Env, Shared};
 use super::generated;
 use super::ledger::{Ledger, Stored};
 use super::link::Cut;
-use super::site::Site;
 use super::renderer::Renderer;
 use super::reporter::{Pace, Reporter, Said};
+use super::site::Site;
 use super::{pass, status};
-use crate::api::{Approval, ClusterStatus, Observation, Reason, Received, TemplateRelease, TemplateReleaseStatus, annotation};
+use crate::api::{
+    Approval, ClusterStatus, Observation, Reason, Received, TemplateRelease, TemplateReleaseStatus, annotation,
+};
 use crate::operator::access::Grant;
 use crate::operator::report::{NotReady, Notices};
 use crate::operator::runtime::{Controller, Requeue, Retry, Setup, instant_of};
@@ -316,39 +320,6 @@ impl Release {
         (!stands).then_some(Err(obstacle))
     }
 
-    /// Reads what another cluster does not let the release watch, if it is time for that.
-    fn poll(&mut self) {
-        if self.site.link.as_mut().is_some_and(|link| link.take_poll(Instant::now()))
-            && let Some(deployed) = &mut self.deployed
-        {
-            deployed.observed.doubt_all(deployed.ledger.state());
-            deployed.progress.prune_retry.hurry();
-            self.grant.doubt_unwatched();
-        }
-    }
-
-    fn plan_poll(&mut self, readiness: &Readiness) {
-        let is_busy = self.is_rolling(readiness) || self.is_deleted();
-        let must_poll = self.site.cut().is_none() && self.grant.must_poll();
-        if let Some(link) = &mut self.site.link {
-            link.plan_poll(must_poll.then(|| self.release.spec.interval()), is_busy);
-        }
-    }
-
-    async fn abandon(&mut self, cut: &Cut, is_orphaning: bool) -> Result<(), NotReady> {
-        self.renderer = Renderer::default();
-        self.admission.start_over();
-        let is_uninstalling = self.setup_retry.run(self.setup.is_uninstalling(&self.grant)).await?;
-        let keeps = is_orphaning || is_uninstalling || self.release.spec.orphans();
-        self.save().await?;
-        self.abandon.run(&self.grant, cut, (keeps, self.shared.orphan_after), &self.notices).await?;
-        self.deployed = None;
-        self.grant.publish(&self.release, &self.notices).await;
-        self.setup_retry.run(self.setup.set_finalizer(&self.grant, &self.release, false)).await?;
-        self.notices.log_info("deleted");
-        Ok(())
-    }
-
     async fn keep_applied(&mut self, drift: DriftPolicy) -> Readiness {
         let deployed = self.deployed.as_mut()?;
         if drift.mode != self.drift.mode {
@@ -455,13 +426,15 @@ impl Release {
                 Box::new(ClusterStatus { server: notices.mask(&cluster.identity.server), hub: cluster.hub.clone() })
             });
             status.test = status::describe_test(ledger.state(), notices);
-            let blindness = match self.site.cut() {
-                Some(Cut::Blocked(_)) => Some((Reason::ClusterUnreachable, "see the condition Ready")),
-                _ => self.grant.is_blind_to_drift().then_some((Reason::WatchFailed, "see the condition Watching")),
-            };
+            let is_blind = self.grant.is_blind_to_drift();
             let drifted =
-                status::describe_drift(&mut status, (ledger.state(), observed), &self.drift, blindness, notices, at);
+                status::describe_drift(&mut status, (ledger.state(), observed), &self.drift, is_blind, notices, at);
             self.shared.tools.metrics.set_drifted(self.grant.name(), drifted);
+        }
+        if matches!(self.site.cut(), Some(Cut::Blocked(_) | Cut::NoLogin(_))) {
+            // From the published conditions, so that it keeps the time at which it came to this.
+            status.conditions = reporter.published().conditions.clone();
+            status.conditions.set("Drifted", None, Reason::ClusterUnreachable, &"see the condition Ready".into(), at);
         }
         status.conditions.set_watching(self.grant.describe_watch_failures(notices).as_ref(), at);
         if let Some(result) = readiness {
@@ -525,7 +498,15 @@ fn env<'a>(
     notices: &'a Notices,
     reporter: &'a Mutex<Reporter>,
 ) -> Env<'a> {
-    Env { shared, release, grant, client: grant.target_client(release.spec.service_account()), drift, notices, reporter }
+    Env {
+        shared,
+        release,
+        grant,
+        client: grant.target_client(release.spec.service_account()),
+        drift,
+        notices,
+        reporter,
+    }
 }
 
 #[cfg(test)]

@@ -102,6 +102,11 @@ impl Stored {
         Ok(Self { state, store, packed, loss, is_changed: false })
     }
 
+    /// Whether the release had a revision, of which only its status tells now.
+    pub fn is_lost(&self) -> bool {
+        self.loss.is_some()
+    }
+
     /// Forgets all objects and revisions.
     pub fn start_over(&mut self) {
         self.state = fresh_state(&self.state.release_uid, self.state.serial);

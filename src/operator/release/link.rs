@@ -93,7 +93,8 @@ impl Link {
             Reach::Up(reached) => Ok((target, reached)),
             Reach::Connecting | Reach::Replaced => Err(Cut::Connecting),
             Reach::Down(why) => {
-                let message = format!("cannot reach the cluster {} at {}: {why}", self.cluster.secret_name, target.server);
+                let message =
+                    format!("cannot reach the cluster {} at {}: {why}", self.cluster.secret_name, target.server);
                 Err(Cut::Blocked(NotReady::new(Reason::ClusterUnreachable, message)))
             }
         }
@@ -126,11 +127,16 @@ async fn connect(
     service_account: &str,
     reads: &Reads,
 ) -> Result<Arc<Target>, NotReady> {
+    if cluster.secret_name.is_empty() {
+        return Err(NotReady::new(Reason::InvalidSpec, "spec.cluster needs a secretName"));
+    }
     let id = ObjectId::new("", "Secret", &grant.name().namespace, &cluster.secret_name);
     let unusable = |why: String| NotReady::new(Reason::ClusterUnreachable, format!("spec.cluster: {id}: {why}"));
     let secret = reads.get(&grant.client(service_account), "v1", &id).await;
     reads.forget_content();
     let secret = secret.map_err(|error| NotReady::from(error).context(format!("spec.cluster: cannot read {id}")))?;
     let secret = secret.ok_or_else(|| unusable("it does not exist".to_owned()))?;
-    Login::read(&secret, cluster.key.as_deref(), cluster.user()).and_then(|login| grant.connect(&login)).map_err(unusable)
+    Login::read(&secret, cluster.key.as_deref(), cluster.user())
+        .and_then(|login| grant.connect(&login))
+        .map_err(unusable)
 }

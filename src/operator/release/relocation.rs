@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 
 use super::ledger::Stored;
-use crate::api::{Plan, Reason, TemplateRelease, annotation};
+use crate::api::{ClusterStatus, Plan, Reason, TemplateRelease, annotation};
 use crate::connection::{Error, Identity, Scoped};
 use crate::operator::report::{NotReady, Notices};
 use crate::state::{Keys, OtherCluster, Purpose, State};
@@ -50,18 +50,26 @@ pub async fn settle(
     release: &TemplateRelease,
     (keys, notices): (&Keys, &Notices),
 ) -> Result<Option<Relocation>, NotReady> {
-    let recorded = stored.state.cluster.clone();
+    let status = release.status.as_ref().filter(|_| stored.is_lost());
+    let recorded = stored.state.cluster.clone().or_else(|| {
+        let ClusterStatus { server, hub } = status?.cluster.as_deref()?;
+        // The status has only the address to go by.
+        let identity = Identity { server: server.to_string(), ..destination.identity.cloned().unwrap_or_default() };
+        Some(Box::new(OtherCluster { identity: Identity { uid: None, ..identity }, hub: hub.clone() }))
+    });
+    let reported = status.and_then(|status| usize::try_from(status.objects?).ok());
+    let count = reported.unwrap_or(stored.state.inventory.len());
     let (from, to) = (recorded.as_ref().map(|cluster| &cluster.identity), destination.identity);
     let is_same = match from.zip(to).map(|(from, to)| from.is_same(to)) {
         None => from.is_none() && to.is_none(),
         Some(Some(is_same)) => is_same,
         Some(None) => has_own_object(&stored.state, &destination.client).await?,
     };
-    if !is_same && !stored.state.inventory.is_empty() {
-        let parts = [stored.state.epoch.clone(), serde_json::json!([from, to]).to_string()];
+    if !is_same && count > 0 {
+        let parts = [serde_json::json!(["move", stored.state.release_uid, stored.state.serial, from, to]).to_string()];
         let id = keys.issue(Purpose::Plan, &parts, []).to_string();
         if release.annotations().get(annotation::APPROVE) != Some(&id) {
-            return Ok(Some(describe(id, from, to, stored.state.inventory.len(), notices)));
+            return Ok(Some(describe(id, from, to, count, notices)));
         }
         notices.add(Reason::Orphaned, format!("left its objects in {}, to start over in {}", place(from), place(to)));
     }
@@ -90,5 +98,8 @@ fn describe(id: String, from: Option<&Identity>, to: Option<&Identity>, count: u
     );
     let objects = if count == 1 { "object" } else { "objects" };
     let summary = notices.mask(&format!("leave {count} {objects} in {from}, and install anew in {to}"));
-    Relocation { plan: Plan { id, summary, ..Plan::default() }, obstacle: NotReady::new(Reason::ClusterChanged, message) }
+    Relocation {
+        plan: Plan { id, summary, ..Plan::default() },
+        obstacle: NotReady::new(Reason::ClusterChanged, message),
+    }
 }

@@ -72,7 +72,8 @@ impl Site {
             client: grant.target_client(release.spec.service_account()),
             hub: &own_hub,
         };
-        self.relocation = Box::pin(relocation::settle(stored, destination, release, (keys, notices))).await?.map(Box::new);
+        self.relocation =
+            Box::pin(relocation::settle(stored, destination, release, (keys, notices))).await?.map(Box::new);
         if let Some(cluster) = &stored.state.cluster {
             self.aim(grant, &cluster.hub);
         }

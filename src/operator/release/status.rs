@@ -102,7 +102,7 @@ pub fn describe_drift(
     status: &mut TemplateReleaseStatus,
     (state, observed): (&State, &Observed),
     policy: &DriftPolicy,
-    blindness: Option<(Reason, &'static str)>,
+    is_blind: bool,
     notices: &Notices,
     at: Observation,
 ) -> usize {
@@ -138,8 +138,8 @@ pub fn describe_drift(
     let pause = policy.paused_until.filter(|_| is_checked).map(|until| format!("repair is paused until {until}"));
     let lines = off.iter().map(|(id, object)| format!("{id}: {}", describe(object)));
     let message = notices.mask(&crate::wording::abridged(pause.into_iter().chain(lines), MAX_NAMED, "; "));
-    if let Some((cause, hint)) = blindness.filter(|_| reason == Reason::InSync) {
-        status.conditions.set("Drifted", None, cause, &hint.into(), at);
+    if is_blind && reason == Reason::InSync {
+        status.conditions.set("Drifted", None, Reason::WatchFailed, &"see the condition Watching".into(), at);
     } else {
         status.conditions.set("Drifted", Some(!off.is_empty()), reason, &message, at);
     }

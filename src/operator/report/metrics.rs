@@ -75,6 +75,8 @@ impl Readiness {
 #[derive(Default)]
 pub struct Sample {
     pub failing_watches: usize,
+    /// The namespace and the name of each other cluster's Secret, with whether its releases reach it.
+    pub clusters: std::collections::BTreeMap<(String, String), bool>,
     pub resources: Vec<Readiness>,
     pub queues: Vec<(&'static str, usize)>,
     /// Each cache's name, with its misses and with its hits.
@@ -91,6 +93,7 @@ pub struct Metrics {
     drift: Family<Labels<1>, Counter>,
     drifted: Family<Labels<2>, Gauge>,
     failing_watches: Gauge,
+    clusters: Family<Labels<2>, Gauge>,
     queues: Family<Labels<1>, Gauge>,
     lookups: Family<Labels<2>, Counter>,
     requests: Family<Labels<2>, Counter>,
@@ -127,6 +130,7 @@ impl Metrics {
             drift: add(all, "drift", "Changes to managed objects by others, by what trel did", Family::default()),
             drifted: add(all, "drifted_objects", "Objects whose drift is not repaired", Family::default()),
             failing_watches: add(all, "failing_watches", "Kinds that cannot be watched", Gauge::default()),
+            clusters: add(all, "cluster_up", "Whether another cluster is reached", Family::default()),
             queues: add(all, "queue_depth", "Releases that wait for a turn", Family::default()),
             lookups: add(all, "cache_lookups", "Questions to each cache", Family::default()),
             requests: add(all, "api_requests", "Requests to the API server, other than watches", Family::default()),
@@ -189,6 +193,12 @@ impl Metrics {
             self.drifted.get_or_create(&labels).set(size(*objects));
         }
         self.failing_watches.set(size(sample.failing_watches));
+        self.clusters.clear();
+        for ((namespace, name), is_up) in &sample.clusters {
+            self.clusters
+                .get_or_create(&labels([("release_namespace", namespace), ("secret", name)]))
+                .set((*is_up).into());
+        }
         for (queue, depth) in sample.queues {
             self.queues.get_or_create(&labels([("queue", queue)])).set(size(depth));
         }

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
-use crate::api::set::{Failure, Member};
+use crate::api::set::{Failure, Member, Place};
 use crate::api::{Reason, TemplateRelease, TemplateReleaseSet, annotation};
 use crate::operator::report::Notices;
 use crate::state::Keys;
@@ -67,11 +67,15 @@ impl Child {
         found.filter(|condition| condition.observed_generation == self.release.metadata.generation)
     }
 
-    pub fn failure(&self, namespace: &str, notices: &Notices) -> Failure {
+    pub fn failure(&self, place: &Place, notices: &Notices) -> Failure {
         let (reason, message) =
             self.condition("Ready").map_or(("Progressing", ""), |ready| (&ready.reason, &ready.message));
         let message = notices.mask(message).shortened(MAX_CAUSE_BYTES);
-        Failure { namespace: namespace.to_owned(), reason: reason.to_owned(), message }
+        let (namespace, cluster) = match place.clone() {
+            Place::Namespace(name) => (name, None),
+            Place::Cluster(name) => (String::new(), Some(name)),
+        };
+        Failure { namespace, cluster, reason: reason.to_owned(), message }
     }
 
     pub fn judge(&mut self, now: Instant) {
@@ -80,13 +84,16 @@ impl Child {
         let handled = release.status.as_ref().and_then(|status| status.last_handled_reconcile.as_ref());
         let is_retrying = release.annotations().get(annotation::RECONCILE).is_some_and(|asked| Some(asked) != handled);
         let is_any = |ready: &Condition, reasons: &[Reason]| reasons.iter().any(|one| one.to_string() == ready.reason);
+        // Trouble with the operator's own cluster holds up the set too. Trouble with another must not hold it for ever.
+        let is_outage_away =
+            |ready: &Condition| release.spec.cluster.is_some() && is_any(ready, &[Reason::ApiUnavailable]);
         let is_stalled = self.condition("Stalled").is_some_and(|stalled| stalled.status == "True");
         self.health = match self.condition("Ready").filter(|_| !self.is_edited && !self.is_leaving()) {
             None => Health::Changing,
             Some(ready) if ready.status == "True" => Health::Ready,
             Some(ready) if is_any(ready, &HELD) => Health::Held,
             Some(ready) if (is_stalled || is_any(ready, &[Reason::Unhealthy])) && !is_retrying => Health::Failed,
-            Some(ready) if is_any(ready, &PATIENT) => Health::Changing,
+            Some(ready) if is_any(ready, &PATIENT) && !is_outage_away(ready) => Health::Changing,
             // A release tries again without end when, say, it lacks a right. A rollout has to end.
             Some(_) => {
                 let fails_at = *self.fails_at.insert(fails_at.unwrap_or(now + release.spec.health.timeout()));

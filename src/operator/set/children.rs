@@ -24,7 +24,7 @@ const MAX_LAG: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Children {
-    pub by_namespace: BTreeMap<String, Child>,
+    pub by_key: BTreeMap<String, Child>,
     /// Whether none is known to be in another shard.
     pub is_gathered: bool,
 }
@@ -35,7 +35,7 @@ fn target_of<'a>(env: &Env<'_>, release: &'a TemplateRelease) -> Option<&'a str>
 
 impl Children {
     pub fn of(&self, member: &Member) -> Option<&Child> {
-        self.by_namespace.get(&member.namespace)
+        self.by_key.get(&member.key)
     }
 
     /// Brings the releases into the set's shard, after the set has moved there or one of them was relabelled.
@@ -66,7 +66,7 @@ impl Children {
     pub fn refresh(&mut self, env: &Env<'_>, snapshots: &Snapshots) {
         let now = Instant::now();
         let is_believed = |child: &Child| child.believed_until.is_some_and(|time| now < time);
-        let mut known = std::mem::take(&mut self.by_namespace);
+        let mut known = std::mem::take(&mut self.by_key);
         for release in env.shared.releases.filter(|release| target_of(env, release).is_some()) {
             let namespace = target_of(env, &release).unwrap_or_default().to_owned();
             let mut child = match known.remove(&namespace) {
@@ -82,17 +82,32 @@ impl Children {
             // One without an owner was left behind by an earlier set of this name.
             if child.is_owned_by(env.set) || child.digest.is_some() {
                 child.judge(now);
-                self.by_namespace.insert(namespace, child);
+                self.by_key.insert(namespace, child);
             }
         }
-        self.by_namespace.extend(known.into_iter().filter(|(_, child)| !child.is_removed && is_believed(child)));
+        self.by_key.extend(known.into_iter().filter(|(_, child)| !child.is_removed && is_believed(child)));
     }
 
     pub fn written(&mut self, env: &Env<'_>, namespace: &str, release: Arc<TemplateRelease>) {
         let now = Instant::now();
         let mut child = Child { believed_until: Some(now + MAX_LAG), ..Child::new(env.keys(), release) };
         child.judge(now);
-        self.by_namespace.insert(namespace.to_owned(), child);
+        self.by_key.insert(namespace.to_owned(), child);
+    }
+
+    /// Deletes a release, and has it leave its objects.
+    pub async fn remove_without_objects(&mut self, env: &Env<'_>, key: &str) -> Result<(), NotReady> {
+        let Some(child) = self.by_key.get_mut(key) else { return Ok(()) };
+        let same = json!({"uid": child.release.uid()});
+        let removal = async {
+            env.grant.merge_patch_child(key, &json!({"metadata": same, "spec": {"deletionPolicy": "Orphan"}})).await?;
+            env.grant.delete_child(key, same.clone()).await
+        };
+        match removal.await {
+            Err(error) if !error.is_absent() => return Err(error.into()),
+            _ => child.is_removed = true,
+        }
+        Ok(())
     }
 
     /// Deletes these namespaces' releases, or takes their owner away.
@@ -102,13 +117,13 @@ impl Children {
         namespaces: &[String],
         policy: DeletionPolicy,
     ) -> Result<(), NotReady> {
-        let due = namespaces.iter().filter_map(|name| Some((name, self.by_namespace.get(name)?.release.clone())));
+        let due = namespaces.iter().filter_map(|name| Some((name, self.by_key.get(name)?.release.clone())));
         let results = in_parallel(due.collect(), |(namespace, release)| async move {
             (namespace, remove_one(env, namespace, &release, policy).await)
         });
         let mut failures = Vec::new();
         for (namespace, result) in results.await {
-            match (result, self.by_namespace.get_mut(namespace)) {
+            match (result, self.by_key.get_mut(namespace)) {
                 (Err(error), _) if !error.is_absent() => {
                     failures.push(format!("cannot remove the release of {namespace}: {error}"));
                 }
@@ -120,7 +135,7 @@ impl Children {
     }
 
     pub fn timers(&self) -> impl Iterator<Item = Instant> {
-        self.by_namespace.values().flat_map(|child| [child.fails_at, child.believed_until]).flatten()
+        self.by_key.values().flat_map(|child| [child.fails_at, child.believed_until]).flatten()
     }
 }
 

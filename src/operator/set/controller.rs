@@ -205,7 +205,7 @@ impl Work {
             let orphans = self.setup.is_uninstalling(env.grant).await?
                 || env.set.finalizers().iter().any(|finalizer| finalizer == "orphan");
             self.children.refresh(env, &Default::default());
-            let owned = self.children.by_namespace.iter().filter(|(_, child)| child.is_owned_by(env.set));
+            let owned = self.children.by_key.iter().filter(|(_, child)| child.is_owned_by(env.set));
             let due: Vec<_> =
                 owned.clone().filter(|(_, child)| !child.is_leaving()).map(|(name, _)| name.clone()).collect();
             let left = abridged(owned.map(|(namespace, _)| namespace), MAX_NAMED, ", ");

@@ -6,7 +6,7 @@ use super::env::Env;
 use super::ledger::{Ledger, Taken};
 use super::snapshot::{Checked, Job};
 use crate::api::annotation;
-use crate::api::set::Member;
+use crate::api::set::{Member, Place};
 use crate::fetch::Versions;
 use crate::operator::inputs::Follower;
 use crate::operator::report::NotReady;
@@ -50,6 +50,10 @@ impl Inputs {
                 grant: env.grant.clone(),
                 set: env.set.clone(),
                 members: members.to_vec(),
+                anywhere: match env.set.spec.is_fleet() {
+                    true => Place::Cluster(String::new()),
+                    false => Place::Namespace(env.grant.name().namespace.clone()),
+                },
                 last: self.latest.clone().filter(|_| !has_new_questions),
                 target: ledger.taken(state.target()),
                 good: ledger.taken(state.good().filter(|good| good.number != state.serial)),

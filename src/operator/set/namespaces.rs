@@ -1,4 +1,4 @@
-//! The cluster's namespaces, as the set's ServiceAccount lists them whenever a watch says that they changed.
+//! The cluster's namespaces, or the Secrets of a fleet, as the set's ServiceAccount lists them after each change.
 
 use std::collections::HashSet;
 
@@ -18,7 +18,7 @@ pub struct Namespaces {
     is_stale: bool,
     pub retry: Retry,
     pub members: Vec<Member>,
-    /// All that were not being deleted, matching or not. It is kept true of those that have a release.
+    /// The keys of all that were not being deleted, matching or not. It is kept true of those that have a release.
     pub living: HashSet<String>,
     /// When a member last left.
     pub shrunk: Instant,
@@ -27,7 +27,7 @@ pub struct Namespaces {
 impl Namespaces {
     pub fn new(grant: &Grant<TemplateReleaseSet>, set: &TemplateReleaseSet) -> Self {
         Self {
-            watch: grant.watch_namespaces(&set.spec.namespace_selector),
+            watch: grant.watch_namespaces(&set.spec),
             is_stale: true,
             retry: Retry::default(),
             members: Vec::new(),
@@ -38,7 +38,8 @@ impl Namespaces {
 
     /// After an error, nothing here may be acted on.
     pub async fn refresh(&mut self, env: &Env<'_>, children: &Children) -> Result<(), NotReady> {
-        let has_release = |name: &String| children.by_namespace.get(name).is_some_and(|child| !child.is_leaving());
+        let key = |name: &String| env.set.spec.place(name).key();
+        let has_release = |name: &String| children.by_key.get(&key(name)).is_some_and(|child| !child.is_leaving());
         let change = self.watch.take();
         self.is_stale |= change.of_members || change.deleted.iter().any(has_release);
         if !self.is_stale {
@@ -46,18 +47,25 @@ impl Namespaces {
         }
         let client = env.grant.client(env.template().service_account());
         let list = async {
-            let listed = client.list_metadata("/api/v1/namespaces").await;
-            listed.map_err(|error| NotReady::from(error).context("cannot list namespaces"))
+            let (path, what) = match env.set.spec.is_fleet() {
+                true => (format!("/api/v1/namespaces/{}/secrets", env.grant.name().namespace), "the clusters' Secrets"),
+                false => ("/api/v1/namespaces".to_owned(), "namespaces"),
+            };
+            let listed = client.list_metadata(&path).await;
+            listed.map_err(|error| NotReady::from(error).context(format!("cannot list {what}")))
         };
         let all = self.retry.run(list).await?;
         self.is_stale = false;
         let before = std::mem::replace(&mut self.members, env.set.members(&all));
-        let now: HashSet<_> = self.members.iter().map(|member| &member.namespace).collect();
-        if before.iter().any(|member| !now.contains(&member.namespace)) {
+        let now: HashSet<_> = self.members.iter().map(|member| &member.key).collect();
+        if before.iter().any(|member| !now.contains(&member.key)) {
             self.shrunk = Instant::now();
         }
-        self.living =
-            all.into_iter().filter(|meta| meta.deletion_timestamp.is_none()).filter_map(|meta| meta.name).collect();
+        self.living = all
+            .into_iter()
+            .filter(|meta| meta.deletion_timestamp.is_none())
+            .filter_map(|meta| meta.name.as_ref().map(key))
+            .collect();
         Ok(())
     }
 }

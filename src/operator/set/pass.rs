@@ -81,7 +81,7 @@ impl Rollout {
     ) -> (State, step::Step) {
         let spec = &env.set.spec;
         let waves = spec.rollout.all_waves();
-        let mut next = State { layout: layout(env.keys().root(), &waves), ..state.clone() };
+        let mut next = State { layout: layout(env.keys().root(), &waves), is_fleet: spec.is_fleet(), ..state.clone() };
         if next.layout != state.layout && next.progress.stage == Stage::Rolling {
             next.start_over();
         }
@@ -120,8 +120,7 @@ impl Rollout {
             _ => {}
         }
         next.progress = step.progress;
-        let is_pinned =
-            |digest: &String| children.by_namespace.values().any(|child| child.digest.as_ref() == Some(digest));
+        let is_pinned = |digest: &String| children.by_key.values().any(|child| child.digest.as_ref() == Some(digest));
         let in_use = [Some(next.serial), next.good];
         next.revisions.retain(|old| in_use.contains(&Some(old.number)) || is_pinned(&old.digest));
         (next, step)
@@ -166,7 +165,8 @@ impl Rollout {
 
 /// A digest of which namespaces each wave takes.
 fn layout(key: &Key, waves: &[Wave]) -> String {
-    Digest::of(key, waves.iter().map(|wave| Fields::default().with("selector", &wave.selector).digest(key))).to_string()
+    Digest::of(key, waves.iter().map(|wave| Fields::default().with("selector", &wave.selector()).digest(key)))
+        .to_string()
 }
 
 /// It covers the namespaces that the gate's plan lists.
@@ -175,7 +175,7 @@ fn gate_id(env: &Env<'_>, state: &State, children: &Children, members: &[&Member
     let is_due = |member: &&&Member| {
         member.wave == progress.wave && standing(state, member, children.of(member)).on != On::Target
     };
-    let due: BTreeSet<_> = members.iter().filter(is_due).map(|member| &member.namespace).collect();
+    let due: BTreeSet<_> = members.iter().filter(is_due).map(|member| &member.key).collect();
     let digest = state.target().map(|target| &target.digest);
     env.plan_id(&[json!(["wave", set_uid, serial, digest, starts, progress.wave, due]).to_string()])
 }
@@ -202,8 +202,7 @@ fn culprits(env: &Env<'_>, children: &Children, members: &[&Member], standings: 
         standing.on == On::Target && !standing.is_done() && (standing.health == Health::Failed || !has_failed)
     };
     let culprits = members.iter().zip(standings).filter(|(_, standing)| is_culprit(standing));
-    let failures =
-        culprits.filter_map(|(member, _)| Some(children.of(member)?.failure(&member.namespace, env.notices)));
+    let failures = culprits.filter_map(|(member, _)| Some(children.of(member)?.failure(&member.place, env.notices)));
     failures.take(MAX_FAILURES).collect()
 }
 

@@ -35,12 +35,13 @@ pub async fn remove_leavers(
     children: &mut Children,
     retry: &mut Retry,
 ) -> Result<Removal, NotReady> {
-    let members: HashSet<_> = namespaces.members.iter().map(|member| &member.namespace).collect();
-    let staying = children.by_namespace.iter().filter(|(_, child)| !child.is_leaving());
+    let members: HashSet<_> = namespaces.members.iter().map(|member| &member.key).collect();
+    let staying = children.by_key.iter().filter(|(_, child)| !child.is_leaving());
     let (kept, leavers): (Vec<_>, Vec<_>) = staying.partition(|(namespace, _)| members.contains(namespace));
-    // A namespace that is deleted takes its objects with it anyway.
+    // A namespace that is deleted takes its objects with it anyway. A cluster's Secret does not.
+    let is_fleet = env.set.spec.is_fleet();
     let (unmatched, mut due): (Vec<_>, Vec<_>) =
-        leavers.into_iter().partition(|(namespace, _)| namespaces.living.contains(*namespace));
+        leavers.into_iter().partition(|(key, _)| is_fleet || namespaces.living.contains(*key));
 
     let before = kept.len() + unmatched.len();
     let is_suspicious = shrinks_suspiciously(before, kept.len());
@@ -53,8 +54,9 @@ pub async fn remove_leavers(
     let removal = if unmatched.is_empty() {
         Removal::None
     } else if is_suspicious && !env.is_approved(&id) {
-        let why = " namespaces would be deleted, since the selector no longer matches them";
-        let summary = Masked::of(&[&"the releases of ", &unmatched.len(), &" of ", &before, &why]);
+        let why = "s would be deleted, since the selector no longer matches them";
+        let summary =
+            Masked::of(&[&"the releases of ", &unmatched.len(), &" of ", &before, &" ", &env.set.spec.noun(), &why]);
         let named = unmatched.iter().take(MAX_NAMED).map(|(_, child)| child.release.name_any());
         let deletes = named.map(|name| env.notices.mask(&format!("TemplateRelease {name}"))).collect();
         Removal::Held(Plan { id, summary, deletes, ..Plan::default() })
@@ -66,7 +68,16 @@ pub async fn remove_leavers(
     };
     let due: Vec<_> = due.into_iter().map(|(namespace, _)| namespace.clone()).collect();
     if !due.is_empty() {
-        retry.run(children.remove(env, &due, DeletionPolicy::Delete)).await?;
+        let removal = async {
+            // A Secret that is made again in a moment must not let the release uninstall everything.
+            let (gone, others): (Vec<_>, Vec<_>) =
+                due.iter().cloned().partition(|key| is_fleet && !namespaces.living.contains(key));
+            for key in &gone {
+                children.remove_without_objects(env, key).await?;
+            }
+            children.remove(env, &others, DeletionPolicy::Delete).await
+        };
+        retry.run(removal).await?;
         env.notices.add(Reason::Pruned, format!("deleted the release of {}", abridged(due, MAX_NAMED, ", ")));
     }
     Ok(removal)

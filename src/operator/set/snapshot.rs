@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::ledger::Taken;
 use crate::api::TemplateReleaseSet;
-use crate::api::set::Member;
+use crate::api::set::{Member, Place};
 use crate::apply::Digest;
 use crate::engine;
 use crate::fetch::{self, Objects, Pins, Question, RemoteBase, Resolved, Tenant, Versions};
@@ -43,6 +43,8 @@ pub struct Job {
     pub grant: Grant<TemplateReleaseSet>,
     pub set: Arc<TemplateReleaseSet>,
     pub members: Vec<Member>,
+    /// Stands for no member in particular.
+    pub anywhere: Place,
     pub last: Option<Checked>,
     pub target: Option<Taken>,
     pub good: Option<Taken>,
@@ -91,7 +93,7 @@ impl Job {
             blueprint: &self.set.spec.blueprint,
             set_namespace: &name.namespace,
             set_name: &name.name,
-            namespace: &name.namespace,
+            place: &self.anywhere,
             labels: None,
             overrides: None,
         }
@@ -121,19 +123,20 @@ impl Job {
     /// Only a render finds what is read, and the repositories that kustomizations name. Whether it succeeds is for the
     /// waves to show.
     async fn try_out(&self, snapshot: &mut Snapshot) -> Result<BTreeSet<Question>, NotReady> {
-        let entries = &self.set.spec.blueprint.namespace_values;
-        let nobody = Member { namespace: self.grant.name().namespace.clone(), labels: BTreeMap::new(), wave: 0 };
+        let blueprint = &self.set.spec.blueprint;
+        let nobody = Member::new(self.anywhere.clone(), BTreeMap::new(), 0);
         let mut seen = HashSet::new();
         let mut questions = BTreeSet::new();
         let mut bases = Vec::<RemoteBase>::new();
-        for Member { namespace, labels, .. } in self.members.iter().chain([&nobody]) {
-            let matched: Vec<_> = entries.iter().map(|entry| entry.selector.matches(labels)).collect();
+        for Member { place, labels, .. } in self.members.iter().chain([&nobody]) {
+            let matched: Vec<_> =
+                blueprint.selected_values().map(|(_, entry)| entry.selector.matches(labels)).collect();
             let is_new = seen.len() < MAX_TRIALS && seen.insert(matched);
             if !is_new {
                 continue;
             }
             let subject =
-                self.attempt.replay(snapshot, Tenant { namespace, labels: Some(labels), ..self.everyone() }).await?;
+                self.attempt.replay(snapshot, Tenant { place, labels: Some(labels), ..self.everyone() }).await?;
             let Rendering { verified, .. } = self.render(Subject { pinned_bases: None, ..subject }).await?;
             questions.extend(verified.basis.questions.iter().cloned());
             for base in verified.bases {
@@ -182,10 +185,12 @@ impl Job {
 
     /// Whether every namespace would get the same render again, even if a comment has changed.
     async fn renders_alike(&self, old: &Snapshot, new: &Snapshot) -> Result<bool, NotReady> {
+        // What another cluster would answer is not known here, so an equal render proves nothing.
+        let is_fleet = self.set.spec.is_fleet();
         for member in &self.members {
-            let (old_inputs, old_render) = self.digests(old, &member.namespace).await?;
-            let (new_inputs, new_render) = self.digests(new, &member.namespace).await?;
-            if old_inputs != new_inputs && (old_render.is_none() || old_render != new_render) {
+            let (old_inputs, old_render) = self.digests(old, &member.place).await?;
+            let (new_inputs, new_render) = self.digests(new, &member.place).await?;
+            if old_inputs != new_inputs && (is_fleet || old_render.is_none() || old_render != new_render) {
                 return Ok(false);
             }
         }
@@ -193,8 +198,8 @@ impl Job {
     }
 
     /// Of what a namespace's release reads, and of what it renders if it can.
-    async fn digests(&self, snapshot: &Snapshot, namespace: &str) -> Result<(Digest, Option<Digest>), NotReady> {
-        let subject = self.attempt.resolve_member(snapshot, &self.grant.name().name, namespace).await?;
+    async fn digests(&self, snapshot: &Snapshot, place: &Place) -> Result<(Digest, Option<Digest>), NotReady> {
+        let subject = self.attempt.resolve_member(snapshot, &self.grant.name().name, place).await?;
         let Rendering { inputs, result, .. } = self.render(subject).await?;
         Ok((inputs, result.ok().map(|candidate| candidate.offer.render)))
     }

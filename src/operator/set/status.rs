@@ -3,7 +3,7 @@
 use super::child::{Child, standing};
 use super::children::Children;
 use super::removal::Removal;
-use crate::api::set::{Failure, Member, TemplateReleaseSetStatus as Status, Wave, WaveState, WaveStatus};
+use crate::api::set::{Failure, Member, Place, TemplateReleaseSetStatus as Status, Wave, WaveState, WaveStatus};
 use crate::api::{Observation, Plan, Reason, TemplateReleaseSet, annotation, time};
 use crate::operator::report::{MAX_NAMED, NotReady, Notices};
 use crate::state::set::State;
@@ -35,14 +35,14 @@ pub struct Report<'a> {
 }
 
 struct Row<'a> {
-    namespace: &'a str,
+    place: &'a Place,
     child: Option<&'a Child>,
     standing: step::Member,
 }
 
 impl Row<'_> {
     fn failure(&self, notices: &Notices) -> Option<Failure> {
-        Some(self.child?.failure(self.namespace, notices))
+        Some(self.child?.failure(self.place, notices))
     }
 
     fn is_skipped(&self) -> bool {
@@ -51,7 +51,7 @@ impl Row<'_> {
 }
 
 fn explain<'a>(failures: impl IntoIterator<Item = &'a Failure>) -> String {
-    let line = |Failure { namespace, reason, message }: &Failure| format!("{namespace}: {reason}: {message}");
+    let line = |failure: &Failure| format!("{}: {}: {}", failure.place(), failure.reason, failure.message);
     abridged(failures.into_iter().map(line), MAX_EXPLAINED, "; ")
 }
 
@@ -61,8 +61,8 @@ impl Report<'_> {
         let state = self.state;
         let progress = self.state.progress;
         let rows = self.members.iter().map(|member| {
-            let child = self.children.by_namespace.get(&member.namespace);
-            Row { namespace: &member.namespace, child, standing: standing(state, member, child) }
+            let child = self.children.by_key.get(&member.key);
+            Row { place: &member.place, child, standing: standing(state, member, child) }
         });
         let rows: Vec<_> = rows.collect();
         status.waves = (0..self.waves.len()).map(|index| self.describe_wave(index, &rows)).collect();
@@ -76,7 +76,7 @@ impl Report<'_> {
         (status.good_revision, status.good_digest) =
             state.good().map(|good| (good.number, good.digest.clone())).unzip();
 
-        let is_listed = |row: &&Row| state.failures.iter().any(|failure| failure.namespace == row.namespace);
+        let is_listed = |row: &&Row| state.failures.iter().any(|failure| failure.place() == row.place.name());
         let failed = rows.iter().filter(|row| row.standing.health == Health::Failed && !is_listed(row));
         status.failures = state
             .failures
@@ -92,7 +92,7 @@ impl Report<'_> {
 
         let has_drifted =
             |row: &&Row| row.child.and_then(|child| child.condition("Drifted")).is_some_and(|it| it.status == "True");
-        let drifted = abridged(rows.iter().filter(has_drifted).map(|row| row.namespace), MAX_NAMED, ", ");
+        let drifted = abridged(rows.iter().filter(has_drifted).map(|row| row.place.name()), MAX_NAMED, ", ");
         let reason = if drifted.is_empty() { Reason::InSync } else { Reason::DriftDetected };
         status.conditions.set("Drifted", Some(!drifted.is_empty()), reason, &self.notices.mask(&drifted), at);
         let (reason, mut message) = self.readiness(status, &rows);
@@ -126,6 +126,10 @@ impl Report<'_> {
         }
     }
 
+    fn count(&self, members: usize) -> String {
+        format!("{members} {}{}", self.set.spec.noun(), if members == 1 { "" } else { "s" })
+    }
+
     fn title(&self, wave: usize) -> String {
         self.waves.get(wave).map_or_else(|| "the last wave".to_owned(), |found| found.title(wave))
     }
@@ -133,9 +137,10 @@ impl Report<'_> {
     fn gate(&self, rows: &[Row]) -> Plan {
         let wave = self.state.progress.wave;
         let is_due = |row: &&Row| row.standing.wave == wave && row.standing.on != On::Target && !row.is_skipped();
-        let due: Vec<_> = rows.iter().filter(is_due).map(|row| format!("Namespace {}", row.namespace)).collect();
+        let kind = if self.set.spec.is_fleet() { "Cluster" } else { "Namespace" };
+        let due: Vec<_> = rows.iter().filter(is_due).map(|row| format!("{kind} {}", row.place.name())).collect();
         let summary =
-            format!("{} would bring revision {} to {}", self.title(wave), self.state.serial, namespaces(due.len()));
+            format!("{} would bring revision {} to {}", self.title(wave), self.state.serial, self.count(due.len()));
         Plan {
             id: self.stepped.gate_id.clone(),
             summary: self.notices.mask(&summary),
@@ -174,7 +179,7 @@ impl Report<'_> {
                 .collect();
             if found.is_empty() { String::new() } else { format!("; {}", explain(&found)) }
         };
-        let counts = format!("{} of {} are ready on revision {serial}", status.ready, namespaces(rows.len()));
+        let counts = format!("{} of {} are ready on revision {serial}", status.ready, self.count(rows.len()));
         match (progress.stage, self.stepped.wait, &status.plan) {
             (.., Some(plan)) if matches!(self.stepped.removal, Removal::Held(_)) => (Reason::PruneHeld, ask(plan)),
             (Stage::Halted, ..) => (Reason::Halted, format!("{}: {causes}", cause())),
@@ -192,9 +197,9 @@ impl Report<'_> {
                 (Reason::RollingBack, format!("{}; returning to revision {good}: {causes}", cause()))
             }
             _ if matches!(self.stepped.removal, Removal::Waiting) => {
-                (Reason::Pruning, "removing the releases of namespaces that no longer match".to_owned())
+                (Reason::Pruning, format!("removing the releases of {}s that no longer match", self.set.spec.noun()))
             }
-            _ if rows.is_empty() => (Reason::Healthy, "no namespace matches".to_owned()),
+            _ if rows.is_empty() => (Reason::Healthy, format!("no {} matches", self.set.spec.noun())),
             (.., Some(plan)) => (Reason::AwaitingApproval, ask(plan)),
             (_, Wait::SoakUntil(end), _) => {
                 (Reason::Soaking, format!("{} soaks until {}; {counts}", self.title(progress.wave), time(end / 1000).0))
@@ -205,7 +210,7 @@ impl Report<'_> {
             }
             _ if participants().all(|row| row.standing.is_done()) => {
                 let skipped =
-                    abridged(rows.iter().filter(|row| row.is_skipped()).map(|row| row.namespace), MAX_NAMED, ", ");
+                    abridged(rows.iter().filter(|row| row.is_skipped()).map(|row| row.place.name()), MAX_NAMED, ", ");
                 (Reason::Healthy, if skipped.is_empty() { counts } else { format!("{counts}; skipped: {skipped}") })
             }
             _ if participants().any(|row| row.standing.health == Health::Failed) => {
@@ -219,10 +224,6 @@ impl Report<'_> {
 pub fn empty_waves(set: &TemplateReleaseSet, status: &Status) -> Option<String> {
     let sizes: Vec<_> = status.waves.iter().map(|wave| wave.namespaces as usize).collect();
     set.spec.rollout.empty_waves(&sizes)
-}
-
-fn namespaces(count: usize) -> String {
-    format!("{count} {}", if count == 1 { "namespace" } else { "namespaces" })
 }
 
 #[cfg(test)]

@@ -44,7 +44,7 @@ pub async fn write_all(
     }
     let known = &*children;
     let results = in_parallel(writes, |write| async move {
-        (&write.member.namespace, write.send(env, known.of(write.member), snapshots).await)
+        (&write.member.key, write.send(env, known.of(write.member), snapshots).await)
     });
     let mut failures = Vec::new();
     for (namespace, result) in results.await {
@@ -87,7 +87,7 @@ impl Write<'_> {
         ];
         patch.extend(json_patch::diff(&editable(old), &editable(&new)).iter().map(|change| json!(change)));
         patch.extend(self.digest.as_ref().map(|_| json!({"op": "add", "path": "/spec", "value": new.spec})));
-        env.grant.json_patch_child(&self.member.namespace, &json!(patch)).await
+        env.grant.json_patch_child(&self.member.key, &json!(patch)).await
     }
 
     fn wanted(&self, env: &Env<'_>, old: Option<&Child>, snapshots: &Snapshots) -> TemplateRelease {
@@ -99,7 +99,7 @@ impl Write<'_> {
                 new.labels_mut().retain(|key, _| !before.labels.contains_key(key));
                 new.annotations_mut().retain(|key, _| !before.annotations.contains_key(key));
             }
-            let mut wanted = snapshot.blueprint.release(&name.namespace, &name.name, &self.member.namespace);
+            let mut wanted = snapshot.blueprint.release(&name.namespace, &name.name, &self.member.place);
             new.labels_mut().extend(wanted.labels().clone());
             env.shared.shard.pass_on(env.set.labels(), new.labels_mut());
             new.annotations_mut().extend(wanted.annotations().clone());

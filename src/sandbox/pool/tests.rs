@@ -52,6 +52,7 @@ fn name(pool: &Pool, statements: &str, expression: &str) -> Result<String> {
     fs::write(folder.path().join("a.yaml"), template).unwrap();
     let source = Source { root: folder.path().display().to_string(), ..Source::default() };
     let input = Input {
+        cluster: None,
         age_keys: None,
         history: Default::default(),
         review: None,

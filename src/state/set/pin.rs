@@ -1,7 +1,7 @@
 //! What ties a release to a snapshot.
 //!
 //! A snapshot holds secrets, so naming one is not enough. The pin carries a seal that only the operator can make, for
-//! one release and one target namespace, and the release must be exactly what the snapshot says it is.
+//! one release, one target namespace and one cluster, and the release must be exactly what the snapshot says it is.
 
 use super::snapshot::Snapshot;
 use crate::api::{Pin, ReleaseName, TemplateRelease};
@@ -11,7 +11,9 @@ use crate::state::keys::{Keys, Purpose};
 fn seal_of(keys: &Keys, release: &TemplateRelease, set: &str, digest: &str, issued: Option<&str>) -> Digest {
     let name = ReleaseName::of(release);
     let target = release.spec.target_namespace.as_deref().unwrap_or_default();
-    keys.issue(Purpose::Pin, &["pin", &name.namespace, &name.name, target, set, digest], issued)
+    let mut parts = vec!["pin", &name.namespace, &name.name, target, set, digest];
+    parts.extend(release.spec.cluster.as_ref().map(|cluster| &*cluster.secret_name));
+    keys.issue(Purpose::Pin, &parts, issued)
 }
 
 pub fn seal(keys: &Keys, release: &TemplateRelease, set: &str, digest: &str) -> Pin {
@@ -28,27 +30,31 @@ pub fn sealed<'a>(keys: &Keys, release: &'a TemplateRelease) -> Option<&'a Pin> 
 /// Whether the spec is the snapshot's template, apart from what is each release's own. Anyone may ask for `Orphan`.
 pub fn is_intact(release: &TemplateRelease, snapshot: &Snapshot) -> bool {
     let mut spec = release.spec.clone();
-    spec.target_namespace = None;
+    let mut template = snapshot.blueprint.template.spec.clone();
+    match &spec.cluster {
+        Some(own) => template.cluster.get_or_insert_default().secret_name.clone_from(&own.secret_name),
+        None => spec.target_namespace = None,
+    }
     spec.pin = None;
     spec.suspend = false;
     if spec.orphans() {
-        spec.deletion_policy = snapshot.blueprint.template.spec.deletion_policy;
+        spec.deletion_policy = template.deletion_policy;
     }
-    spec == snapshot.blueprint.template.spec
+    spec == template
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::set::Blueprint;
+    use crate::api::set::{Blueprint, Place};
     use crate::engine::Key;
 
     /// A change to it would break every pin at an upgrade. It must never be regenerated.
     #[test]
     fn the_seal_of_the_first_release_holds_and_no_seal_holds_for_another_release() {
         let keys = Keys::new(Key::new("test"));
-        let release = |target, pin: &Pin| {
-            let mut release = Blueprint::default().release("platform", "base", target);
+        let release = |target: &str, pin: &Pin| {
+            let mut release = Blueprint::default().release("platform", "base", &Place::Namespace(target.to_owned()));
             release.spec.pin = Some(pin.clone());
             release
         };
@@ -58,6 +64,9 @@ mod tests {
         for pin in [first, today] {
             assert!(sealed(&keys, &release("shop", &pin)).is_some());
             assert!(sealed(&keys, &release("other", &pin)).is_none());
+            let mut sent_away = release("shop", &pin);
+            sent_away.spec.cluster.get_or_insert_default().secret_name = "eu".to_owned();
+            assert!(sealed(&keys, &sent_away).is_none());
         }
     }
 }

@@ -29,6 +29,9 @@ pub struct State {
     pub failures: Vec<Failure>,
     /// The value of the reconcile annotation that was last acted on.
     pub request: Option<String>,
+    /// Whether its members are clusters.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_fleet: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +45,10 @@ pub struct Revision {
 impl Head for State {
     fn blobs(&self) -> impl Iterator<Item = &Blob> {
         self.revisions.iter().map(|revision| &revision.snapshot)
+    }
+
+    fn names_other_clusters(&self) -> bool {
+        self.is_fleet
     }
 }
 

@@ -20,12 +20,15 @@ use crate::connection::{Live, Scoped};
 use crate::engine::{Key, Object, Rendered, Secrets};
 use crate::k8s::{ObjectId, Occasion};
 use crate::state;
+use crate::view::away;
 use crate::view::blocking::blocking;
 use crate::view::load::{Loader, Unit};
 use crate::yaml::{Diagnostic, Result};
 
 pub struct Comparison<'a> {
-    client: &'a Scoped,
+    home: &'a Scoped,
+    /// The cluster that the objects are in.
+    client: Scoped,
     release: &'a TemplateRelease,
     deployed: Option<&'a TemplateRelease>,
     name: ReleaseName,
@@ -48,15 +51,22 @@ struct Prediction {
 
 impl<'a> Comparison<'a> {
     pub async fn new(
-        client: &'a Scoped,
+        home: &'a Scoped,
         release: &'a TemplateRelease,
         deployed: Option<&'a TemplateRelease>,
     ) -> Result<Self> {
-        let name = ReleaseName::of(release);
+        let (client, name) = (away::client(home, release).await?, away::owner(release, deployed));
         let mut observed = Observed::default();
         let kinds = deployed.and_then(|it| it.status.as_ref()).map_or(&[][..], |status| &status.inventory);
-        let warnings = observed.list_owned(client, &name, kinds).await?;
+        let mut warnings = observed.list_owned(&client, &name, kinds).await?;
+        let secret = |release: &'a TemplateRelease| release.spec.cluster.as_ref().map(|cluster| &cluster.secret_name);
+        if deployed.is_some_and(|deployed| secret(deployed) != secret(release)) {
+            let warning = Diagnostic::warning("spec.cluster differs from that of the deployed release");
+            warnings
+                .push(warning.help("in another cluster it waits for approval, and leaves its objects where they are"));
+        }
         Ok(Self {
+            home,
             client,
             release,
             deployed,
@@ -104,7 +114,7 @@ impl<'a> Comparison<'a> {
         };
         self.needs = Needs::of(objects.iter().map(|object| &object.id), &ignored, &needed, plural_of);
         let wanted = objects.iter().map(|object| (object.id.clone(), object.api_version.clone())).collect();
-        self.observed.read(self.client, wanted).await?;
+        self.observed.read(&self.client, wanted).await?;
         let mut values: Vec<Value> = objects.iter().map(|object| object.json.parse().unwrap_or_default()).collect();
         if uses_key {
             let again = render_with_new_key(loader, unit).await?.objects;
@@ -150,7 +160,7 @@ impl<'a> Comparison<'a> {
             outside.retain(|id| self.is_pruned_if_unwanted(id));
         }
         let wanted = outside.iter().map(|id| (id.clone(), "v1".to_owned())).collect();
-        self.observed.read(self.client, wanted).await?;
+        self.observed.read(&self.client, wanted).await?;
         for id in &outside {
             if let Some(written) = loader.surroundings().beside(id) {
                 change.after.add(id, Some(&to_json(written)?));
@@ -206,7 +216,7 @@ impl<'a> Comparison<'a> {
     async fn dry_run(&mut self, render: &Render, change: &ConfigChange) -> Result<()> {
         let applier = Applier {
             client: self.client.clone(),
-            releases: apply::Releases::seen_by(self.client.clone()),
+            releases: apply::Releases::seen_by(self.home.clone()),
             release: self.name.clone(),
             ignore: IgnoreRule::of(&self.release.spec.drift)?,
             autoscaled: render.autoscaled(),
@@ -292,7 +302,7 @@ impl<'a> Comparison<'a> {
 
     /// `secrets` are those of the new side.
     async fn finish(self, restarts: Vec<Restart>, mut secrets: Secrets) -> Result<Report> {
-        let Self { client, deployed, pairs, mut warnings, .. } = self;
+        let Self { home, deployed, pairs, mut warnings, .. } = self;
         for (id, pair) in &pairs {
             if let Some(before) = pair.before.as_ref().filter(|_| id.is_secret()) {
                 secrets.add_objects([(id, &*before.to_string())].into_iter());
@@ -300,7 +310,7 @@ impl<'a> Comparison<'a> {
         }
         let shows_old = pairs.values().any(|pair| pair.differs() && pair.before.is_some());
         let old = match deployed.filter(|_| shows_old) {
-            Some(deployed) => OldSecrets::of(client, deployed, &pairs).await,
+            Some(deployed) => OldSecrets::of(home, deployed, &pairs).await,
             None => Ok(OldSecrets::default()),
         };
         let old = old.unwrap_or_else(|error| {

@@ -31,6 +31,9 @@ pub struct Group {
     pub wave: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
+    /// In their place, for a set of clusters.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub clusters: Vec<String>,
     pub changes: Vec<ObjectDiff>,
     pub restarts: Vec<Restart>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -45,11 +48,20 @@ impl Group {
         Report { placement, changes, restarts, images, forbidden, .. }: Report,
     ) -> Self {
         let namespaces = placement.into_iter().map(|placement| placement.namespace).collect();
-        Self { release: Some(id.clone()), wave: None, namespaces, changes, restarts, images, forbidden }
+        Self {
+            release: Some(id.clone()),
+            wave: None,
+            namespaces,
+            clusters: Vec::new(),
+            changes,
+            restarts,
+            images,
+            forbidden,
+        }
     }
 }
 
-pub fn group(reports: Vec<Report>, waves: &[Wave]) -> Vec<Group> {
+pub fn group(reports: Vec<Report>, waves: &[Wave], is_fleet: bool) -> Vec<Group> {
     let mut groups = IndexMap::new();
     for Report { placement, changes, restarts, .. } in reports {
         let mut content = json!([changes, restarts]).to_string();
@@ -64,13 +76,15 @@ pub fn group(reports: Vec<Report>, waves: &[Wave]) -> Vec<Group> {
             release: None,
             wave,
             namespaces: Vec::new(),
+            clusters: Vec::new(),
             changes,
             restarts,
             images: Vec::new(),
             forbidden: Vec::new(),
         });
         if let Some(placement) = placement {
-            group.namespaces.push(placement.namespace);
+            let members = if is_fleet { &mut group.clusters } else { &mut group.namespaces };
+            members.push(placement.namespace);
         }
     }
     groups.into_values().collect()
@@ -79,7 +93,7 @@ pub fn group(reports: Vec<Report>, waves: &[Wave]) -> Vec<Group> {
 /// Such as `2 to change, 1 to restart`.
 pub fn summary(groups: &[Group]) -> String {
     let total = |count: &dyn Fn(&Group) -> usize| -> usize {
-        groups.iter().map(|group| count(group) * group.namespaces.len().max(1)).sum()
+        groups.iter().map(|group| count(group) * (group.namespaces.len() + group.clusters.len()).max(1)).sum()
     };
     let mut counts = Vec::new();
     for (effect, verb) in VERBS {

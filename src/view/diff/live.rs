@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::comparison::{Comparison, render_with_new_key};
 use super::forbidden;
 use super::report::{Placement, Report};
+use crate::api::set::Place;
 use crate::api::{ReleaseName, Source, TemplateRelease};
 use crate::connection::Scoped;
 use crate::engine::{History, Rendered};
@@ -19,23 +20,22 @@ pub type Adjust<'a> = &'a (dyn Fn(&mut Rendered) + Sync);
 
 /// With `is_one_member`, the other releases of a set are not taken to be leaving it.
 pub async fn compare(client: &Scoped, loader: &Loader, is_one_member: bool, adjust: Adjust<'_>) -> Result<Vec<Report>> {
-    let mut by_namespace = BTreeMap::new();
+    let mut by_place = BTreeMap::new();
     if let Loaded::Set(set) = loader.loaded() {
         for release in target::releases_of(client, set).await? {
-            if let Some(namespace) = release.spec.target_namespace.clone() {
-                by_namespace.insert(namespace, release);
-            }
+            by_place.insert(Place::of(&release), release);
         }
     }
     let reports = loader.each(|unit| {
-        let in_set = unit.member.as_ref().and_then(|member| by_namespace.remove(&member.namespace));
+        let in_set = unit.member.as_ref().and_then(|member| by_place.remove(&member.place));
         compare_one(client, loader, unit, in_set, adjust)
     });
     let mut reports = reports.await?;
     if is_one_member {
         return Ok(reports);
     }
-    for (namespace, release) in by_namespace {
+    for (place, release) in by_place {
+        let namespace = place.name().to_owned();
         let report = Comparison::new(client, &release, Some(&release)).await?.with_deletion().await?;
         reports.push(Report { placement: Some(Placement { namespace, wave: None }), ..report });
     }
@@ -53,12 +53,13 @@ async fn compare_one(
     let deployed = if unit.member.is_some() { in_set } else { deployed(client, &ReleaseName::of(&release)).await? };
     let mut report = report(client, loader, &mut unit, deployed.as_ref(), adjust).await?;
     let namespace = release.metadata.namespace.as_deref().unwrap_or_default();
-    // A folder is no release, and nobody in particular will apply it.
-    if !matches!(loader.loaded(), Loaded::Folder(..)) {
+    // A folder is no release, and nobody in particular will apply it. In another cluster the dry runs have had its rights.
+    if !matches!(loader.loaded(), Loaded::Folder(..)) && release.spec.cluster.is_none() {
         let account = Account { namespace, name: release.spec.service_account() };
         report.forbidden = forbidden::by_cluster(client, &account, &report.changes).await;
     }
-    let placement = unit.member.map(|member| Placement { namespace: member.namespace, wave: Some(member.wave) });
+    let placement =
+        unit.member.map(|member| Placement { namespace: member.place.name().to_owned(), wave: Some(member.wave) });
     Ok(Report { placement, ..report })
 }
 

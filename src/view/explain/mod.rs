@@ -64,7 +64,7 @@ async fn deployed_sources(client: &Scoped, target: &Target, member: Option<&Memb
         Target::Set(set) => set,
     };
     let Some(member) = member else { return Ok(Vec::new()) };
-    let path = target::releases().path(target.namespace(), &set.release(&member.namespace).name_any())?;
+    let path = target::releases().path(target.namespace(), &set.release(&member.place).name_any())?;
     let release: Option<TemplateRelease> = match client.get_at(&path).await {
         Err(error) if error.is_forbidden() => None,
         other => other?,

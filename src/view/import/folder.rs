@@ -61,7 +61,7 @@ pub fn deployments(tree: &Tree<'_>, plan: &Plan) -> Vec<Deployment> {
             continue;
         };
         let members: BTreeSet<_> = releases.iter().filter_map(|it| it.spec.target_namespace.clone()).collect();
-        let release = set.release(members.first().map_or("", String::as_str));
+        let release = set.release(&set.spec.place(members.first().map_or("", String::as_str)));
         in_sets.extend(branches.iter().copied());
         deployments.push(Deployment { document: json!(set), branches, release, set: Some((set.name_any(), members)) });
     }

@@ -11,7 +11,7 @@ use super::options::Options;
 use super::surroundings::Surroundings;
 use super::unit::Unit;
 use super::{members, renderer};
-use crate::api::set::Member;
+use crate::api::set::{Member, Place};
 use crate::api::{GitSource, Source, SourceStatus, TemplateRelease, TemplateReleaseSet, TemplateReleaseSpec};
 use crate::connection::Scoped;
 use crate::engine::{self, Cluster, HealthCode, Input, Key, Rendered, Review};
@@ -20,6 +20,7 @@ use crate::files::{self, Files, Host};
 use crate::sandbox::Pool;
 use crate::state::Histories;
 use crate::sync::locked;
+use crate::view::away;
 use crate::view::blocking::blocking;
 use crate::view::progress::Progress;
 use crate::view::target::Target;
@@ -104,7 +105,7 @@ impl Loader {
         if let Target::Release(release) = target
             && set.is_some()
         {
-            options.member.clone_from(&release.spec.target_namespace);
+            options.member = Some(Place::of(release).name().to_owned());
         }
         let loaded = match set.unwrap_or_else(|| target.clone()) {
             Target::Release(release) => Loaded::Release(release),
@@ -219,11 +220,11 @@ impl Loader {
     /// One namespace of a set: `preferred` if that is a member, or else the first.
     pub(in crate::view) async fn pick_member(&self, preferred: Option<&str>) -> Result<Option<Member>> {
         let mut members: Vec<_> = self.members().await?.into_iter().flatten().collect();
-        if let Some(index) = members.iter().position(|member| Some(&*member.namespace) == preferred) {
+        if let Some(index) = members.iter().position(|member| Some(member.place.name()) == preferred) {
             return Ok(Some(members.swap_remove(index)));
         }
         if members.len() > 1 {
-            self.options.on_progress.send(Progress::PickedNamespace(members[0].namespace.clone()));
+            self.options.on_progress.send(Progress::PickedMember(members[0].place.to_string()));
         }
         Ok(members.into_iter().next())
     }
@@ -246,13 +247,13 @@ impl Loader {
         let _progress = self.options.on_progress.start(members.len());
         let mut results = Vec::new();
         for member in members {
-            let namespace = member.as_ref().map(|member| member.namespace.clone());
-            let in_namespace = |error: Diagnostic| match &namespace {
-                Some(namespace) => error.context(format!("namespace {namespace}")),
+            let place = member.as_ref().map(|member| member.place.to_string());
+            let in_place = |error: Diagnostic| match &place {
+                Some(place) => error.context(place.clone()),
                 None => error,
             };
-            let unit = self.unit(member).await.map_err(in_namespace)?;
-            results.push(work(unit).await.map_err(in_namespace)?);
+            let unit = self.unit(member).await.map_err(in_place)?;
+            results.push(work(unit).await.map_err(in_place)?);
             self.options.on_progress.send(Progress::RenderedOne);
         }
         Ok(results)
@@ -263,7 +264,7 @@ impl Loader {
         unit: &Unit,
         job: impl FnOnce(&Pool, &Input, &dyn Host, &dyn Cluster) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        renderer::run(self.pool.clone(), self.surroundings.clone(), unit, job).await
+        renderer::run(self.pool.clone(), unit.away.as_ref().unwrap_or(&self.surroundings).clone(), unit, job).await
     }
 
     pub async fn render(&self, unit: &Unit) -> Result<Rendered> {
@@ -302,7 +303,7 @@ impl Loader {
                 let keys = Keys::personal().for_folder();
                 let input = folder_input(path, release, &keys);
                 let files = Arc::new(Fetching::new(Disk, &self.fetcher, self.options.limits).with_keys(keys));
-                return Ok(Unit { input, release: *release.clone(), member, files, sources: None, pins });
+                return Ok(Unit { input, release: *release.clone(), member, files, sources: None, pins, away: None });
             }
             (Loaded::Release(release), _) => {
                 let resolved =
@@ -311,9 +312,11 @@ impl Loader {
             }
             (Loaded::Set(set), Some(member)) => {
                 let resolved = members::resolve(set, member, surroundings, &self.fetcher, &pins).await;
-                (set.release(&member.namespace), resolved)
+                (set.release(&member.place), resolved)
             }
-            (Loaded::Set(_), None) => return Err(Diagnostic::error("the set matches no namespace")),
+            (Loaded::Set(set), None) => {
+                return Err(Diagnostic::error(format!("the set matches no {}", set.spec.noun())));
+            }
         };
         let resolved = resolved?;
         locked(&self.pins).clone_from(&resolved.pins);
@@ -323,7 +326,12 @@ impl Loader {
         if let Some(status) = release.status.as_ref().filter(|_| self.document.is_none()) {
             input.history = Histories::of_status(status, true).current.unwrap_or_default();
         }
-        Ok(Unit { release, member, files: files.clone(), sources: Some(files), input, pins: resolved.pins })
+        let away = match (&release.spec.cluster, surroundings.client()) {
+            (None, _) => None,
+            (Some(_), None) => Some(surroundings.elsewhere(None).into()),
+            (Some(_), Some(home)) => Some(surroundings.elsewhere(Some(away::client(home, &release).await?)).into()),
+        };
+        Ok(Unit { release, member, files: files.clone(), sources: Some(files), input, pins: resolved.pins, away })
     }
 }
 
@@ -361,6 +369,7 @@ fn folder_input(path: &str, release: &TemplateRelease, keys: &Keys) -> Input {
         sources: vec![source],
         name,
         target_namespace: namespace.clone(),
+        cluster: None,
         namespace,
         values: Vec::new(),
         pipeline: Default::default(),

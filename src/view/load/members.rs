@@ -1,11 +1,11 @@
-//! Finds the namespaces of a set, and resolves the release of each.
+//! Finds the namespaces or the clusters of a set, and resolves the release of each.
 
 use std::collections::BTreeMap;
 
 use super::options::Options;
 use super::surroundings::Surroundings;
 use crate::api::TemplateReleaseSet;
-use crate::api::set::Member;
+use crate::api::set::{Member, Place};
 use crate::engine::Key;
 use crate::fetch::{self, Fetcher, Pins, Resolved, Tenant};
 use crate::yaml::{Diagnostic, Result};
@@ -15,13 +15,17 @@ const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// In the order of the waves.
 pub async fn find(set: &TemplateReleaseSet, surroundings: &Surroundings, options: &Options) -> Result<Vec<Member>> {
-    let mut by_name = surroundings.namespaces().await?;
-    for (name, meta) in &mut by_name {
+    let is_fleet = set.spec.is_fleet();
+    let mut by_name = match is_fleet {
+        true => surroundings.secrets(set.metadata.namespace.as_deref().unwrap_or_default()).await?,
+        false => surroundings.namespaces().await?,
+    };
+    for (name, meta) in by_name.iter_mut().filter(|_| !is_fleet) {
         meta.labels.get_or_insert_default().insert(NAME_LABEL.to_owned(), name.clone());
     }
     let members = set.members(&by_name.values().cloned().collect::<Vec<_>>());
     if let Some(name) = &options.member {
-        return Ok(vec![named(members, name, by_name.contains_key(name))?]);
+        return Ok(vec![named(members, set.spec.place(name), by_name.contains_key(name))?]);
     }
     if surroundings.has_cluster() {
         let size = |wave| members.iter().filter(|member| member.wave == wave).count();
@@ -31,27 +35,31 @@ pub async fn find(set: &TemplateReleaseSet, surroundings: &Surroundings, options
             options.on_progress.warn(warning);
         }
     } else if members.is_empty() {
-        return Err(Diagnostic::error("the set matches no Namespace in its file")
+        let kind = if is_fleet { "Secret" } else { "Namespace" };
+        return Err(Diagnostic::error(format!("the set matches no {kind} in its file"))
             .help("name one with --for, or take the cluster's with --live"));
     }
     Ok(members)
 }
 
-/// A namespace of which nothing is known is taken to be a member.
-fn named(members: Vec<Member>, name: &str, is_known: bool) -> Result<Member> {
-    if let Some(member) = members.into_iter().find(|member| member.namespace == name) {
+/// A place of which nothing is known is taken to be a member.
+fn named(members: Vec<Member>, place: Place, is_known: bool) -> Result<Member> {
+    if let Some(member) = members.into_iter().find(|member| member.place == place) {
         return Ok(member);
     }
     if is_known {
-        return Err(Diagnostic::error(format!("--for: the set does not match the namespace {name}")));
+        return Err(Diagnostic::error(format!("--for: the set does not match the {place}")));
     }
-    let labels = BTreeMap::from([(NAME_LABEL.to_owned(), name.to_owned())]);
-    Ok(Member { namespace: name.to_owned(), labels, wave: 0 })
+    let labels = match &place {
+        Place::Namespace(name) => BTreeMap::from([(NAME_LABEL.to_owned(), name.clone())]),
+        Place::Cluster(_) => BTreeMap::new(),
+    };
+    Ok(Member::new(place, labels, 0))
 }
 
 pub async fn resolve(
     set: &TemplateReleaseSet,
-    Member { namespace, labels, .. }: &Member,
+    Member { place, labels, .. }: &Member,
     surroundings: &Surroundings,
     fetcher: &Fetcher,
     pins: &Pins,
@@ -59,12 +67,12 @@ pub async fn resolve(
     let blueprint = &set.spec.blueprint;
     let overrides = match &blueprint.overrides {
         Some(own) => {
-            surroundings.read("ConfigMap", namespace, &own.config_map.name).await.map_err(fetch::Error::Values)?
+            surroundings.read("ConfigMap", place.name(), &own.config_map.name).await.map_err(fetch::Error::Values)?
         }
         None => None,
     };
     let set_namespace = set.metadata.namespace.as_deref().unwrap_or_default();
     let set_name = set.metadata.name.as_deref().unwrap_or_default();
-    let tenant = Tenant { blueprint, set_namespace, set_name, namespace, labels: Some(labels), overrides };
+    let tenant = Tenant { blueprint, set_namespace, set_name, place, labels: Some(labels), overrides };
     fetch::resolve_member(tenant, surroundings, fetcher, &Key::offline(), pins).await
 }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api;
-use crate::connection::{self, Scoped};
+use crate::connection::{self, Resource, Scoped};
 use crate::engine::{Capabilities, Found, Namespace};
 use crate::fetch::{FLUX_GROUP, Objects};
 use crate::k8s::{self, ObjectId, Scope};
@@ -31,6 +31,7 @@ pub struct Surroundings {
 }
 
 /// What is assumed of a cluster that is not asked, and that other releases share.
+#[derive(Clone)]
 pub struct Guesses {
     /// By group and kind, from the definitions that those others render.
     pub scopes: Arc<HashMap<(String, String), Scope>>,
@@ -53,6 +54,16 @@ pub struct Asked {
     pub helm_records: BTreeSet<String>,
 }
 
+impl Asked {
+    pub fn add(&mut self, other: Self) {
+        self.read.extend(other.read);
+        self.named.extend(other.named);
+        self.referred_to.extend(other.referred_to);
+        self.looked_up.extend(other.looked_up);
+        self.helm_records.extend(other.helm_records);
+    }
+}
+
 impl Surroundings {
     pub(in crate::view) fn new(
         documents: Vec<Node>,
@@ -70,6 +81,19 @@ impl Surroundings {
 
     pub(in crate::view) fn guessing(self, guesses: Guesses) -> Self {
         Self { guesses: Some(guesses), ..self }
+    }
+
+    /// The same objects, in front of another cluster.
+    pub(super) fn elsewhere(&self, client: Option<Scoped>) -> Self {
+        let documents = self.beside.values().flatten().cloned().collect();
+        Self {
+            guesses: self.guesses.clone(),
+            ..Self::new(documents, self.namespace.clone(), self.told.clone(), client)
+        }
+    }
+
+    pub(super) fn client(&self) -> Option<&Scoped> {
+        self.client.as_ref()
     }
 
     pub(super) fn has_cluster(&self) -> bool {
@@ -140,8 +164,26 @@ impl Surroundings {
         for document in self.of_kind("Namespace") {
             all.push(api::from_document::<v1::Namespace>(document)?.metadata);
         }
-        Ok(all.into_iter().map(|meta| (meta.name.clone().unwrap_or_default(), meta)).collect())
+        Ok(by_name(all))
     }
+
+    /// The same for the Secrets of a namespace.
+    pub(super) async fn secrets(&self, namespace: &str) -> Result<BTreeMap<String, ObjectMeta>> {
+        let mut all = match &self.client {
+            Some(client) => client.list_metadata(&Resource::new("v1", "secrets", true).collection(namespace)?).await?,
+            None => Vec::new(),
+        };
+        for document in self.of_kind("Secret") {
+            if document.str_at(&["metadata", "namespace"]).unwrap_or(&self.namespace) == namespace {
+                all.push(api::from_document::<Secret>(document)?.metadata);
+            }
+        }
+        Ok(by_name(all))
+    }
+}
+
+fn by_name(all: Vec<ObjectMeta>) -> BTreeMap<String, ObjectMeta> {
+    all.into_iter().map(|meta| (meta.name.clone().unwrap_or_default(), meta)).collect()
 }
 
 const ADD_IT: &str = "add it to the file as another document, or read it from the cluster with --live";

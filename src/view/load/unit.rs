@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::surroundings::Surroundings;
 use crate::api::set::Member;
 use crate::api::{SourceStatus, TemplateRelease};
 use crate::engine::Input;
@@ -18,6 +19,8 @@ pub struct Unit {
     /// The same as `files`, unless it is a folder that is rendered.
     pub(in crate::view) sources: Option<Arc<Fetching<Folder>>>,
     pub(super) pins: Pins,
+    /// What its render reads, if its objects go to another cluster.
+    pub away: Option<Arc<Surroundings>>,
 }
 
 impl Unit {

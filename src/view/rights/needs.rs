@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::grants::{Grants, RBAC};
-use crate::api::{DeletionPolicy, ReleaseName, TemplateRelease};
+use crate::api::{DeletionPolicy, Dependency, ReleaseName, TemplateRelease, TemplateReleaseSpec};
 use crate::apply;
 use crate::connection::Live;
 use crate::engine::Object;
@@ -37,30 +37,56 @@ pub struct Rights {
 impl Deployer<'_> {
     /// `served` knows the plurals of kinds that the objects do not define.
     pub fn rights(self, by_name: bool, served: &dyn Fn(&ObjectId) -> Option<String>) -> Rights {
+        let (name, mut needs) = (self.role_name(), Needs::new(served, &self.objects));
         let Self { release, set, objects, asked } = self;
         let home = release.metadata.namespace.as_deref().unwrap_or_default();
-        let account = release.spec.service_account();
-        let definitions = objects.iter().filter(|object| object.id.kind == "CustomResourceDefinition");
-        let definitions = definitions.filter_map(|object| object.json.parse().ok()).collect();
-        let mut needs = Needs { served, grants: Grants::default(), members: BTreeSet::new(), definitions };
-        let mut name = format!("trel:{home}:{}", release.name_any());
-        if let Some((set, members)) = set {
-            // A release can have the same name.
-            name = format!("trel:{home}:set:{set}");
-            needs.members = members;
-            needs.grants.allow(&ObjectId::new("", "Namespace", "", ""), "namespaces", &["list"]);
+        match (set, &release.spec.cluster) {
+            (Some(_), Some(_)) => {
+                needs.grants.allow(&ObjectId::new("", "Secret", home, ""), "secrets", &["get", "list"])
+            }
+            (Some((_, members)), None) => {
+                needs.members = members;
+                needs.grants.allow(&ObjectId::new("", "Namespace", "", ""), "namespaces", &["list"]);
+            }
+            (None, _) => {}
         }
         needs.inputs(release, asked);
+        for object in objects.into_iter().filter(|_| release.spec.cluster.is_none()) {
+            needs.object(object, release, by_name);
+        }
+        needs.grant(&name, home, release.spec.service_account())
+    }
+
+    /// Those of an account in the other cluster, where `asked` is what was read there. It does its own watching.
+    pub fn rights_away(self, namespace: &str, account: &str, by_name: bool) -> Rights {
+        let (name, mut needs) = (self.role_name(), Needs::new(&|_| None, &self.objects));
+        let Self { release, objects, asked, .. } = self;
+        let home = release.metadata.namespace.as_deref().unwrap_or_default();
+        let awaited = release.spec.depends_on.iter().filter(|dependency| !dependency.is_release());
+        let awaited: Vec<_> = awaited.map(|dependency| dependency_id(dependency, home)).collect();
+        // Listing shows every object of the kind, which granting by name is meant to prevent.
+        let watched =
+            objects.iter().map(|object| &object.id).chain(&asked.read).chain(&asked.looked_up).chain(&awaited);
+        for id in watched.filter(|_| !by_name) {
+            needs.allow(&id.with_name(""), &["list", "watch"]);
+        }
+        for id in awaited.iter().chain([&ObjectId::new("", "Namespace", "", "kube-system")]) {
+            needs.allow(id, &["get"]);
+        }
+        needs.questions(&release.spec, &asked);
         for object in objects {
             needs.object(object, release, by_name);
         }
-        let mut objects = Vec::new();
-        if account != "default" {
-            objects.push(service_account(home, account));
+        needs.grant(&name, namespace, account)
+    }
+
+    fn role_name(&self) -> String {
+        let home = self.release.metadata.namespace.as_deref().unwrap_or_default();
+        match &self.set {
+            // A release can have the same name.
+            Some((set, _)) => format!("trel:{home}:set:{set}"),
+            None => format!("trel:{home}:{}", self.release.name_any()),
         }
-        objects.extend(needs.grants.objects(&name, home, account));
-        let namespaces = needs.grants.namespaces().chain([home]).map(str::to_owned).collect();
-        Rights { objects, namespaces, reach_every_secret: needs.grants.covers_all("secrets") }
     }
 }
 
@@ -76,7 +102,29 @@ struct Needs<'a> {
     definitions: Vec<Value>,
 }
 
-impl Needs<'_> {
+fn dependency_id(dependency: &Dependency, home: &str) -> ObjectId {
+    let given = dependency.api_version.as_deref().zip(dependency.kind.as_deref());
+    let (api_version, kind) = given.unwrap_or(("trel.dev/v1alpha1", "TemplateRelease"));
+    let group = split_api_version(api_version).0;
+    let is_global = Scope::of_built_in(group, kind).or(Scope::of_well_known(group, kind)) == Some(Scope::Cluster);
+    let namespace = if is_global { "" } else { dependency.namespace.as_deref().unwrap_or(home) };
+    ObjectId::new(group, kind, namespace, &dependency.name)
+}
+
+impl<'a> Needs<'a> {
+    fn new(served: &'a dyn Fn(&ObjectId) -> Option<String>, objects: &[&Object]) -> Self {
+        let definitions = objects.iter().filter(|object| object.id.kind == "CustomResourceDefinition");
+        let definitions = definitions.filter_map(|object| object.json.parse().ok()).collect();
+        Self { served, grants: Grants::default(), members: BTreeSet::new(), definitions }
+    }
+
+    fn grant(self, name: &str, namespace: &str, account: &str) -> Rights {
+        let mut objects = Vec::from_iter((account != "default").then(|| service_account(namespace, account)));
+        objects.extend(self.grants.objects(name, namespace, account));
+        let namespaces = self.grants.namespaces().chain([namespace]).map(str::to_owned).collect();
+        Rights { objects, namespaces, reach_every_secret: self.grants.covers_all("secrets") }
+    }
+
     fn plural(&self, id: &ObjectId) -> String {
         let specs = self.definitions.iter().map(|definition| &definition["spec"]);
         let mut defined = specs.filter(|spec| spec["group"] == *id.group && spec["names"]["kind"] == *id.kind);
@@ -85,7 +133,7 @@ impl Needs<'_> {
     }
 
     /// A set's rights in one of its namespaces hold in all, for those that are yet to come.
-    fn reach<'a>(&self, namespace: &'a str) -> &'a str {
+    fn reach<'b>(&self, namespace: &'b str) -> &'b str {
         if self.members.contains(namespace) { "" } else { namespace }
     }
 
@@ -100,12 +148,8 @@ impl Needs<'_> {
 
     fn inputs(&mut self, TemplateRelease { metadata, spec, .. }: &TemplateRelease, asked: Asked) {
         let home = metadata.namespace.as_deref().unwrap_or_default();
-        let mut inputs = &asked.read - &asked.named;
+        self.questions(spec, &asked);
         let mut named = asked.named;
-        // Without the right to look, a reference counts as sound.
-        if spec.pipeline.references.as_ref().is_some_and(|references| references.dangling == Some(Dangling::Fail)) {
-            inputs.extend(asked.referred_to);
-        }
         named.extend(spec.webhook.iter().map(|webhook| ObjectId::new("", "Secret", home, &webhook.secret_name)));
         // With --source the render has not read them.
         let signers = spec.sources.iter().filter_map(|source| source.verify.as_ref());
@@ -118,17 +162,21 @@ impl Needs<'_> {
             named.insert(ObjectId::new(FLUX_GROUP, &format!("{:?}", from.kind), namespace, &from.name));
         }
         for dependency in &spec.depends_on {
-            let namespace = dependency.namespace.as_deref().unwrap_or(home);
-            match dependency.api_version.as_deref().zip(dependency.kind.as_deref()) {
-                None if namespace == home => {}
-                given => {
-                    let (api_version, kind) = given.unwrap_or(("trel.dev/v1alpha1", "TemplateRelease"));
-                    let group = split_api_version(api_version).0;
-                    let is_global =
-                        Scope::of_built_in(group, kind).or(Scope::of_well_known(group, kind)) == Some(Scope::Cluster);
-                    named.insert(ObjectId::new(group, kind, if is_global { "" } else { namespace }, &dependency.name));
-                }
-            }
+            let id = dependency_id(dependency, home);
+            let is_neighbour = dependency.kind.is_none() && id.namespace == home;
+            let is_at_home = dependency.is_release() || spec.cluster.is_none();
+            named.extend((is_at_home && !is_neighbour).then_some(id));
+        }
+        // These are read where they are, even if that is one of a set's namespaces.
+        named.iter().for_each(|id| self.grants.allow(id, &self.plural(id), &["get"]));
+    }
+
+    /// What the render has asked of the cluster by itself.
+    fn questions(&mut self, spec: &TemplateReleaseSpec, asked: &Asked) {
+        let mut inputs = &asked.read - &asked.named;
+        // Without the right to look, a reference counts as sound.
+        if spec.pipeline.references.as_ref().is_some_and(|references| references.dangling == Some(Dangling::Fail)) {
+            inputs.extend(asked.referred_to.iter().cloned());
         }
         inputs.iter().for_each(|id| self.allow(id, &["get"]));
         for id in &asked.looked_up {
@@ -138,8 +186,6 @@ impl Needs<'_> {
             // To go on with helm's count.
             self.allow(&ObjectId::new("", "Secret", namespace, ""), &["list"]);
         }
-        // These are read where they are, even if that is one of a set's namespaces.
-        named.iter().for_each(|id| self.grants.allow(id, &self.plural(id), &["get"]));
     }
 
     fn object(&mut self, Object { id, json, handling, .. }: &Object, release: &TemplateRelease, by_name: bool) {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::api::{DriftStatus, ReleaseName, TemplateRelease};
+use crate::api::{DriftStatus, KindStatus, Reason, ReleaseName, TemplateRelease};
 use crate::apply::{self, Health, Judge};
 use crate::connection::{self, Live, Scoped};
 use crate::k8s::{ObjectId, Workload, split_api_version};
 use crate::sandbox::{Limits, Pool};
+use crate::view::away;
 use crate::view::blocking::blocking;
 use crate::yaml::Result;
 
@@ -36,9 +37,20 @@ pub struct ObjectStatus {
     pub drift: Option<String>,
 }
 
-pub async fn read(client: &Scoped, release: &TemplateRelease) -> Result<Vec<ObjectStatus>> {
+pub async fn read(home: &Scoped, release: &TemplateRelease) -> Result<Vec<ObjectStatus>> {
     let Some(status) = &release.status else { return Ok(Vec::new()) };
-    let name = ReleaseName::of(release);
+    let name = away::owner(release, Some(release));
+    let is_cut_off = |reason: Reason| status.conditions.find("Ready").is_some_and(|it| it.reason == reason.to_string());
+    let client = match [Reason::ClusterUnreachable, Reason::ClusterChanged].into_iter().any(is_cut_off) {
+        true => Err("in a cluster that it does not reach".to_owned()),
+        false => {
+            away::client(home, release).await.map_err(|error| format!("which cannot be read: {}", error.message()))
+        }
+    };
+    let client = match &client {
+        Ok(client) => client,
+        Err(why) => return Ok(status.inventory.iter().map(|kind| unread(kind, why)).collect()),
+    };
     let pool = Arc::new(Pool::new(Limits::default(), 1));
     let mut inspector = Inspector { client, name: &name, judge: Judge(&release.spec.health.rules), pool, diagnosed: 0 };
     let mut objects = Vec::new();
@@ -49,12 +61,7 @@ pub async fn read(client: &Scoped, release: &TemplateRelease) -> Result<Vec<Obje
                     objects.push(inspector.describe(id, &live).await);
                 }
             }
-            Err(error) if error.is_forbidden() => objects.push(ObjectStatus {
-                id: ObjectId::new(split_api_version(&kind.api_version).0, &kind.kind, "", ""),
-                health: ObjectHealth::Unknown,
-                message: Some(format!("the release has {}, which you may not list", kind.count)),
-                drift: None,
-            }),
+            Err(error) if error.is_forbidden() => objects.push(unread(kind, "which you may not list")),
             Err(connection::Error::UnknownKind { .. }) => {}
             Err(error) => return Err(error.into()),
         }
@@ -66,6 +73,15 @@ pub async fn read(client: &Scoped, release: &TemplateRelease) -> Result<Vec<Obje
         (&a.namespace, &a.kind, &a.name).cmp(&(&b.namespace, &b.kind, &b.name))
     });
     Ok(objects)
+}
+
+fn unread(kind: &KindStatus, why: &str) -> ObjectStatus {
+    ObjectStatus {
+        id: ObjectId::new(split_api_version(&kind.api_version).0, &kind.kind, "", ""),
+        health: ObjectHealth::Unknown,
+        message: Some(format!("the release has {}, {why}", kind.count)),
+        drift: None,
+    }
 }
 
 fn add_drift(objects: &mut Vec<ObjectStatus>, DriftStatus { object: id, message }: &DriftStatus) {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::summary::{self, Readiness};
 use crate::api::TemplateReleaseSet;
-use crate::api::set::{WAVE_LABEL, WaveStatus};
+use crate::api::set::{Place, WAVE_LABEL, WaveStatus};
 use crate::view::target::Target;
 
 /// How many namespaces of a wave are listed.
@@ -19,6 +19,9 @@ pub struct WaveRow {
     pub number: usize,
     #[serde(flatten)]
     pub status: WaveStatus,
+    /// "namespace" or "cluster".
+    #[serde(skip)]
+    pub noun: &'static str,
     pub soak_seconds_left: Option<u64>,
     /// Those with trouble first.
     pub members: Vec<MemberRow>,
@@ -29,6 +32,7 @@ pub struct WaveRow {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct MemberRow {
+    /// Or the cluster.
     pub namespace: String,
     pub readiness: Readiness,
     pub state: String,
@@ -53,7 +57,7 @@ pub fn rows(set: &TemplateReleaseSet, releases: &[Target], is_full: bool, now: T
         members.truncate(members.len() - omitted);
         let soak_seconds_left =
             wave.soak_until.as_ref().and_then(|end| u64::try_from(end.0.as_second() - now.as_second()).ok());
-        rows.push(WaveRow { number, status: wave.clone(), soak_seconds_left, members, omitted });
+        rows.push(WaveRow { number, status: wave.clone(), noun: set.spec.noun(), soak_seconds_left, members, omitted });
     }
     rows
 }
@@ -66,7 +70,7 @@ fn member_row(target: &Target, wave: usize, latest: Option<&str>) -> Option<Memb
     }
     let unready = target.condition("Ready").filter(|_| target.is_observed() && !target.is("Ready"));
     Some(MemberRow {
-        namespace: release.spec.target_namespace.clone().unwrap_or_default(),
+        namespace: Place::of(release).name().to_owned(),
         readiness: Readiness::of(target),
         state: summary::state(target),
         message: unready.map(|ready| ready.message.clone()),

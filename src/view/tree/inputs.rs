@@ -49,7 +49,11 @@ pub fn objects_read(spec: &TemplateReleaseSpec, of_set: &[NamespaceValues], home
 }
 
 pub fn read_by(release: &Release, home: &str) -> BTreeMap<ObjectId, bool> {
-    let of_set = if let Loaded::Set(set) = &release.reviewed { &set.spec.blueprint.namespace_values[..] } else { &[] };
+    let of_set = match &release.reviewed {
+        Loaded::Set(set) if set.spec.is_fleet() => &set.spec.blueprint.cluster_values[..],
+        Loaded::Set(set) => &set.spec.blueprint.namespace_values,
+        _ => &[],
+    };
     objects_read(release.reviewed.spec(), of_set, home)
 }
 

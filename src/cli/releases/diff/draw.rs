@@ -12,8 +12,10 @@ pub fn title(group: &Group) -> Option<String> {
     if let Some(release) = &group.release {
         return Some(group.namespaces.iter().fold(release.to_string(), |title, it| format!("{title}, for {it}")));
     }
-    let count = counted(group.namespaces.len(), "namespace");
-    let names = abridged(&group.namespaces, MAX_NAMESPACES, ", ");
+    let (members, noun) =
+        if group.clusters.is_empty() { (&group.namespaces, "namespace") } else { (&group.clusters, "cluster") };
+    let count = counted(members.len(), noun);
+    let names = abridged(members, MAX_NAMESPACES, ", ");
     let state = if group.changes.is_empty() { " with no changes" } else { "" };
     Some(format!("{}, {count}{state}: {names}", group.wave.as_ref()?))
 }

@@ -50,7 +50,7 @@ pub fn set(overview: &SetOverview) -> String {
     root.1.extend(overview.waves.iter().map(wave));
     if !overview.failures.is_empty() {
         let failures = overview.failures.iter().map(|failure| {
-            Branch::leaf(paint(PLAIN, format!("{}  {}  {}", failure.namespace, failure.reason, failure.message)))
+            Branch::leaf(paint(PLAIN, format!("{}  {}  {}", failure.place(), failure.reason, failure.message)))
         });
         root.1.push(Branch(paint(BAD, "failures"), failures.collect()));
     }
@@ -127,7 +127,7 @@ fn object(ObjectStatus { id, health, message, drift }: &ObjectStatus) -> Branch 
     Branch::leaf(format!("{} {}{notes}", mark(style), paint(PLAIN, format!("{} {}", id.kind, id.name).trim_end())))
 }
 
-fn wave(WaveRow { number, status, soak_seconds_left, members, omitted }: &WaveRow) -> Branch {
+fn wave(WaveRow { number, status, noun, soak_seconds_left, members, omitted }: &WaveRow) -> Branch {
     let style = match status.state {
         WaveState::Passed => GOOD,
         WaveState::Halted => BAD,
@@ -136,7 +136,7 @@ fn wave(WaveRow { number, status, soak_seconds_left, members, omitted }: &WaveRo
     };
     let name = status.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
     let mut counts =
-        format!("{}, {} updated, {} ready", counted(status.namespaces, "namespace"), status.updated, status.ready);
+        format!("{}, {} updated, {} ready", counted(status.namespaces, noun), status.updated, status.ready);
     if status.failed > 0 {
         counts += &format!(", {} failed", status.failed);
     }

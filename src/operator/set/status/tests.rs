@@ -13,17 +13,17 @@ fn the_status_stays_small_when_a_thousand_namespaces_have_failed_and_drifted() {
     let notices = Notices::default();
     let at = Observation { generation: None, time: Default::default() };
     let state: State = serde_json::from_str(include_str!("../../../state/set/fixtures/state-1.json")).unwrap();
-    let member = |number| Member { namespace: format!("{number:063}"), labels: Default::default(), wave: 0 };
+    let member = |number| Member::new(Place::Namespace(format!("{number:063}")), Default::default(), 0);
     let members = (0..1000).map(member).collect::<Vec<_>>();
     let mut children = Children::default();
-    for Member { namespace, .. } in &members {
-        let mut release = set.release(namespace);
+    for Member { key: name, place, .. } in &members {
+        let mut release = set.release(place);
         let conditions = &mut release.status.get_or_insert_default().conditions;
         conditions.set_readiness(Reason::RenderFailed, &notices.mask(&"a long cause ".repeat(500)), at);
         conditions.set("Drifted", Some(true), Reason::DriftDetected, &"".into(), at);
         let mut child = Child::new(&key, Arc::new(release));
         child.health = Health::Failed;
-        children.by_namespace.insert(namespace.clone(), child);
+        children.by_key.insert(name.clone(), child);
     }
     let report = Report {
         set: &set,

@@ -1,0 +1,65 @@
+//! The command line, with releases and sets in other clusters.
+
+use std::process::Command;
+
+use super::fleet;
+use crate::support::*;
+
+/// Runs trel as the administrator of both. The other cluster is the context `spoke`.
+fn trel(hub: &World, spoke: &World, arguments: &str) -> String {
+    let read = |world: &World| std::fs::read_to_string(world.plane().kubeconfig()).unwrap();
+    let other = hub.plane().folder.write(&hub.text("$NS-spoke"), &read(spoke).replace("\"e2e\"", "\"spoke\"")).unwrap();
+    let files = std::env::join_paths([hub.plane().kubeconfig(), other]).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_trel"));
+    command.args(hub.text(arguments).split(' ')).env("KUBECONFIG", files).env("no_proxy", "*");
+    let output = command.output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(!said.contains("error"), "trel {arguments}: {said}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn save(hub: &World, object: &Value) -> String {
+    hub.plane().folder.write(&hub.text("$NS-file.json"), &object.to_string()).unwrap().display().to_string()
+}
+
+#[test]
+fn a_cluster_is_added_and_then_shown_compared_and_explained() {
+    let hub = World::new();
+    let [first, second] = [0, 1].map(|index| hub.spoke(index));
+    trel(&hub, &first, "cluster add spoke --name eu -l fleet=prod --only-namespace $NS --apply -n $NS");
+    hub.apply(&trel(&hub, &second, "cluster add spoke --name us-$NS -l fleet=prod"));
+    hub.apply_set(fleet("one", json!({})));
+    hub.until_set("Healthy", &["2 of 2 clusters"]);
+    assert_eq!(first.field("ConfigMap/out", "/data/key"), "one-eu-prod-large");
+
+    let run = |arguments: &str| trel(&hub, &first, arguments);
+    assert_has(&run("status base -n $NS"), &["2 clusters, 2 updated, 2 ready", " eu ", " us-"]);
+    assert_has(&run("status base.eu -n $NS"), &["ConfigMap", "out"]);
+    assert_has(&run("explain release/base.eu -n $NS ConfigMap/out data.key"), &["one-eu-prod-large", "out.yaml:8"]);
+    let same = save(&hub, &hub.set_object(fleet("one", json!({}))));
+    assert_has(&run(&format!("diff {same} -n $NS")), &["no changes"]);
+    let changed = save(&hub, &hub.set_object(fleet("two", json!({}))));
+    assert_has(&run(&format!("diff {changed} -n $NS")), &["2 clusters: eu, us-", "one-eu-prod-large", "2 to change"]);
+    assert_has(&run(&format!("render {changed} -n $NS --live --for eu")), &["key: two-eu-prod-large"]);
+}
+
+#[test]
+fn the_rights_that_rbac_prints_for_each_side_are_enough() {
+    let (hub, spoke) = super::hub_and_spoke();
+    hub.apply(&config("values", "1"));
+    let spec = json!({
+        "serviceAccountName": "narrow",
+        "cluster": {"secretName": "eu", "serviceAccount": {"namespace": "$NS", "name": "narrow"}},
+        "interval": "24h",
+        "valuesFrom": [{"configMap": {"name": "values", "key": "key"}, "helmSet": "unused"}],
+        "sources": [{"name": "app", "inline": {"a.yaml": config("a", "1"), "web.yaml": deployment("web", "web:1")}}],
+    });
+    let file = save(&hub, &hub.release_object("app", spec.clone()));
+    let at_home = trel(&hub, &spoke, &format!("rbac {file} -n $NS --live"));
+    assert!(!at_home.contains("deployments"), "{at_home}");
+    hub.apply(&at_home);
+    spoke.apply(&trel(&hub, &spoke, &format!("rbac {file} -n $NS --live --remote")));
+    hub.release_spec("app", spec);
+    hub.until_ready("app");
+    super::until_drift_is_undone(&spoke, "a", "1");
+}
