@@ -83,6 +83,37 @@ spec:
                     maxItems: 64
                     type: array
                 type: object
+              cluster:
+                description: The cluster that the objects go to. Defaults to the one that the release is in.
+                properties:
+                  key:
+                    description: The key with the kubeconfig. Defaults to the first there is of "value", "value.yaml" and "kubeconfig".
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  secretName:
+                    description: A Secret in the release's namespace, with a kubeconfig or in the form of an Argo CD cluster. It is read as the release's ServiceAccount. It is required, except in a set's template, where the set fills it in.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  serviceAccount:
+                    description: A ServiceAccount of that cluster to impersonate. By default the credentials act as themselves.
+                    properties:
+                      name:
+                        description: Its name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      namespace:
+                        description: Its namespace, in that cluster.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                type: object
               createNamespace:
                 description: Creates the target namespace if it is missing. It is never changed or deleted.
                 type: boolean
@@ -1167,6 +1198,19 @@ spec:
                   - revision
                   type: object
                 type: array
+              cluster:
+                description: 'For a release in another cluster: where its objects are.'
+                properties:
+                  hub:
+                    description: Stands for this installation of trel there. The release's field manager ends with it.
+                    type: string
+                  server:
+                    description: The address of its API server.
+                    type: string
+                required:
+                - hub
+                - server
+                type: object
               conditions:
                 description: Ready, Reconciling and Stalled, as kstatus defines them, and Drifted.
                 items:

@@ -47,11 +47,193 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A TemplateReleaseSet keeps one TemplateRelease for each matching namespace, and changes them in waves.
+        description: A TemplateReleaseSet keeps one TemplateRelease for each matching namespace or cluster, and changes them in waves.
         properties:
           spec:
-            description: Which namespaces get a release, what it is, and how a change reaches them.
+            description: Which namespaces or clusters get a release, what it is, and how a change reaches them.
             properties:
+              clusterSelector:
+                description: 'In its place, the other clusters that get a release: by the labels of their Secrets in the set''s namespace.'
+                properties:
+                  matchExpressions:
+                    description: Further requirements, all of which must hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 32
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that it must have, with these values.
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: must ask for a label, or every Secret would be taken for a cluster
+                  rule: has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && self.matchExpressions.exists(it, it.operator in ['In', 'Exists'])
+              clusterValues:
+                description: The same for some of the clusters.
+                items:
+                  properties:
+                    selector:
+                      description: Which namespaces or clusters get these values.
+                      properties:
+                        matchExpressions:
+                          description: Further requirements, all of which must hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for In and NotIn.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values, and Exists and DoesNotExist take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that it must have, with these values.
+                          type: object
+                      type: object
+                    values:
+                      description: Merged over those of `valuesFrom`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    valuesFrom:
+                      description: Values from ConfigMaps and Secrets, merged in order.
+                      items:
+                        description: Values from one key of a ConfigMap or Secret, or from a file of a source.
+                        properties:
+                          configMap:
+                            description: Reads a key of a ConfigMap.
+                            properties:
+                              key:
+                                description: The key to read. Defaults to "values.yaml".
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              namespace:
+                                description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          file:
+                            description: Reads a file of one of the release's sources.
+                            properties:
+                              path:
+                                description: The path from the source's root.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              source:
+                                description: The source's name.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - path
+                            - source
+                            type: object
+                          helmSet:
+                            description: Sets this path to the content as `helm --set PATH=CONTENT` does, so `false` is a boolean and `{a,b}` a list. Quotes around the content make it a string. It applies after all other values, and can reach into their lists.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          literal:
+                            description: With `helmSet`, takes the content as one string, exactly as it is.
+                            type: boolean
+                          optional:
+                            description: Skips the entry while its object, key or file is missing.
+                            type: boolean
+                          secret:
+                            description: Reads a key of a Secret. Its values are hidden in errors and warnings.
+                            properties:
+                              key:
+                                description: The key to read. Defaults to "values.yaml".
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              namespace:
+                                description: Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          toPath:
+                            description: Puts the content, as one string, at this path of the values, such as "db.password". Without it, the content is read as a YAML or JSON map of values.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of configMap, secret and file
+                          rule: '(has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1'
+                        - message: set only one of toPath and helmSet
+                          rule: '!has(self.toPath) || !has(self.helmSet)'
+                        - message: literal needs helmSet
+                          rule: '!has(self.literal) || !self.literal || has(self.helmSet)'
+                      maxItems: 16
+                      type: array
+                  required:
+                  - selector
+                  type: object
+                maxItems: 64
+                type: array
               namespaceSelector:
                 description: The namespaces that get a release. An empty selector matches all. A change to it takes effect at once.
                 properties:
@@ -87,7 +269,7 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
-                    description: Labels that a namespace must have, with these values.
+                    description: Labels that it must have, with these values.
                     type: object
                 type: object
               namespaceValues:
@@ -95,7 +277,7 @@ spec:
                 items:
                   properties:
                     selector:
-                      description: Which namespaces get these values.
+                      description: Which namespaces or clusters get these values.
                       properties:
                         matchExpressions:
                           description: Further requirements, all of which must hold.
@@ -129,7 +311,7 @@ spec:
                         matchLabels:
                           additionalProperties:
                             type: string
-                          description: Labels that a namespace must have, with these values.
+                          description: Labels that it must have, with these values.
                           type: object
                       type: object
                     values:
@@ -282,6 +464,44 @@ spec:
                           - Automatic
                           - Manual
                           type: string
+                        clusterSelector:
+                          description: The same for a set of clusters, by the labels of their Secrets.
+                          properties:
+                            matchExpressions:
+                              description: Further requirements, all of which must hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values, and Exists and DoesNotExist take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                              maxItems: 32
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that it must have, with these values.
+                              type: object
+                          type: object
                         maxConcurrent:
                           description: 'How many of its namespaces may be changing at once: a count, or a percentage of the wave such as "10%", which is rounded down, but not below 1. Defaults to all.'
                           maximum: 1000000.0
@@ -328,7 +548,7 @@ spec:
                             matchLabels:
                               additionalProperties:
                                 type: string
-                              description: Labels that a namespace must have, with these values.
+                              description: Labels that it must have, with these values.
                               type: object
                           type: object
                         soak:
@@ -344,7 +564,7 @@ spec:
                 description: 'Pauses the rollout: no release is moved to another revision or removed until it is set back. The releases go on repairing drift, and a new namespace still gets the last good revision.'
                 type: boolean
               template:
-                description: The release that each namespace gets.
+                description: The release that each namespace or cluster gets.
                 properties:
                   metadata:
                     description: Labels and annotations for the releases themselves.
@@ -361,7 +581,7 @@ spec:
                         type: object
                     type: object
                   spec:
-                    description: A TemplateRelease's spec, without `targetNamespace`. Its ServiceAccount must be allowed to list namespaces.
+                    description: A TemplateRelease's spec, without what the set fills in. Its ServiceAccount must be allowed to list namespaces or, for `clusterSelector`, to list and get the Secrets of the set's namespace.
                     properties:
                       approval:
                         description: With Manual, each change is published in `status.plan` and waits for the annotation trel.dev/approve. Defaults to Automatic.
@@ -401,6 +621,37 @@ spec:
                               type: object
                             maxItems: 64
                             type: array
+                        type: object
+                      cluster:
+                        description: The cluster that the objects go to. Defaults to the one that the release is in.
+                        properties:
+                          key:
+                            description: The key with the kubeconfig. Defaults to the first there is of "value", "value.yaml" and "kubeconfig".
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          secretName:
+                            description: A Secret in the release's namespace, with a kubeconfig or in the form of an Argo CD cluster. It is read as the release's ServiceAccount. It is required, except in a set's template, where the set fills it in.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          serviceAccount:
+                            description: A ServiceAccount of that cluster to impersonate. By default the credentials act as themselves.
+                            properties:
+                              name:
+                                description: Its name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              namespace:
+                                description: Its namespace, in that cluster.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
                         type: object
                       createNamespace:
                         description: Creates the target namespace if it is missing. It is never changed or deleted.
@@ -1463,13 +1714,25 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: the set fills in spec.targetNamespace and spec.pin
-                  rule: '!has(self.spec.targetNamespace) && !has(self.spec.pin)'
+                  rule: '!has(self.spec.pin)'
+                - message: the set fills in spec.cluster.secretName
+                  rule: '!has(self.spec.cluster) || !has(self.spec.cluster.secretName)'
                 - message: suspend the set, or one of its releases
                   rule: '!has(self.spec.suspend) || !self.spec.suspend'
             required:
-            - namespaceSelector
             - template
             type: object
+            x-kubernetes-validations:
+            - message: set either namespaceSelector or clusterSelector
+              rule: has(self.namespaceSelector) != has(self.clusterSelector)
+            - message: a set cannot change between namespaces and clusters
+              rule: has(self.clusterSelector) == has(oldSelf.clusterSelector)
+            - message: the set fills in spec.targetNamespace and spec.pin
+              rule: has(self.clusterSelector) || !has(self.template.spec.targetNamespace)
+            - message: clusterValues, the template's cluster and a wave's clusterSelector need spec.clusterSelector
+              rule: has(self.clusterSelector) || !has(self.clusterValues) && !has(self.template.spec.cluster) && !(has(self.rollout) && has(self.rollout.waves) && self.rollout.waves.exists(it, has(it.clusterSelector)))
+            - message: namespaceValues, overrides and a wave's selector need spec.namespaceSelector
+              rule: has(self.namespaceSelector) || !has(self.namespaceValues) && !has(self.overrides) && !(has(self.rollout) && has(self.rollout.waves) && self.rollout.waves.exists(it, has(it.selector)))
           status:
             description: What the operator last saw and did.
             properties:
@@ -1521,6 +1784,9 @@ spec:
                 description: The first few failures. Those that stopped the rollout stay here after a rollback.
                 items:
                   properties:
+                    cluster:
+                      description: Or the cluster, by the name of its Secret.
+                      type: string
                     message:
                       description: The start of its message.
                       type: string
@@ -1532,7 +1798,6 @@ spec:
                       type: string
                   required:
                   - message
-                  - namespace
                   - reason
                   type: object
                 type: array
@@ -1548,7 +1813,7 @@ spec:
                 type: string
               namespaces:
                 default: 0
-                description: How many namespaces match.
+                description: How many namespaces or clusters match.
                 format: int64
                 type: integer
               observedGeneration:
@@ -1632,7 +1897,7 @@ spec:
                       description: Its name in the spec.
                       type: string
                     namespaces:
-                      description: How many namespaces it has.
+                      description: How many namespaces or clusters it has.
                       format: int64
                       type: integer
                     ready:
