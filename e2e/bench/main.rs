@@ -3,6 +3,7 @@
 //! `cargo bench --bench cluster` prints a Markdown table, and fails if a target is missed. Words after `--` select
 //! benchmarks by name.
 
+mod clusters;
 #[path = "../control_plane/mod.rs"]
 mod control_plane;
 mod crowd;
@@ -30,6 +31,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("scale", scale::thousand),
     ("crowd", crowd::run),
     ("rollout", rollout::run),
+    ("clusters", clusters::run),
     ("soak", soak::run),
 ];
 

@@ -7,7 +7,9 @@ use std::time::Duration;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use bytes::Bytes;
-use http::{Request, Response, Uri};
+use futures::future::OptionFuture;
+use http::header::AUTHORIZATION;
+use http::{Request, Response, StatusCode, Uri};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
@@ -21,6 +23,7 @@ use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
 use super::login::Login;
+use super::plugins::Tokens;
 use crate::fetch::Guard;
 
 /// A server must not be able to fill the memory with one reply. A watch that passes it starts again.
@@ -98,10 +101,13 @@ fn through(proxy: &Uri, guard: Option<Arc<Guard>>) -> Result<Connector, BoxError
 
 /// The libraries' own errors could quote a key.
 pub(super) fn dial(login: &Login, guard: Option<Arc<Guard>>) -> Result<Http, &'static str> {
+    if matches!(login.plugin, Some((_, None))) {
+        return Err("`exec` is not allowed here: only the operator runs its plugins");
+    }
     client(login, guard).map_err(|_| "its credentials or certificates cannot be used")
 }
 
-fn client(Login { config }: &Login, guard: Option<Arc<Guard>>) -> Result<Http, BoxError> {
+fn client(Login { config, plugin }: &Login, guard: Option<Arc<Guard>>) -> Result<Http, BoxError> {
     // It fails only if one is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let connector = match &config.proxy_url {
@@ -112,13 +118,25 @@ fn client(Login { config }: &Login, guard: Option<Arc<Guard>>) -> Result<Http, B
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(MAX_IDLE)
         .build::<_, Body>(config.rustls_https_connector_with_connector(connector)?);
+    let tokens = plugin.as_ref().and_then(|(_, tokens)| tokens.clone());
+    let send = service_fn(move |mut request: Request<Body>| {
+        let (client, tokens) = (client.clone(), tokens.clone());
+        async move {
+            let header = OptionFuture::from(tokens.as_ref().map(Tokens::header)).await.transpose()?;
+            request.headers_mut().extend(header.clone().map(|header| (AUTHORIZATION, header)));
+            let reply = client.request(request).await.map_err(|error| root_cause(&error))?;
+            if let Some((tokens, header)) = tokens.zip(header).filter(|_| reply.status() == StatusCode::UNAUTHORIZED) {
+                tokens.forget(&header).await;
+            }
+            Ok::<_, BoxError>(reply)
+        }
+    });
     let service = ServiceBuilder::new()
         .map_response(|reply: Response<Incoming>| reply.map(|body| Limited::new(body, MAX_REPLY_BYTES).boxed_unsync()))
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .map_err(|error| BoxError::from(root_cause(&error)))
-        .service(client);
+        .service(send);
     Ok(Http::new(service))
 }
 

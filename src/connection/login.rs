@@ -8,13 +8,14 @@ use std::collections::BTreeMap;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use http::Uri;
-use kube::config::{AuthInfo, Cluster, Kubeconfig};
+use kube::config::{AuthInfo, Cluster, ExecConfig, Kubeconfig};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use super::live::Live;
+use super::plugins::{Plugins, Tokens, Wish};
 
 /// Those of Flux and Cluster API, and the name that most other tools give it.
 const USUAL_KEYS: [&str; 3] = ["value", "value.yaml", "kubeconfig"];
@@ -23,6 +24,8 @@ const USUAL_KEYS: [&str; 3] = ["value", "value.yaml", "kubeconfig"];
 #[derive(Clone)]
 pub struct Login {
     pub(super) config: kube::Config,
+    /// The plugin that it names, and that plugin's tokens once it has been allowed.
+    pub(super) plugin: Option<(Wish, Option<Tokens>)>,
 }
 
 impl Login {
@@ -31,21 +34,30 @@ impl Login {
         let entries = secret.value["data"].as_object().into_iter().flatten();
         let text = |value: &Value| String::from_utf8(BASE64.decode(value.as_str()?).ok()?).ok();
         let data: BTreeMap<_, _> = entries.filter_map(|(key, value)| Some((key.as_str(), text(value)?))).collect();
-        let (cluster, credentials) = match (key, data.get("server"), data.get("config")) {
+        let (name, cluster, mut credentials) = match (key, data.get("server"), data.get("config")) {
             (Some(key), ..) => from_kubeconfig(data.get(key).ok_or(format!("it has no text under the key `{key}`"))?)?,
-            (None, Some(server), Some(config)) => from_argo(server, config)?,
+            (None, Some(server), Some(config)) => from_argo(data.get("name"), server, config)?,
             (None, ..) => {
                 let found = USUAL_KEYS.iter().find_map(|key| data.get(key));
                 from_kubeconfig(found.ok_or("it has none of the keys `value`, `value.yaml` and `kubeconfig`")?)?
             }
         };
+        let plugin = credentials.exec.take().map(|exec| wish(exec, name)).transpose()?.map(|wish| (wish, None));
         let mut config = address(cluster)?;
         config.auth_info = plain_credentials(credentials)?;
         if user.is_some() {
             config.auth_info.impersonate = user;
             config.auth_info.impersonate_groups = None;
         }
-        Ok(Self { config })
+        Ok(Self { config, plugin })
+    }
+
+    /// Lets it use the plugin that it names, if the releases of this namespace may.
+    pub fn allow(&mut self, plugins: &Plugins, namespace: &str) -> Result<(), String> {
+        if let Some((wish, tokens)) = &mut self.plugin {
+            *tokens = Some(plugins.grant(wish, namespace, &self.config)?);
+        }
+        Ok(())
     }
 
     pub fn server(&self) -> String {
@@ -61,11 +73,13 @@ impl Login {
     pub fn fingerprint(&self) -> [u8; 32] {
         let kube::Config { auth_info, proxy_url, tls_server_name, .. } = &self.config;
         let proxy = proxy_url.as_ref().map(Uri::to_string);
-        Sha256::digest(json!([self.server(), self.authority(), proxy, tls_server_name, auth_info]).to_string()).into()
+        let plugin = self.plugin.as_ref().map(|(wish, _)| wish);
+        Sha256::digest(json!([self.server(), self.authority(), proxy, tls_server_name, auth_info, plugin]).to_string())
+            .into()
     }
 }
 
-fn from_kubeconfig(text: &str) -> Result<(Cluster, AuthInfo), String> {
+fn from_kubeconfig(text: &str) -> Result<(String, Cluster, AuthInfo), String> {
     let file =
         Kubeconfig::from_yaml(text.trim_start_matches('\u{feff}')).map_err(|_| "it holds no valid kubeconfig")?;
     let named = match (file.current_context.as_deref().unwrap_or_default(), &file.contexts[..]) {
@@ -77,16 +91,19 @@ fn from_kubeconfig(text: &str) -> Result<(Cluster, AuthInfo), String> {
     let cluster = file.clusters.into_iter().find(|cluster| cluster.name == context.cluster);
     let user = file.auth_infos.into_iter().find(|user| Some(&user.name) == context.user.as_ref());
     Ok((
+        context.cluster.clone(),
         cluster.and_then(|named| named.cluster).ok_or("its kubeconfig lacks the cluster of its context")?,
         user.and_then(|named| named.auth_info).ok_or("its kubeconfig lacks the user of its context")?,
     ))
 }
 
-fn from_argo(server: &str, config: &str) -> Result<(Cluster, AuthInfo), String> {
+fn from_argo(name: Option<&String>, server: &str, config: &str) -> Result<(String, Cluster, AuthInfo), String> {
     let config: Value = config.parse().map_err(|_| "its `config` is not JSON")?;
-    if let Some(field) = ["execProviderConfig", "awsAuthConfig"].into_iter().find(|field| !config[field].is_null()) {
-        return Err(refused(field, "would run a program"));
+    if !config["awsAuthConfig"].is_null() {
+        return Err(refused("awsAuthConfig", "would run a program"));
     }
+    let exec = serde_json::from_value(config["execProviderConfig"].clone());
+    let exec = exec.map_err(|_| refused("execProviderConfig", "would run a program"))?;
     let tls = &config["tlsClientConfig"];
     let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     let cluster = Cluster {
@@ -98,6 +115,7 @@ fn from_argo(server: &str, config: &str) -> Result<(Cluster, AuthInfo), String> 
         ..Cluster::default()
     };
     let credentials = AuthInfo {
+        exec,
         token: text(&config["bearerToken"]).map(|token| token.trim().into()),
         username: text(&config["username"]),
         password: text(&config["password"]).map(Into::into),
@@ -105,7 +123,14 @@ fn from_argo(server: &str, config: &str) -> Result<(Cluster, AuthInfo), String> 
         client_key_data: text(&tls["keyData"]).map(Into::into),
         ..AuthInfo::default()
     };
-    Ok((cluster, credentials))
+    Ok((name.map(|name| name.trim().to_owned()).unwrap_or_default(), cluster, credentials))
+}
+
+/// `exec` can only name a plugin, whose command line is the administrator's.
+fn wish(exec: ExecConfig, cluster: String) -> Result<Wish, String> {
+    let is_bare = exec.args.unwrap_or_default().is_empty() && exec.env.unwrap_or_default().is_empty();
+    let plugin = exec.command.filter(|_| is_bare).ok_or_else(|| refused("exec", "has arguments or variables"))?;
+    Ok(Wish { plugin, cluster })
 }
 
 fn refused(field: &str, harm: &str) -> String {
@@ -148,9 +173,8 @@ fn address(cluster: Cluster) -> Result<kube::Config, String> {
 }
 
 fn plain_credentials(user: AuthInfo) -> Result<AuthInfo, String> {
-    let programs = [("exec", user.exec.is_some()), ("auth-provider", user.auth_provider.is_some())];
-    if let Some((field, _)) = programs.into_iter().find(|(_, is_there)| *is_there) {
-        return Err(refused(field, "would run a program"));
+    if user.auth_provider.is_some() {
+        return Err(refused("auth-provider", "would run a program"));
     }
     let files = [
         ("tokenFile", &user.token_file),
@@ -180,7 +204,8 @@ mod tests {
 
     fn read(data: &[(&str, &str)]) -> Result<Login, String> {
         let data: Value = data.iter().map(|(key, text)| (*key, BASE64.encode(text))).collect();
-        Login::read(&json!({"metadata": {}, "data": data}).try_into().unwrap(), None, None)
+        let mut login = Login::read(&json!({"metadata": {}, "data": data}).try_into().unwrap(), None, None)?;
+        login.allow(&Plugins::default(), "shop").map(|()| login)
     }
 
     fn kubeconfig(cluster: &str, user: &str) -> String {
@@ -211,6 +236,7 @@ mod tests {
         let with = |field| format!("{SERVER}, {field}");
         for (cluster, user, words) in [
             (SERVER, "exec: {command: hush}", "`exec` is not allowed"),
+            (SERVER, "exec: {command: eks, args: [hush]}", "has arguments"),
             (SERVER, "auth-provider: {name: gcp, config: {cmd-path: hush}}", "`auth-provider` is not allowed"),
             (SERVER, "tokenFile: /hush", "`tokenFile` is not allowed"),
             (SERVER, "client-certificate: /hush", "`client-certificate` is not allowed"),
@@ -227,7 +253,7 @@ mod tests {
             assert!(error.contains(words) && !error.contains("hush"), "{error}");
         }
         let argo = [("server", "https://eu.example.com"), ("config", r#"{"execProviderConfig": {"command": "a"}}"#)];
-        assert!(read(&argo).err().unwrap().contains("`execProviderConfig` is not allowed"));
+        assert!(read(&argo).err().unwrap().contains("`exec` is not allowed"));
     }
 
     proptest! {

@@ -108,3 +108,27 @@ fn a_wait_for_an_object_there_outlasts_the_credentials_that_it_began_with() {
     spoke.apply(&config("gate", "open"));
     hub.until_ready("app");
 }
+
+#[test]
+fn a_declared_plugin_gives_the_token_and_is_asked_again_when_that_is_refused() {
+    let mut hub = World::without_operator();
+    let spoke = hub.spoke(0);
+    let write = |name: &str, text: &str| spoke.plane().folder.write(&spoke.text(name), text).unwrap();
+    let hand_out = |token: &str| write("$NS-token-e2e", &json!({"status": {"token": token}}).to_string());
+    let file = hand_out("expired").display().to_string().replace("-token-e2e", "-token-$(CLUSTER)");
+    let plugin = |name, namespace| json!({"name": name, "command": "/bin/cat", "args": [file], "namespaces": [namespace], "hosts": ["127.0.0.1"]});
+    let plugins = json!([plugin("cloud", &*spoke.namespace), plugin("theirs", "other")]);
+    hub.arguments.push(format!("--cluster-plugins={}", write("$NS-plugins", &plugins.to_string()).display()));
+    hub.start_operator();
+    let mut login = spoke.login("deployer");
+    for name in ["cloud", "theirs"] {
+        login["users"][0]["user"] = json!({"exec": {"command": name}});
+        hub.register(name, &login, json!({}));
+        hub.release_with(name, &[&config(name, "1")], in_cluster(name));
+    }
+    hub.until_blocked("theirs", "ClusterUnreachable", &["names no plugin that this namespace may use"]);
+    hub.until_blocked("cloud", "ClusterUnreachable", &["does not accept the credentials"]);
+    hand_out(&spoke.token("deployer"));
+    hub.until_ready("cloud");
+    until_drift_is_undone(&spoke, "cloud", "1");
+}

@@ -254,8 +254,8 @@ impl<K: Kind> Grant<K> {
 
 impl Grant<TemplateRelease> {
     /// Wakes the task whenever that cluster comes or goes.
-    pub fn connect(&self, login: &Login) -> Result<Arc<Target>, String> {
-        let target = self.access.targets.get(login, &self.access.cluster)?;
+    pub fn connect(&self, login: Login) -> Result<Arc<Target>, String> {
+        let target = self.access.targets.get(login, &self.name().namespace, &self.access.cluster)?;
         target.remote.listen(&self.wake);
         Ok(target)
     }

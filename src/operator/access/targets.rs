@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::claims::Claims;
 use crate::apply::Managers;
-use crate::connection::{Cluster, Error, Login, Reach, Reached, Remote, WatchFailure, Watches};
+use crate::connection::{Cluster, Error, Login, Plugins, Reach, Reached, Remote, WatchFailure, Watches};
 use crate::fetch::Guard;
 use crate::sync::locked;
 
@@ -61,23 +61,25 @@ impl Target {
 
 pub struct Targets {
     guard: Arc<Guard>,
+    plugins: Plugins,
     /// Stands for this installation in other clusters.
     pub(super) hub: String,
     by_login: Mutex<HashMap<[u8; 32], Weak<Target>>>,
 }
 
 impl Targets {
-    pub fn new(guard: Guard, hub: String) -> Self {
-        Self { guard: Arc::new(guard), hub, by_login: Mutex::default() }
+    pub fn new(guard: Guard, plugins: Plugins, hub: String) -> Self {
+        Self { guard: Arc::new(guard), plugins, hub, by_login: Mutex::default() }
     }
 
-    pub(super) fn get(&self, login: &Login, home: &Cluster) -> Result<Arc<Target>, String> {
+    pub(super) fn get(&self, mut login: Login, namespace: &str, home: &Cluster) -> Result<Arc<Target>, String> {
+        login.allow(&self.plugins, namespace)?;
         let mut by_login = locked(&self.by_login);
         let known = by_login.get(&login.fingerprint()).and_then(Weak::upgrade);
         if let Some(target) = known.filter(|target| !matches!(target.reach(), Reach::Replaced)) {
             return Ok(target);
         }
-        let remote = Remote::connect(login, &self.guard, home)?;
+        let remote = Remote::connect(&login, &self.guard, home)?;
         let target = Arc::new(Target { remote, server: login.server(), followed: OnceLock::new() });
         by_login.retain(|_, target| target.strong_count() > 0);
         by_login.insert(login.fingerprint(), Arc::downgrade(&target));

@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use super::options::Options;
 use super::startup::{RECONNECT, Startup};
 use crate::api::{Kind, Reason, ReleaseName};
-use crate::connection::{Cluster, Error};
+use crate::connection::{Cluster, Error, Plugins};
 use crate::operator::access::{Access, Targets};
 use crate::operator::inputs::Tools;
 use crate::operator::report::{Readiness, Sample};
@@ -42,11 +42,12 @@ enum Change {
 }
 
 impl Controllers {
-    pub fn new(options: &Options, cluster: Cluster, tools: Tools) -> Self {
+    pub fn new(options: &Options, cluster: Cluster, plugins: Plugins, tools: Tools) -> Self {
         let tools = Arc::new(tools);
         let warn = |group: &str, kind: &str, error: &Error| tracing::warn!(kind, group, %error, "cannot watch");
         let hub = options.hub_name.clone().unwrap_or_else(|| tools.keys.hub_name());
-        let access = Access::new(cluster.clone(), tools.keys.clone(), Targets::new(options.guard.clone(), hub), warn);
+        let access =
+            Access::new(cluster.clone(), tools.keys.clone(), Targets::new(options.guard.clone(), plugins, hub), warn);
         let max_rolling = options.max_rolling.map(usize::from);
         let releases = Arc::new(release::Shared::new(tools.clone(), max_rolling, options.orphan_after));
         let sets = Arc::new(set::Shared {

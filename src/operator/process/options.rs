@@ -33,6 +33,10 @@ pub struct Options {
     #[arg(long, value_name = "NAME", value_parser = hub_name)]
     pub(super) hub_name: Option<String>,
 
+    /// Programs that get tokens for other clusters, which a kubeconfig can name: a YAML list
+    #[arg(long, value_name = "FILE")]
+    pub(super) cluster_plugins: Option<PathBuf>,
+
     /// Policies for all releases, which none can switch off: a YAML list, as in a release's spec.policies
     #[arg(long, value_name = "FILE")]
     pub(super) policies: Option<PathBuf>,

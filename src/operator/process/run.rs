@@ -11,7 +11,7 @@ use super::options::Options;
 use super::startup::{RECONNECT, Startup};
 use crate::api::read_policies;
 use crate::apply::Digest;
-use crate::connection::{self, Cluster, Middleware, Scoped, find_cluster};
+use crate::connection::{self, Cluster, Middleware, Plugins, Scoped, find_cluster};
 use crate::engine::Policies;
 use crate::fetch::{Fetcher, Providers};
 use crate::operator::inputs::{Allowance, Checks, Pushes, Snapshots, Tools};
@@ -81,6 +81,7 @@ async fn start(options: &Options, leadership: &Arc<Leadership>) -> Result<(Arc<C
     let policies = policies.and_then(|found| Policies::standalone("--policies", &found.unwrap_or_default()));
     let policies = policies.map_err(|error| error.to_string())?;
     let providers = Providers::new(&options.providers).map_err(|error| error.to_string())?;
+    let plugins = options.cluster_plugins.as_deref().map(Plugins::read).transpose()?.unwrap_or_default();
     let metrics = Arc::new(Metrics::new(options.shard.name()));
     let pushes = Arc::<Pushes>::default();
     let running = Arc::<OnceLock<Arc<Controllers>>>::default();
@@ -123,7 +124,7 @@ async fn start(options: &Options, leadership: &Arc<Leadership>) -> Result<(Arc<C
         stalls: leadership.stalls.clone(),
         metrics,
     };
-    let controllers = running.get_or_init(|| Arc::new(Controllers::new(options, cluster, tools)));
+    let controllers = running.get_or_init(|| Arc::new(Controllers::new(options, cluster, plugins, tools)));
     Ok((controllers.clone(), election))
 }
 

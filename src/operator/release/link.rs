@@ -137,6 +137,6 @@ async fn connect(
     let secret = secret.map_err(|error| NotReady::from(error).context(format!("spec.cluster: cannot read {id}")))?;
     let secret = secret.ok_or_else(|| unusable("it does not exist".to_owned()))?;
     Login::read(&secret, cluster.key.as_deref(), cluster.user())
-        .and_then(|login| grant.connect(&login))
+        .and_then(|login| grant.connect(login))
         .map_err(unusable)
 }

@@ -113,6 +113,7 @@ fn outcome(session: &Session, lookup: &Lookup<'_>, branch: &Branch, notes: &mut 
             local.insert(source.name.clone(), place);
         }
     }
+    is_remote |= written.spec().cluster.is_some() || matches!(&written, Loaded::Set(set) if set.spec.is_fleet());
     Ok(Outcome::Release(Release { written, reviewed, local, stays, is_remote }.into()))
 }
 
