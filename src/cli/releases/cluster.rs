@@ -18,9 +18,13 @@ use crate::yaml::{Diagnostic, Node, Origin, Result};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const TOKEN_TIMEOUT: Duration = Duration::from_secs(30);
+const EXAMPLES: &str = "Examples:
+  trel cluster add prod-eu --label fleet=prod --apply -n fleet
+  trel cluster add prod-eu --only-namespace shop > prod-eu.yaml";
 
 /// Register other clusters, for releases and sets to deploy to
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -35,9 +39,7 @@ enum Command {
 ///
 /// Your own credentials never leave your machine. Running it again gives the same token.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  trel cluster add prod-eu --label fleet=prod --apply -n fleet
-  trel cluster add prod-eu --only-namespace shop > prod-eu.yaml")]
+#[command(after_help = EXAMPLES)]
 struct Add {
     /// The kube context of the other cluster
     #[arg(value_name = "CONTEXT")]
