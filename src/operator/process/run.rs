@@ -38,8 +38,19 @@ impl Middleware for Fence {
     }
 }
 
+/// Left to itself, glibc comes to serve large blocks from its heap. The compressor's state is an aligned block of
+/// 300 KiB, which never fits into the hole that the last one left, so each stored revision could cost that much for good.
+fn map_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it sets a number under the allocator's lock. This is the value that glibc starts with.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+    }
+}
+
 /// Runs until SIGINT or SIGTERM, or until another process has taken the Lease.
 pub async fn run(options: Options) -> Result<(), String> {
+    map_large_blocks();
     let listen = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
     let mut interrupt = listen(SignalKind::interrupt())?;
     let mut terminate = listen(SignalKind::terminate())?;
