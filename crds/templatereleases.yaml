@@ -1207,6 +1207,9 @@ spec:
                   server:
                     description: The address of its API server.
                     type: string
+                  uid:
+                    description: That of its namespace kube-system, if the credentials may read it.
+                    type: string
                 required:
                 - hub
                 - server

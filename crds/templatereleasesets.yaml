@@ -53,7 +53,7 @@ spec:
             description: Which namespaces or clusters get a release, what it is, and how a change reaches them.
             properties:
               clusterSelector:
-                description: 'In its place, the other clusters that get a release: by the labels of their Secrets in the set''s namespace.'
+                description: The other clusters that get a release, by the labels of their Secrets in the set's namespace. With `namespaceSelector` too, each matching namespace of each of them gets one.
                 properties:
                   matchExpressions:
                     description: Further requirements, all of which must hold.
@@ -94,7 +94,7 @@ spec:
                 - message: must ask for a label, or every Secret would be taken for a cluster
                   rule: has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && self.matchExpressions.exists(it, it.operator in ['In', 'Exists'])
               clusterValues:
-                description: The same for some of the clusters.
+                description: The same for some of the clusters. They come before `namespaceValues`.
                 items:
                   properties:
                     selector:
@@ -465,7 +465,7 @@ spec:
                           - Manual
                           type: string
                         clusterSelector:
-                          description: The same for a set of clusters, by the labels of their Secrets.
+                          description: The same for a set of clusters, by the labels of their Secrets. With both selectors, both must match.
                           properties:
                             matchExpressions:
                               description: Further requirements, all of which must hold.
@@ -1723,12 +1723,12 @@ spec:
             - template
             type: object
             x-kubernetes-validations:
-            - message: set either namespaceSelector or clusterSelector
-              rule: has(self.namespaceSelector) != has(self.clusterSelector)
-            - message: a set cannot change between namespaces and clusters
-              rule: has(self.clusterSelector) == has(oldSelf.clusterSelector)
+            - message: set namespaceSelector, clusterSelector or both
+              rule: has(self.namespaceSelector) || has(self.clusterSelector)
+            - message: namespaceSelector and clusterSelector cannot be added or removed
+              rule: has(self.clusterSelector) == has(oldSelf.clusterSelector) && has(self.namespaceSelector) == has(oldSelf.namespaceSelector)
             - message: the set fills in spec.targetNamespace and spec.pin
-              rule: has(self.clusterSelector) || !has(self.template.spec.targetNamespace)
+              rule: '!has(self.namespaceSelector) || !has(self.template.spec.targetNamespace)'
             - message: clusterValues, the template's cluster and a wave's clusterSelector need spec.clusterSelector
               rule: has(self.clusterSelector) || !has(self.clusterValues) && !has(self.template.spec.cluster) && !(has(self.rollout) && has(self.rollout.waves) && self.rollout.waves.exists(it, has(it.clusterSelector)))
             - message: namespaceValues, overrides and a wave's selector need spec.namespaceSelector
@@ -1785,7 +1785,7 @@ spec:
                 items:
                   properties:
                     cluster:
-                      description: Or the cluster, by the name of its Secret.
+                      description: Its cluster, by the name of its Secret.
                       type: string
                     message:
                       description: The start of its message.

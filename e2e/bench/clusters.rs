@@ -1,4 +1,4 @@
-//! 1,000 releases in ten other clusters, beside the same in one.
+//! 1,000 releases in ten other clusters, beside the same in one, and with a login each as if there were 1,000.
 
 use std::time::Duration;
 
@@ -17,35 +17,48 @@ const REST: Duration = Duration::from_secs(30);
 struct Fleet {
     hub: World,
     spokes: Vec<World>,
+    logins: usize,
     releases: Vec<String>,
 }
 
+struct Rollout {
+    /// From apply until all are Ready.
+    seconds: f64,
+    operator_seconds: f64,
+    mebibytes_at_rest: f64,
+    descriptors: usize,
+}
+
 impl Fleet {
-    fn new(clusters: usize) -> Self {
+    /// The operator shares nothing between logins, so each costs it what a cluster would.
+    fn new(clusters: usize, logins: usize) -> Self {
         let hub = World::alone();
         let spokes: Vec<_> = (0..clusters).map(|_| hub.own_spoke()).collect();
-        for (index, spoke) in spokes.iter().enumerate() {
+        for (index, spoke) in spokes.iter().cycle().take(logins).enumerate() {
             hub.register(&format!("c{index}"), &spoke.login("deployer"), json!({}));
         }
-        Self { hub, spokes, releases: names("r", RELEASES) }
+        Self { hub, spokes, logins, releases: names("r", RELEASES) }
     }
 
-    /// Returns the seconds until all are Ready, and the memory at rest.
-    fn roll_out(&self) -> (f64, f64) {
+    fn roll_out(&self) -> Rollout {
         let release = |(index, name): (usize, &String)| {
             let mut release = fleet::release(&self.hub, name, 1, 0);
-            release["spec"]["cluster"] = json!({"secretName": format!("c{}", index % self.spokes.len())});
+            release["spec"]["cluster"] = json!({"secretName": format!("c{}", index % self.logins)});
             release
         };
         let (readiness, all) = (Readiness::new(&self.hub), self.releases.iter().enumerate().map(release));
         let all: Vec<_> = all.collect();
-        let time = seconds(|| {
+        // A control plane is busy for a while after its start.
+        std::thread::sleep(REST);
+        let before = usage::processor_seconds();
+        let seconds = seconds(|| {
             fleet::apply_all(&self.hub, &all);
             readiness.until(&self.releases, 0);
         });
+        let operator_seconds = usage::processor_seconds() - before;
         fleet::until_idle();
         std::thread::sleep(REST);
-        (time, usage::mebibytes())
+        Rollout { seconds, operator_seconds, mebibytes_at_rest: usage::mebibytes(), descriptors: usage::descriptors() }
     }
 
     fn requests_at_rest(&self) -> usize {
@@ -71,14 +84,24 @@ impl Fleet {
     }
 }
 
+/// What the operator takes for each further cluster.
+fn memory_row(work: &str, one: &Rollout, many: &Rollout, clusters: usize) {
+    let each = (many.mebibytes_at_rest - one.mebibytes_at_rest) / (clusters - 1) as f64;
+    let result = format!("{each:.2} MiB, of {:.0} MiB; {} descriptors", many.mebibytes_at_rest, many.descriptors);
+    row(work, result, "at most 2 MiB", each <= 2.0);
+}
+
 pub fn run() {
-    let (time_in_one, memory_in_one) = Fleet::new(1).roll_out();
-    let fleet = Fleet::new(CLUSTERS);
-    let (time, memory) = fleet.roll_out();
-    let result = format!("{time:.0} s; in one other cluster {time_in_one:.0} s; {:.2} times that", time / time_in_one);
-    row("1,000 releases in ten other clusters", result, "at most 1.5 times", time <= 1.5 * time_in_one);
-    let each = (memory - memory_in_one) / (CLUSTERS - 1) as f64;
-    row("Memory for each further cluster", format!("{each:.2} MiB, of {memory:.0} MiB"), "at most 2 MiB", each <= 2.0);
+    let one = Fleet::new(1, 1).roll_out();
+    let fleet = Fleet::new(CLUSTERS, CLUSTERS);
+    let ten = fleet.roll_out();
+    let ratio = ten.seconds / one.seconds;
+    let result = format!(
+        "{:.0} s, of which the operator computes {:.1}; in one other cluster {:.0} s and {:.1}; {ratio:.2} times that",
+        ten.seconds, ten.operator_seconds, one.seconds, one.operator_seconds,
+    );
+    row("1,000 releases in ten other clusters", result, "at most 1.5 times", ratio <= 1.5);
+    memory_row("Memory for each further cluster", &one, &ten, CLUSTERS);
     let requests = fleet.requests_at_rest();
     row("At rest with them", format!("{requests} requests beyond watches and the lease"), "none", requests == 0);
     let middle = fleet.repairs_beside_frozen();
@@ -88,4 +111,8 @@ pub fn run() {
         "under 50 ms",
         middle < 50.0,
     );
+    drop(fleet);
+    let apart = Fleet::new(1, RELEASES).roll_out();
+    let work = format!("Memory for each of 1,000 logins, Ready after {:.0} s", apart.seconds);
+    memory_row(&work, &one, &apart, RELEASES);
 }

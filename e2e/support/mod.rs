@@ -2,7 +2,7 @@
 
 pub mod audit;
 pub mod clouds;
-mod fleet;
+pub mod fleet;
 pub mod git;
 pub mod manifests;
 mod objects;

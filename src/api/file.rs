@@ -34,10 +34,13 @@ const SET_CHOICES: &[Choice] = &[
     ("spec.namespaceValues[].valuesFrom[]", &["toPath", "helmSet"], 0, 1),
     ("spec.clusterValues[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
     ("spec.clusterValues[].valuesFrom[]", &["toPath", "helmSet"], 0, 1),
-    ("spec", &["namespaceSelector", "clusterSelector"], 1, 1),
-    ("spec", &["namespaceSelector", "clusterValues"], 0, 1),
-    ("spec", &["clusterSelector", "namespaceValues"], 0, 1),
-    ("spec", &["clusterSelector", "overrides"], 0, 1),
+    ("spec", &["namespaceSelector", "clusterSelector"], 1, 2),
+];
+/// Fields of a set's spec, each with the selector that it needs.
+const SELECTED_BY: &[(&str, &str)] = &[
+    ("clusterValues", "clusterSelector"),
+    ("namespaceValues", "namespaceSelector"),
+    ("overrides", "namespaceSelector"),
 ];
 
 impl TemplateRelease {
@@ -60,11 +63,18 @@ impl TemplateReleaseSet {
         static SCHEMA: LazyLock<Value> = LazyLock::new(schema::<TemplateReleaseSet>);
         check_resource(document, &SCHEMA)?;
         check_choices(document, SET_CHOICES)?;
+        let field = |name: &str| document.at(&["spec", name]).filter(|node| !node.is_null());
+        for (name, selector) in SELECTED_BY {
+            if let Some(node) = field(name).filter(|_| field(selector).is_none()) {
+                return Err(Diagnostic::error(format!("`spec.{name}` needs `spec.{selector}`")).at(&node.origin));
+            }
+        }
         if let Some(template) = document.at(&["spec", "template"]) {
             check_choices(template, CHOICES)?;
             check_names(template)?;
-            let is_fleet = document.at(&["spec", "clusterSelector"]).is_some_and(|node| !node.is_null());
-            let filled_in = if is_fleet { &["pin"][..] } else { &["targetNamespace", "pin"] };
+            let is_fleet = field("clusterSelector").is_some();
+            let filled_in =
+                if field("namespaceSelector").is_none() { &["pin"][..] } else { &["targetNamespace", "pin"] };
             if let Some(cluster) = template.at(&["spec", "cluster"]).filter(|node| !node.is_null())
                 && (!is_fleet || cluster.get("secretName").is_some())
             {
@@ -85,9 +95,14 @@ pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
     is_valid.then(|| text.to_owned()).ok_or(rule)
 }
 
-/// Reads a flag that names a namespace, or the Secret of a cluster.
+/// Reads a flag that names a namespace, the Secret of a cluster, or both with a slash between them.
 pub fn parse_member(text: &str) -> Result<String, &'static str> {
-    let is_valid = text.len() <= 253 && regex::Regex::new(DNS_SUBDOMAIN).is_ok_and(|name| name.is_match(text));
+    let mut name = text;
+    if let Some((cluster, namespace)) = text.split_once('/') {
+        parse_namespace(namespace)?;
+        name = cluster;
+    }
+    let is_valid = name.len() <= 253 && regex::Regex::new(DNS_SUBDOMAIN).is_ok_and(|rule| rule.is_match(name));
     is_valid.then(|| text.to_owned()).ok_or("a name has lower-case letters, digits, and inner dashes and dots")
 }
 

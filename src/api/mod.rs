@@ -18,7 +18,7 @@ mod status;
 mod values;
 mod verify;
 
-pub use cluster::ClusterRef;
+pub use cluster::{ClusterRef, ServiceAccountRef};
 pub use conditions::{Conditions, Observation, time};
 pub use definitions::definitions;
 pub use file::{from_document, parse_member, parse_namespace, read_policies};

@@ -178,6 +178,10 @@ pub struct ClusterStatus {
     /// The address of its API server.
     pub server: Masked,
 
+    /// That of its namespace kube-system, if the credentials may read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+
     /// Stands for this installation of trel there. The release's field manager ends with it.
     pub hub: String,
 }

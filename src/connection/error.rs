@@ -1,6 +1,7 @@
 //! How a request to the API server can fail.
 
 use kube::core::Status;
+use kube::runtime::watcher;
 
 use crate::yaml::Diagnostic;
 
@@ -55,6 +56,17 @@ impl From<kube::Error> for Error {
             kube::Error::Api(status) => Self::Api(status),
             kube::Error::SerdeError(_) => Self::Unreadable,
             kube::Error::Service(cause) => Self::Unreachable(cause.to_string()),
+            other => Self::Unreachable(other.to_string()),
+        }
+    }
+}
+
+impl From<watcher::Error> for Error {
+    fn from(error: watcher::Error) -> Self {
+        use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+        match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+            WatchError(status) => Self::Api(status),
             other => Self::Unreachable(other.to_string()),
         }
     }

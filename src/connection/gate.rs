@@ -15,6 +15,8 @@ use tower::{BoxError, Service};
 
 use super::dial::{Http, Reply};
 
+/// A cluster is slow while a request has waited this long.
+const SLOW: Duration = Duration::from_millis(500);
 /// After this long without an answer, it is worth asking whether the server is there at all.
 const SUSPICIOUS: Duration = Duration::from_secs(2);
 const SHUT: &str = "the cluster is out of reach";
@@ -22,11 +24,33 @@ const SHUT: &str = "the cluster is out of reach";
 #[derive(Default)]
 pub(super) struct Gate {
     is_open: watch::Sender<bool>,
+    /// How many requests are slow.
+    overdue: watch::Sender<usize>,
     /// Tells whoever keeps the gate that a request has gone badly.
     pub doubt: Notify,
 }
 
+/// Counts a request as slow until it is answered or given up.
+struct Overdue<'a>(&'a watch::Sender<usize>);
+
+impl<'a> Overdue<'a> {
+    fn new(count: &'a watch::Sender<usize>) -> Self {
+        count.send_modify(|count| *count += 1);
+        Self(count)
+    }
+}
+
+impl Drop for Overdue<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
+}
+
 impl Gate {
+    pub async fn until_slow(&self) {
+        let _ = self.overdue.subscribe().wait_for(|count| *count > 0).await;
+    }
+
     /// Shutting it fails all requests that are under way, and ends the watches.
     pub fn set_open(&self, is_open: bool) {
         self.is_open.send_replace(is_open);
@@ -38,9 +62,12 @@ impl Gate {
 
     async fn pass(self: Arc<Self>, answer: impl Future<Output = Result<Reply, BoxError>>) -> Result<Reply, BoxError> {
         let watchdog = async {
+            tokio::time::sleep(SLOW).await;
+            let _overdue = Overdue::new(&self.overdue);
+            tokio::time::sleep(SUSPICIOUS - SLOW).await;
             loop {
-                tokio::time::sleep(SUSPICIOUS).await;
                 self.doubt.notify_one();
+                tokio::time::sleep(SUSPICIOUS).await;
             }
         };
         let answer = tokio::select! {

@@ -30,4 +30,5 @@ pub use plugins::Plugins;
 pub use remote::{Identity, Reach, Reached, Remote};
 pub use resource::{Resource, escaped};
 pub use scoped::Scoped;
+pub use transport::DEADLINE;
 pub use watch::{Changes, Seen, Subscription, Summary, WatchFailure, Watches};

@@ -100,6 +100,11 @@ impl Remote {
         locked(&self.news.reach).clone()
     }
 
+    /// Ends once some request has been waiting for long.
+    pub async fn until_slow(&self) {
+        self.news.gate.until_slow().await;
+    }
+
     /// Notifies `wake` whenever the cluster comes or goes.
     pub fn listen(&self, wake: &Arc<Notify>) {
         let mut listeners = locked(&self.news.listeners);

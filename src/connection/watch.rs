@@ -281,12 +281,7 @@ impl<S: Summary> Watches<S> {
                 }
                 // The watcher lists again by itself when its position has expired.
                 Some(Err(watcher::Error::WatchError(status))) if status.code == 410 => continue,
-                Some(Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error))) => {
-                    error.into()
-                }
-                Some(Err(watcher::Error::WatchError(status))) => Error::Api(status),
-                Some(Err(watcher::Error::WatchFailed(error))) => error.into(),
-                Some(Err(error)) => Error::Unreachable(error.to_string()),
+                Some(Err(error)) => error.into(),
                 None => Error::Unreachable("the watch ended".to_owned()),
             };
             if error.is_unserved() {

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Tree;
+use super::names::deployer;
 use super::remainder::Remainder;
 use crate::files;
 use crate::yaml::{Diagnostic, Result};
@@ -66,12 +67,28 @@ pub fn app(spec: &mut Remainder, _: &dyn Tree) -> Result<Value> {
         push(&mut release["overlays"], json!({"kustomize": {"namespace": namespace}}));
         set_namespace(&mut release, namespace.into());
     }
-    if spec.peek("cluster.kubeconfigSecretRef").is_object() {
-        spec.note_other_cluster(None);
-    }
-    spec.give_up("cluster", "another cluster is not imported: set spec.cluster by hand");
+    cluster(spec, &mut release);
     release["sources"] = sources.into();
     Ok(release)
+}
+
+/// kapp-controller ignores `cluster` for an App that has a ServiceAccount.
+fn cluster(spec: &mut Remainder, release: &mut Value) {
+    let name = spec.take_text("cluster.kubeconfigSecretRef.name");
+    let key = spec.take_text("cluster.kubeconfigSecretRef.key").filter(|key| !key.is_empty());
+    let namespace = spec.take_text("cluster.namespace").filter(|name| !name.is_empty());
+    if name.is_none() || release["serviceAccountName"].as_str().is_some_and(|account| !account.is_empty()) {
+        return;
+    }
+    release["cluster"] = json!({"secretName": name, "key": key});
+    release["serviceAccountName"] = deployer(&spec.name).into();
+    if release["targetNamespace"].is_null() {
+        if namespace.is_none() {
+            let difference = "objects without a namespace went to that of the kubeconfig's context";
+            spec.caution(difference, "set targetNamespace to it");
+        }
+        release["targetNamespace"] = namespace.into();
+    }
 }
 
 fn push(list: &mut Value, item: Value) {

@@ -13,7 +13,7 @@ mod tree;
 
 use serde_json::{Value, json};
 
-pub use self::argo::{applications, as_set};
+pub use self::argo::{applications, as_fleet, as_set};
 pub use self::names::{deployer, rename, unique_names};
 use self::remainder::Remainder;
 pub use self::remainder::{shapes_objects, without_blanks};
@@ -63,9 +63,9 @@ pub fn release(document: &Node, tree: &dyn Tree) -> Option<Result<Converted>> {
     });
     Some(match release {
         Ok(release) => Ok(Converted {
+            is_remote: spec.is_remote || release.spec.cluster.is_some(),
             release,
             stays: spec.stays.take(),
-            is_remote: spec.is_remote,
             warnings: spec.into_warnings(),
         }),
         Err(error) => Err(error.context(&spec.owner).at(&document.origin)),

@@ -12,7 +12,7 @@ pub struct Remainder {
     pub namespace: Option<String>,
     /// Why the release cannot take the resource's place.
     pub stays: Option<String>,
-    /// Whether its objects are for another cluster.
+    /// Whether its objects are for a cluster that its release does not name.
     pub is_remote: bool,
     spec: Node,
     warnings: Vec<Diagnostic>,
@@ -81,11 +81,10 @@ impl Remainder {
         self.take(path);
     }
 
-    /// `name` is the other cluster's, if that is known.
-    pub fn note_other_cluster(&mut self, name: Option<&str>) {
+    /// It deploys to another cluster, which its release could not reach.
+    pub fn lack_login(&mut self, why: String) {
         self.is_remote = true;
-        self.stays =
-            Some(format!("it deploys to another cluster{}", name.map(|it| format!(", {it}")).unwrap_or_default()));
+        self.stays = Some(why);
     }
 
     /// Says that the release will act differently.

@@ -1,13 +1,11 @@
 //! Resolves the release of one of a set's namespaces: the template, and over its values those of the namespace.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::objects::{Reader, config_map_data};
 use super::release::{in_order, own_values};
 use super::{Error, Fetcher, Objects, Pins, Resolved, resolve_pinned};
-use crate::api::set::{Blueprint, Place};
+use crate::api::set::{Blueprint, Labels, Place};
 use crate::engine::{Key, Values};
 use crate::yaml::{Diagnostic, Result};
 
@@ -18,7 +16,7 @@ pub struct Tenant<'a> {
     pub set_name: &'a str,
     pub place: &'a Place,
     /// `None` takes every selected value, which reads all that any member could need.
-    pub labels: Option<&'a BTreeMap<String, String>>,
+    pub labels: Option<&'a Labels>,
     /// The ConfigMap that `spec.overrides` names, if the namespace has it.
     pub overrides: Option<ConfigMap>,
 }
@@ -48,10 +46,7 @@ pub async fn resolve_member(
 
 async fn layers(tenant: Tenant<'_>, reader: &Reader<'_, impl Objects>) -> Result<Vec<Values>> {
     let mut layers = Vec::new();
-    for (owner, entry) in tenant.blueprint.selected_values() {
-        if tenant.labels.is_some_and(|labels| !entry.selector.matches(labels)) {
-            continue;
-        }
+    for (owner, entry) in tenant.blueprint.selected_values(tenant.labels) {
         let mut read = Vec::new();
         for from in &entry.values_from {
             read.extend(reader.values(from).await?);
@@ -64,7 +59,7 @@ async fn layers(tenant: Tenant<'_>, reader: &Reader<'_, impl Objects>) -> Result
     let Some(mut data) = tenant.overrides.map(config_map_data).filter(|data| !data.is_empty()) else {
         return Ok(layers);
     };
-    let name = format!("ConfigMap {}/{name}", tenant.place.name());
+    let name = format!("ConfigMap {}/{name}", tenant.place.namespace().unwrap_or_default());
     let bytes = data
         .remove(key)
         .ok_or_else(|| Diagnostic::error(format!("{name} has no key `{key}`")).suggest(key, data.keys()))?;

@@ -88,7 +88,8 @@ fn write(mut event: Value) -> Option<Write> {
     if is_dry_run || is_own_state || (kind.is_none() && !is_delete) {
         return None;
     }
-    let actor = if text("/user/username").ends_with("-operator:trel") {
+    // In the other cluster, it logs in as `deployer`.
+    let actor = if ["-operator:trel", ":deployer"].iter().any(|name| text("/user/username").ends_with(name)) {
         Actor::Operator
     } else if text("/userAgent").starts_with("kube-controller-manager") {
         Actor::Controller

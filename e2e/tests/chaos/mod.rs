@@ -1,4 +1,4 @@
-//! Random steps against two operators. All that they did is judged from the audit log, and in the end the cluster
+//! Random steps against two operators and two clusters. All that they did is judged from the audit log, and in the end the cluster
 //! must equal what was asked for.
 //!
 //! `TREL_CHAOS_SEED` picks the steps, and `TREL_CHAOS_STEPS` how many. Their timing is not reproducible.
@@ -42,16 +42,21 @@ fn in_chaos_all_that_is_done_is_due_and_the_cluster_ends_as_asked() {
     let start = now();
     for step in 1..=steps {
         let at = now() - start;
-        let done = if step % 200 == 50 { chaos.restart_api_server() } else { chaos.step() };
+        let done = match step % 200 {
+            50 => chaos.restart_api_server(),
+            90 => chaos.stop_other_cluster(),
+            _ => chaos.step(),
+        };
         println!("{at:8.3} seed {seed}, step {step}: {done}");
     }
     // If the cluster never gets there, the judge may know why.
     let ending = catch_unwind(AssertUnwindSafe(|| {
         settle(&mut chaos);
-        delete_all(&chaos.world);
+        delete_all(&chaos);
     }));
 
-    let log = log::parse(&std::io::read_to_string(chaos.world.audit_log()).unwrap());
+    let logs = [&chaos.world, &chaos.other_cluster].map(|it| std::io::read_to_string(it.audit_log()).unwrap());
+    let log = log::parse(&logs.join("\n"));
     let verdict = judge(&log, &chaos.model);
     let counts = [verdict.deletes, verdict.template_changes, verdict.readies];
     println!("{:8.3} judged deletes, template changes and Ready conditions: {counts:?}", now() - start);
@@ -92,11 +97,11 @@ fn settle(chaos: &mut Chaos) {
         for namespace in TENANTS.into_iter().chain([HOME]) {
             holds_exactly(&chaos.world, namespace, &chaos.model.wanted_in(namespace))?;
         }
-        Ok(())
+        holds_exactly(&chaos.other_cluster, HOME, chaos.model.latest(AWAY))
     });
 }
 
-fn delete_all(world: &World) {
+fn delete_all(Chaos { world, other_cluster, .. }: &Chaos) {
     for owner in OWNERS {
         world.delete(&resource(owner));
     }
@@ -106,6 +111,7 @@ fn delete_all(world: &World) {
     for namespace in TENANTS.into_iter().chain([HOME]) {
         holds_exactly(world, namespace, &Render::new()).unwrap();
     }
+    holds_exactly(other_cluster, HOME, &Render::new()).unwrap();
 }
 
 fn holds_exactly(world: &World, namespace: &str, render: &Render) -> Result<()> {

@@ -11,8 +11,10 @@ pub const HOME: &str = "chaos";
 /// The first is the canary, and never leaves the set.
 pub const TENANTS: [&str; 3] = ["chaos-a", "chaos-b", "chaos-c"];
 pub const SET: &str = "base";
-/// The three releases and the set. The name of an object starts with that of its owner.
-pub const OWNERS: [&str; 4] = ["halts", "reverts", "manual", SET];
+/// The release whose objects are in another cluster, in a namespace that is called [`HOME`] too.
+pub const AWAY: &str = "away";
+/// The four releases and the set. The name of an object starts with that of its owner.
+pub const OWNERS: [&str; 5] = ["halts", "reverts", "manual", AWAY, SET];
 /// In every namespace, and in no render.
 pub const SECRETS: [&str; 2] = ["outside-0", "outside-1"];
 
@@ -148,7 +150,7 @@ pub struct Model {
     pub rotations: Vec<Rotation>,
     /// When a tenant did not match the set. One that still does not has a span without an end.
     pub absences: Vec<(&'static str, Span)>,
-    /// When the API server was down.
+    /// When an API server was down.
     pub outages: Vec<Span>,
 }
 
@@ -161,11 +163,11 @@ impl Model {
         !self.absences.iter().any(|(absent, span)| *absent == tenant && span.to == Time::INFINITY)
     }
 
-    /// What should be in a namespace in the end.
+    /// What should be in a namespace of the hub in the end.
     pub fn wanted_in(&self, namespace: &str) -> Render {
         let mut wanted = Render::new();
         for owner in OWNERS {
-            if (owner == SET) == (namespace != HOME) && self.is_member(namespace) {
+            if owner != AWAY && (owner == SET) == (namespace != HOME) && self.is_member(namespace) {
                 wanted.extend(self.latest(owner).clone());
             }
         }

@@ -1,5 +1,6 @@
 //! What the test does to the cluster. Each step notes in the model what it asked for.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -39,6 +40,7 @@ const STEPS: [(usize, Step); 15] = [
 pub struct Chaos {
     blue: Option<Replica>,
     pub world: World,
+    pub other_cluster: Rc<World>,
     pub model: Model,
     random: Rng,
 }
@@ -50,8 +52,13 @@ pub fn within(namespace: &str, id: &str) -> String {
 
 impl Chaos {
     pub fn start(seed: u64) -> Self {
+        let (world, other_cluster) = (World::named(HOME), Rc::new(World::named(HOME)));
+        world.register(AWAY, &other_cluster.login("deployer"), json!({}));
+        for name in SECRETS {
+            other_cluster.apply(&secret(name, json!({"key": "first"})));
+        }
         let mut chaos =
-            Self { blue: None, world: World::named(HOME), model: Model::default(), random: Rng::with_seed(seed) };
+            Self { blue: None, world, other_cluster, model: Model::default(), random: Rng::with_seed(seed) };
         chaos.world.start_operator();
         chaos.restart_blue();
         chaos.world.tenant("a", json!({"stage": "canary"}));
@@ -101,6 +108,7 @@ impl Chaos {
             })),
             "reverts" => self.world.release_object(owner, json!({"sources": sources, "onFailure": "Rollback"})),
             "manual" => self.world.release_object(owner, json!({"sources": sources, "approval": "Manual"})),
+            AWAY => self.world.release_object(owner, json!({"sources": sources, "cluster": {"secretName": AWAY}})),
             _ => self.world.release_object(owner, json!({"sources": sources})),
         };
         let asked = now();
@@ -120,6 +128,10 @@ impl Chaos {
 
     fn patch(&self, object: &str, patch: Value) {
         until(object, || self.world.try_patch("kubectl-edit", &self.world.path(object), &patch));
+    }
+
+    fn cluster_of(&self, owner: &str) -> &World {
+        if owner == AWAY { &self.other_cluster } else { &self.world }
     }
 
     fn any_id(&mut self, owner: &str) -> String {
@@ -211,14 +223,18 @@ impl Chaos {
             _ => (json!([{"op": "replace", "path": IMAGE, "value": "edited"}]), "json"),
         };
         let path = format!("{}?fieldManager=kubectl-edit", self.world.path(&object));
-        let result =
-            self.world.request(http::Method::PATCH, &path, &format!("application/{content_type}-patch+json"), &patch);
+        let result = self.cluster_of(owner).request(
+            http::Method::PATCH,
+            &path,
+            &format!("application/{content_type}-patch+json"),
+            &patch,
+        );
         format!("edit {object} with {patch}: {}", result.is_ok())
     }
 
     fn delete(&mut self, owner: &'static str) -> String {
         let object = self.any_rendered(owner);
-        format!("delete {object}: {}", self.world.try_delete(&object).is_ok())
+        format!("delete {object}: {}", self.cluster_of(owner).try_delete(&object).is_ok())
     }
 
     fn rotate(&mut self, owner: &'static str) -> String {
@@ -227,6 +243,10 @@ impl Chaos {
         self.model.rotations.push(Rotation { at: now(), namespace, secret });
         let value = self.model.rotations.len().to_string();
         self.patch(&format!("Secret/{namespace}/{secret}"), json!({"stringData": {"key": value}}));
+        // The judge tells Secrets apart by their namespaces and names alone.
+        if namespace == HOME {
+            self.other_cluster.edit(&format!("Secret/{secret}"), json!({"stringData": {"key": value}}));
+        }
         format!("rotate {namespace}/{secret}")
     }
 
@@ -321,5 +341,18 @@ impl Chaos {
         self.world.restart_api_server();
         self.model.outages.push(Span { from, to: now() });
         format!("{done}, and kill the API server")
+    }
+
+    /// Its release is changed before and meanwhile, and an operator dies too.
+    pub fn stop_other_cluster(&mut self) -> String {
+        let before = self.render_object(AWAY);
+        let from = now();
+        let meanwhile = self.other_cluster.clone().without_api_server(|| {
+            self.world.until_blocked(AWAY, "ClusterUnreachable", &[]);
+            let steps: [Step; 4] = [Self::drop_object, Self::kill, Self::render_object, Self::let_settle];
+            steps.map(|step| step(self, AWAY))
+        });
+        self.model.outages.push(Span { from, to: now() });
+        format!("{before}, stop the other cluster, {}, and start it again", meanwhile.join(", "))
     }
 }

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use super::fleet;
+use super::namespaces::tenants;
 use crate::support::*;
 
 /// Runs trel as the administrator of both. The other cluster is the context `spoke`.
@@ -62,4 +63,28 @@ fn the_rights_that_rbac_prints_for_each_side_are_enough() {
     hub.release_spec("app", spec);
     hub.until_ready("app");
     super::until_drift_is_undone(&spoke, "a", "1");
+}
+
+#[test]
+fn the_namespaces_of_a_fleet_are_shown_compared_and_given_their_rights() {
+    let hub = World::new();
+    let spoke = hub.spoke(0);
+    spoke.tenant("a", json!({}));
+    spoke.tenant("b", json!({"size": "huge"}));
+    hub.register("eu", &spoke.login("deployer"), json!({"fleet": "canary"}));
+    let narrow = json!({"template": {"spec": {"cluster": {"serviceAccount": {"namespace": "$NS", "name": "narrow"}}}}});
+    let run = |arguments: &str| trel(&hub, &spoke, arguments);
+    let plain = save(&hub, &hub.set_object(tenants("one", narrow.clone())));
+    let stand_ins =
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "eu", "labels": {"fleet": "canary"}}});
+    let with = hub.plane().folder.write(&hub.text("$NS-with.json"), &stand_ins.to_string()).unwrap();
+    spoke.apply(&run(&format!("rbac {plain} -n $NS --remote --for eu/$NS-a --with {}", with.display())));
+    hub.apply_set(tenants("one", narrow.clone()));
+    hub.until_rolled_out(1, 2);
+
+    assert_has(&run("status base -n $NS"), &["2 namespaces, 2 updated, 2 ready", &hub.text("eu/$NS-b")]);
+    let changed = save(&hub, &hub.set_object(tenants("two", narrow)));
+    assert_has(&run(&format!("diff {changed} -n $NS")), &["two-eu-canary-huge", "two-eu-canary-small", "2 to change"]);
+    let one = run(&format!("render {changed} -n $NS --live --for eu/$NS-b"));
+    assert!(one.contains("key: two-eu-canary-huge") && !one.contains("small"), "{one}");
 }

@@ -1,7 +1,12 @@
 //! The Secret: its forms, its rotation, what it may not do, and credentials with few rights.
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD as BASE64;
+
 use super::{add_local_account, hub_and_spoke, in_cluster, until_drift_is_undone};
+use crate::support::fleet::login_at;
 use crate::support::proxy::Proxy;
+use crate::support::web::{PKI, WebServer, pki};
 use crate::support::*;
 
 #[test]
@@ -131,4 +136,22 @@ fn a_declared_plugin_gives_the_token_and_is_asked_again_when_that_is_refused() {
     hand_out(&spoke.token("deployer"));
     hub.until_ready("cloud");
     until_drift_is_undone(&spoke, "cloud", "1");
+}
+
+#[test]
+fn a_login_can_be_a_client_certificate_and_go_through_a_socks_proxy() {
+    let hub = World::new();
+    let spoke = hub.spoke(0);
+    let server = WebServer::mutual(&PKI.join("tls"), spoke.relay());
+    hub.register("eu", &login_at(&server.url, json!({"token": "any"})), json!({}));
+    hub.release_with("app", &[&config("a", "1")], in_cluster("eu"));
+    hub.until_blocked("app", "ClusterUnreachable", &["cannot reach the cluster eu"]);
+
+    let [certificate, key] = ["tls.crt", "tls.key"].map(|file| BASE64.encode(pki(file)));
+    let mut login = login_at(&server.url, json!({"client-certificate-data": certificate, "client-key-data": key}));
+    let proxy = Proxy::socks();
+    login["clusters"][0]["cluster"]["proxy-url"] = proxy.url.clone().into();
+    hub.register("eu", &login, json!({}));
+    hub.until_ready("app");
+    assert!(spoke.exists("ConfigMap/a") && !proxy.targets().is_empty());
 }

@@ -3,9 +3,11 @@
 mod commands;
 mod identity;
 mod logins;
+mod namespaces;
 mod objects;
 mod outages;
 mod sets;
+mod slow;
 
 use crate::support::*;
 

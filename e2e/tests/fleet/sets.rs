@@ -77,10 +77,27 @@ fn an_unreachable_cluster_holds_its_wave_then_fails_it_and_can_be_skipped() {
 }
 
 #[test]
-fn the_api_server_refuses_a_set_that_mixes_namespaces_and_clusters() {
+fn a_failure_in_one_cluster_rolls_the_others_back() {
+    let hub = World::new();
+    let [first, second] = [0, 1].map(|index| hub.spoke(index));
+    hub.register("eu", &first.login("deployer"), json!({"fleet": "canary"}));
+    hub.register("us", &second.login("deployer"), json!({"fleet": "prod"}));
+    let mut rollout = canary_first(json!({}));
+    rollout["onFailure"] = "Rollback".into();
+    hub.apply_set(fleet("one", json!({"rollout": rollout})));
+    hub.until_set("Healthy", &["2 of 2 clusters"]);
+    let broken = json!([{"selector": {"matchLabels": {"fleet": "prod"}}, "values": {"size": 7}}]);
+    hub.apply_set(fleet("two", json!({"rollout": rollout, "clusterValues": broken})));
+    hub.until_set("RolledBack", &["failed in wave 2", "us: RenderFailed"]);
+    assert_eq!([said(&first), said(&second)], ["one-eu-canary-small", "one-us-prod-large"]);
+    assert_eq!(hub.status("base.eu")["revision"], 3);
+}
+
+#[test]
+fn the_api_server_refuses_a_set_whose_fields_do_not_fit_its_selectors() {
     let hub = World::without_operator();
     for (change, words) in [
-        (json!({"namespaceSelector": {}}), "either namespaceSelector or clusterSelector"),
+        (json!({"namespaceSelector": {}}), "the set fills in spec.targetNamespace"),
         (json!({"clusterSelector": {"matchExpressions": null}}), "every Secret would be taken"),
         (json!({"rollout": {"waves": [{"selector": {}}]}}), "need spec.namespaceSelector"),
         (json!({"template": {"spec": {"cluster": {"secretName": "eu"}}}}), "fills in spec.cluster.secretName"),

@@ -12,7 +12,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::member::{Member, Place};
+pub use self::member::{Labels, Member, Place};
 pub use self::selector::Selector;
 pub use self::status::{Failure, TemplateReleaseSetStatus, WaveState, WaveStatus};
 pub use self::waves::{Rollout, Wave};
@@ -23,6 +23,12 @@ use super::{DNS_LABEL, DNS_SUBDOMAIN, TemplateRelease, Values, ValuesFrom};
 pub const SET_LABEL: &str = "trel.dev/set";
 /// On each of them too, with the number of its wave, counted from 1.
 pub const WAVE_LABEL: &str = "trel.dev/set-wave";
+/// On one of them or on a cluster's Secret, `skip` leaves it out of rollouts.
+const ROLLOUT_ANNOTATION: &str = "trel.dev/rollout";
+
+pub fn is_skipped(metadata: &ObjectMeta) -> bool {
+    metadata.annotations.as_ref().and_then(|all| all.get(ROLLOUT_ANNOTATION)).is_some_and(|value| value == "skip")
+}
 
 /// Which namespaces or clusters get a release, what it is, and how a change reaches them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -48,15 +54,16 @@ pub const WAVE_LABEL: &str = "trel.dev/set-wave";
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "has(self.namespaceSelector) != has(self.clusterSelector)",
-        "message": "set either namespaceSelector or clusterSelector",
+        "rule": "has(self.namespaceSelector) || has(self.clusterSelector)",
+        "message": "set namespaceSelector, clusterSelector or both",
     },
     {
-        "rule": "has(self.clusterSelector) == has(oldSelf.clusterSelector)",
-        "message": "a set cannot change between namespaces and clusters",
+        "rule": "has(self.clusterSelector) == has(oldSelf.clusterSelector) \
+            && has(self.namespaceSelector) == has(oldSelf.namespaceSelector)",
+        "message": "namespaceSelector and clusterSelector cannot be added or removed",
     },
     {
-        "rule": "has(self.clusterSelector) || !has(self.template.spec.targetNamespace)",
+        "rule": "!has(self.namespaceSelector) || !has(self.template.spec.targetNamespace)",
         "message": "the set fills in spec.targetNamespace and spec.pin",
     },
     {
@@ -75,7 +82,8 @@ pub struct TemplateReleaseSetSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<Selector>,
 
-    /// In its place, the other clusters that get a release: by the labels of their Secrets in the set's namespace.
+    /// The other clusters that get a release, by the labels of their Secrets in the set's namespace. With
+    /// `namespaceSelector` too, each matching namespace of each of them gets one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-validations" = [
         {
@@ -111,7 +119,7 @@ pub struct Blueprint {
     #[schemars(length(max = 64))]
     pub namespace_values: Vec<NamespaceValues>,
 
-    /// The same for some of the clusters.
+    /// The same for some of the clusters. They come before `namespaceValues`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub cluster_values: Vec<NamespaceValues>,
@@ -226,31 +234,52 @@ impl Blueprint {
             ..Default::default()
         };
         let mut spec = self.template.spec.clone();
-        match place {
-            Place::Namespace(name) => spec.target_namespace = Some(name.clone()),
-            Place::Cluster(name) => spec.cluster.get_or_insert_default().secret_name.clone_from(name),
+        if let Some(namespace) = place.namespace() {
+            spec.target_namespace = Some(namespace.to_owned());
+        }
+        if let Some(cluster) = place.cluster() {
+            spec.cluster.get_or_insert_default().secret_name = cluster.to_owned();
         }
         TemplateRelease { metadata, spec, status: None }
     }
 
-    /// The entries of `namespaceValues` and `clusterValues`, each with where it is written.
-    pub fn selected_values(&self) -> impl Iterator<Item = (String, &NamespaceValues)> {
-        let lists = [("namespaceValues", &self.namespace_values), ("clusterValues", &self.cluster_values)];
-        lists.into_iter().flat_map(|(field, list)| {
-            list.iter().enumerate().map(move |(index, entry)| (format!("spec.{field}[{index}]"), entry))
-        })
+    /// The entries of `clusterValues` and `namespaceValues` that match, or all, each with where it is written.
+    pub fn selected_values(&self, labels: Option<&Labels>) -> Vec<(String, &NamespaceValues)> {
+        let lists = [
+            ("clusterValues", &self.cluster_values, labels.map(|labels| &labels.cluster)),
+            ("namespaceValues", &self.namespace_values, labels.map(|labels| &labels.namespace)),
+        ];
+        let mut selected = Vec::new();
+        for (field, list, labels) in lists {
+            for (index, entry) in list.iter().enumerate() {
+                if labels.is_none_or(|labels| entry.selector.matches(labels)) {
+                    selected.push((format!("spec.{field}[{index}]"), entry));
+                }
+            }
+        }
+        selected
     }
 }
 
 impl TemplateReleaseSetSpec {
-    /// Whether its members are clusters.
+    /// Whether its members are other clusters, or in them.
     pub fn is_fleet(&self) -> bool {
         self.cluster_selector.is_some()
     }
 
+    /// The selector for the namespaces of other clusters, if its members are those.
+    pub fn remote_namespace_selector(&self) -> Option<&Selector> {
+        self.namespace_selector.as_ref().filter(|_| self.is_fleet())
+    }
+
+    /// Whether each member is a whole cluster.
+    pub fn is_of_clusters(&self) -> bool {
+        self.is_fleet() && self.namespace_selector.is_none()
+    }
+
     /// What its members are called.
     pub fn noun(&self) -> &'static str {
-        if self.is_fleet() { "cluster" } else { "namespace" }
+        if self.is_of_clusters() { "cluster" } else { "namespace" }
     }
 
     /// It is about Secrets for a fleet, and otherwise about Namespaces. Without one, nothing is a member.
@@ -258,22 +287,39 @@ impl TemplateReleaseSetSpec {
         self.cluster_selector.as_ref().or(self.namespace_selector.as_ref())
     }
 
+    /// What the Secret or the Namespace of this name stands for.
     pub fn place(&self, name: &str) -> Place {
         if self.is_fleet() { Place::Cluster(name.to_owned()) } else { Place::Namespace(name.to_owned()) }
+    }
+
+    pub fn member(&self, place: Place, labels: Labels) -> Member {
+        let wave = self.rollout.wave_of(&place, &labels);
+        Member::new(place, labels, wave)
+    }
+
+    /// A namespace of one of the clusters.
+    pub fn member_in(&self, cluster: &Member, namespace: &str, labels: BTreeMap<String, String>) -> Member {
+        let place = Place::RemoteNamespace { cluster: cluster.place.name(), namespace: namespace.to_owned() };
+        let labels = Labels { namespace: labels, cluster: cluster.labels.cluster.clone() };
+        Member { is_skipped: cluster.is_skipped, ..self.member(place, labels) }
     }
 }
 
 impl TemplateReleaseSet {
     /// Those of the Namespaces or Secrets that match and are not being deleted, in the order in which they are changed.
+    /// A cluster whose namespaces are the members is in the first wave that one of them could be in.
     pub fn members(&self, candidates: &[ObjectMeta]) -> Vec<Member> {
         let member = |meta: &ObjectMeta| {
-            let labels = meta.labels.clone().unwrap_or_default();
-            let is_member = meta.deletion_timestamp.is_none() && self.spec.selector()?.matches(&labels);
-            let wave = self.spec.rollout.wave_of(&labels);
-            Some(Member::new(self.spec.place(meta.name.as_deref().filter(|_| is_member)?), labels, wave))
+            let own = self.spec.selector()?.select(meta)?;
+            let place = self.spec.place(meta.name.as_deref()?);
+            if self.spec.is_fleet() {
+                let member = self.spec.member(place, Labels { cluster: own, ..Labels::default() });
+                return Some(Member { is_skipped: is_skipped(meta), ..member });
+            }
+            Some(self.spec.member(place, Labels { namespace: own, ..Labels::default() }))
         };
         let mut members: Vec<_> = candidates.iter().filter_map(member).collect();
-        members.sort_by(|a, b| (a.wave, &a.key).cmp(&(b.wave, &b.key)));
+        Member::sort(&mut members);
         members
     }
 

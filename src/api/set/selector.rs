@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::{Expression, SelectorExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,12 @@ pub enum Operator {
 }
 
 impl Selector {
+    /// The object's labels, if they match and it is not being deleted.
+    pub fn select(&self, metadata: &ObjectMeta) -> Option<BTreeMap<String, String>> {
+        let labels = metadata.labels.clone().unwrap_or_default();
+        (metadata.deletion_timestamp.is_none() && self.matches(&labels)).then_some(labels)
+    }
+
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         let equalities = self.match_labels.iter().map(|(key, value)| Expression::Equal(key.clone(), value.clone()));
         let selector: kube::core::Selector =

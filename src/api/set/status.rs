@@ -117,7 +117,7 @@ pub struct Failure {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
 
-    /// Or the cluster, by the name of its Secret.
+    /// Its cluster, by the name of its Secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
 
@@ -129,8 +129,9 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// The name of its namespace or its cluster.
-    pub fn place(&self) -> &str {
-        self.cluster.as_deref().unwrap_or(&self.namespace)
+    /// The name of its place.
+    pub fn place(&self) -> String {
+        let namespace = Some(&*self.namespace).filter(|namespace| !namespace.is_empty());
+        Vec::from_iter(self.cluster.as_deref().into_iter().chain(namespace)).join("/")
     }
 }

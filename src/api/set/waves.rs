@@ -1,13 +1,12 @@
 //! How a set's namespaces are divided into waves, and how fast each goes.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Selector;
+use super::{Labels, Place, Selector};
 use crate::api::{Approval, DURATION, OnFailure};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,7 +35,7 @@ pub struct Wave {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<Selector>,
 
-    /// The same for a set of clusters, by the labels of their Secrets.
+    /// The same for a set of clusters, by the labels of their Secrets. With both selectors, both must match.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_selector: Option<Selector>,
 
@@ -69,28 +68,32 @@ fn count_or_percentage(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 impl Rollout {
     /// The waves as written, and one for the rest unless some wave takes them.
     pub fn all_waves(&self) -> Vec<Wave> {
-        let takes_rest = self.waves.iter().any(|wave| wave.selector().is_none());
+        let takes_rest = self.waves.iter().any(|wave| !wave.has_selector());
         self.waves.iter().cloned().chain((!takes_rest).then(Wave::default)).collect()
     }
 
     /// Names the waves whose selector matches no namespace. One may be mistyped, and then a canary is skipped.
     pub fn empty_waves(&self, sizes: &[usize]) -> Option<String> {
-        let is_empty = |(index, wave): &(usize, &Wave)| wave.selector().is_some() && sizes.get(*index) == Some(&0);
+        let is_empty = |(index, wave): &(usize, &Wave)| wave.has_selector() && sizes.get(*index) == Some(&0);
         let titles: Vec<_> = self.waves.iter().enumerate().filter(is_empty).map(|(at, wave)| wave.title(at)).collect();
         let is_odd = !titles.is_empty() && sizes.iter().any(|size| *size > 0);
-        let noun = if self.waves.iter().any(|wave| wave.cluster_selector.is_some()) { "cluster" } else { "namespace" };
+        let noun = if self.waves.iter().any(|wave| wave.selector.is_some()) { "namespace" } else { "cluster" };
         is_odd.then(|| format!("no {noun} is in {}", titles.join(" or ")))
     }
 
-    pub(super) fn wave_of(&self, labels: &BTreeMap<String, String>) -> usize {
-        let matches = |wave: &Wave| wave.selector().is_none_or(|selector| selector.matches(labels));
+    pub(super) fn wave_of(&self, place: &Place, labels: &Labels) -> usize {
+        let matches = |wave: &Wave| {
+            let of_namespaces = wave.selector.as_ref().filter(|_| place.namespace().is_some());
+            wave.cluster_selector.as_ref().is_none_or(|selector| selector.matches(&labels.cluster))
+                && of_namespaces.is_none_or(|selector| selector.matches(&labels.namespace))
+        };
         self.waves.iter().position(matches).unwrap_or(self.waves.len())
     }
 }
 
 impl Wave {
-    pub fn selector(&self) -> Option<&Selector> {
-        self.cluster_selector.as_ref().or(self.selector.as_ref())
+    fn has_selector(&self) -> bool {
+        self.selector.is_some() || self.cluster_selector.is_some()
     }
 
     /// How many may change at once in a wave of this size.

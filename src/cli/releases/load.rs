@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long = "source", value_name = "NAME=DIR", value_parser = parse_source)]
     pub sources: Vec<(String, PathBuf)>,
 
-    /// Take only this namespace or cluster of a set
+    /// Take only this namespace, cluster or CLUSTER/NAMESPACE of a set
     #[arg(long = "for", value_name = "NAME", value_parser = crate::api::parse_member)]
     pub target: Option<String>,
 

@@ -25,7 +25,7 @@ pub fn application(spec: &mut Remainder, tree: &dyn Tree) -> Result<Value> {
         "argoHooks": true,
     });
     sources::convert(spec, tree, &mut release)?;
-    destination(spec, tree);
+    release["cluster"] = destination(spec, tree).map(|name| json!({"secretName": name})).into();
     project::check(spec, tree);
     metadata(spec, &document, &mut release);
     differences::convert(spec, &mut release);
@@ -35,20 +35,26 @@ pub fn application(spec: &mut Remainder, tree: &dyn Tree) -> Result<Value> {
     Ok(release)
 }
 
-fn destination(spec: &mut Remainder, tree: &dyn Tree) {
+/// The name of its Secret, if it is another cluster.
+fn destination(spec: &mut Remainder, tree: &dyn Tree) -> Option<String> {
     spec.take("destination.namespace");
     let server = spec.take_text("destination.server").unwrap_or_default();
     let name = spec.take_text("destination.name").unwrap_or_default();
-    let is_local = if server.is_empty() {
-        let named = secrets::of_type(tree, "cluster").into_iter().find(|secret| secret.get("name") == name);
-        named.map_or(name.is_empty() || name == secrets::LOCAL_NAME, |secret| secrets::is_local(secret.get("server")))
-    } else {
-        secrets::is_local(&server)
-    };
-    if !is_local {
-        let cluster = if server.is_empty() { name } else { server };
-        spec.note_other_cluster(Some(&cluster));
+    if secrets::is_local(&server) || (server.is_empty() && name.is_empty()) {
+        return None;
     }
+    let is_named = |secret: &secrets::Secret| match &*server {
+        "" => secret.get("name") == name,
+        server => secret.get("server").trim_end_matches('/') == server.trim_end_matches('/'),
+    };
+    let Some(secret) = secrets::of_type(tree, "cluster").into_iter().find(is_named) else {
+        if !server.is_empty() || name != secrets::LOCAL_NAME {
+            let cluster = if server.is_empty() { name } else { server };
+            spec.lack_login(format!("the Secret of its cluster {cluster} is not among the files"));
+        }
+        return None;
+    };
+    (!secrets::is_local(secret.get("server"))).then(|| secrets::cluster_login(spec, &secret))
 }
 
 fn metadata(spec: &mut Remainder, document: &Node, release: &mut Value) {

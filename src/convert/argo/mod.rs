@@ -22,4 +22,4 @@ mod tests;
 mod variables;
 
 pub use self::application::application;
-pub use self::set::{applications, as_set};
+pub use self::set::{applications, as_fleet, as_set};

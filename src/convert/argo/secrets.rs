@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use serde_json::Value;
 
 use crate::convert::{Remainder, Tree};
 use crate::yaml::Node;
 
+pub const TYPE_LABEL: &str = "argocd.argoproj.io/secret-type";
 pub const LOCAL_NAME: &str = "in-cluster";
 pub const LOCAL_SERVER: &str = "https://kubernetes.default.svc";
 
@@ -67,7 +69,7 @@ impl Secret {
 }
 
 pub fn of_type(tree: &dyn Tree, wanted: &str) -> Vec<Secret> {
-    let label = ["metadata", "labels", "argocd.argoproj.io/secret-type"];
+    let label = ["metadata", "labels", TYPE_LABEL];
     tree.all("", "Secret").into_iter().filter(|secret| secret.str_at(&label) == Some(wanted)).map(Secret::new).collect()
 }
 
@@ -107,13 +109,35 @@ pub fn access(spec: &mut Remainder, tree: &dyn Tree, url: &str) -> Access {
     if warn_of(spec, secret, OTHER_KEYS) {
         return access;
     }
+    warn_if_elsewhere(spec, secret);
+    access.secret_name = Some(secret.name().to_owned());
+    access
+}
+
+/// The name of a cluster's Secret, which trel reads as it is.
+pub fn cluster_login(spec: &mut Remainder, secret: &Secret) -> String {
+    let config: Value = secret.get("config").parse().unwrap_or_default();
+    let refused = [
+        ("/awsAuthConfig", "name a plugin of the operator in its place"),
+        ("/execProviderConfig", "name a plugin of the operator in its place"),
+        ("/tlsClientConfig/insecure", "put the server's authority in `caData`"),
+    ];
+    for (pointer, advice) in refused {
+        if config.pointer(pointer).is_some_and(|value| value.is_object() || value == true) {
+            let field = pointer[1..].replace('/', ".");
+            spec.caution(&format!("trel refuses `{field}` in the Secret {}", secret.name()), advice);
+        }
+    }
+    warn_if_elsewhere(spec, secret);
+    secret.name().to_owned()
+}
+
+fn warn_if_elsewhere(spec: &mut Remainder, secret: &Secret) {
     let namespace = secret.document.str_at(&["metadata", "namespace"]);
     if namespace.zip(spec.namespace.as_deref()).is_some_and(|(theirs, own)| theirs != own) {
         let difference = format!("the Secret {} with its login is in another namespace", secret.name());
         spec.caution(&difference, "copy it to the release's namespace");
     }
-    access.secret_name = Some(secret.name().to_owned());
-    access
 }
 
 /// Returns whether the Secret has any of the keys.

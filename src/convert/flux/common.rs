@@ -30,11 +30,18 @@ pub fn release(spec: &mut Remainder, mut source: Value, mut overlays: Vec<Value>
     let interval =
         source.as_object_mut().and_then(|source| source.shift_remove("interval")).filter(|own| !own.is_null());
     let rules: Vec<_> = spec.items("healthCheckExprs").iter().filter_map(|entry| health_rule(spec, entry)).collect();
-    if !spec.take("kubeConfig").is_null() {
-        spec.note_other_cluster(None);
+    let mut account = spec.take_text("serviceAccountName").filter(|name| !name.is_empty());
+    let mut cluster = cluster(spec);
+    // Flux impersonates it in the cluster that the objects go to.
+    if let Some(cluster) = &mut cluster
+        && let Some(name) = account.take()
+    {
+        let namespace = spec.namespace.as_deref().unwrap_or("default");
+        cluster["serviceAccount"] = json!({"namespace": namespace, "name": name});
     }
     json!({
-        "serviceAccountName": spec.take_text("serviceAccountName").unwrap_or_else(|| deployer(&spec.name)),
+        "serviceAccountName": account.unwrap_or_else(|| deployer(&spec.name)),
+        "cluster": cluster,
         "targetNamespace": spec.take_text("targetNamespace").filter(|name| !name.is_empty()),
         "interval": interval.unwrap_or(json!(own_interval)),
         "sources": [source],
@@ -44,6 +51,15 @@ pub fn release(spec: &mut Remainder, mut source: Value, mut overlays: Vec<Value>
         "health": {"timeout": spec.take_duration("timeout"), "rules": rules},
         "suspend": spec.take_if("suspend", true).then_some(true),
     })
+}
+
+fn cluster(spec: &mut Remainder) -> Option<Value> {
+    let name = spec.take_text("kubeConfig.secretRef.name");
+    let key = spec.take_text("kubeConfig.secretRef.key").filter(|key| !key.is_empty());
+    if name.is_none() && !spec.take("kubeConfig").is_null() {
+        spec.lack_login("it logs in to another cluster with Flux's cloud identity, and not with a Secret".to_owned());
+    }
+    Some(json!({"secretName": name?, "key": key}))
 }
 
 /// `None` if no field is set. As in Flux, a patch may match nothing.

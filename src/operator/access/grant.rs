@@ -70,6 +70,7 @@ struct Subject {
 }
 
 struct Away {
+    target: Arc<Target>,
     /// Has the rights of the release's kubeconfig.
     client: Scoped,
     followed: Arc<Followed>,
@@ -146,6 +147,18 @@ impl<K: Kind> Grant<K> {
 
     pub fn is_at_home(&self) -> bool {
         self.away.is_none()
+    }
+
+    /// The other cluster that the objects are in.
+    pub fn target(&self) -> Option<Arc<Target>> {
+        self.away.as_ref().map(|away| away.target.clone())
+    }
+
+    /// Wakes the task whenever that cluster comes or goes.
+    pub fn connect(&self, login: Login) -> Result<Arc<Target>, String> {
+        let target = self.access.targets.get(login, &self.name().namespace, &self.access.cluster)?;
+        target.remote.listen(&self.wake);
+        Ok(target)
     }
 
     fn followed(&self) -> &Followed {
@@ -253,21 +266,15 @@ impl<K: Kind> Grant<K> {
 }
 
 impl Grant<TemplateRelease> {
-    /// Wakes the task whenever that cluster comes or goes.
-    pub fn connect(&self, login: Login) -> Result<Arc<Target>, String> {
-        let target = self.access.targets.get(login, &self.name().namespace, &self.access.cluster)?;
-        target.remote.listen(&self.wake);
-        Ok(target)
-    }
-
     /// The name that this installation takes in a cluster where a release has nothing yet.
     pub fn hub(&self) -> &str {
         &self.access.targets.hub
     }
 
     /// From here on the objects are in that cluster, under the name of that hub.
-    pub fn aim_at(&mut self, target: &Target, reached: &Reached, hub: &str) {
+    pub fn aim_at(&mut self, target: &Arc<Target>, reached: &Reached, hub: &str) {
         self.away = Some(Arc::new(Away {
+            target: target.clone(),
             client: target.remote.cluster.on_behalf_of(&self.name().namespace),
             followed: target.followed(reached),
             owner: self.name().of_hub(Some(hub)),

@@ -9,7 +9,20 @@ use super::claims::Claims;
 use crate::apply::Managers;
 use crate::connection::{Cluster, Error, Login, Plugins, Reach, Reached, Remote, WatchFailure, Watches};
 use crate::fetch::Guard;
-use crate::sync::locked;
+use crate::sync::{Share, Shares, locked};
+
+/// How much of each kind of work one other cluster may have under way, and how much of it for one namespace.
+const PLACES: (usize, usize) = (32, 8);
+
+/// Work that has places of its own in each other cluster.
+#[derive(Clone, Copy)]
+pub enum Queue {
+    LocalChecks,
+    /// Those that ask the servers of sources.
+    RemoteChecks,
+    Turns,
+    LargePasses,
+}
 
 /// What is followed and claimed in one cluster.
 pub(super) struct Followed {
@@ -44,11 +57,31 @@ pub struct Target {
     pub server: String,
     /// Claims go with the login too: a server can say that it is any cluster, and must not block the real one's objects.
     followed: OnceLock<Arc<Followed>>,
+    by_queue: [Shares; 4],
 }
 
 impl Target {
     pub fn reach(&self) -> Reach {
         self.remote.reach()
+    }
+
+    pub async fn until_slow(&self) {
+        self.remote.until_slow().await;
+    }
+
+    pub async fn take(&self, queue: Queue, namespace: &str) -> Share {
+        self.by_queue[queue as usize].take(namespace).await
+    }
+
+    /// Keeps places that releases in other clusters wait for too, until the work ends or this cluster is slow.
+    pub async fn unless_slow<P, T>(&self, places: P, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        tokio::select! {
+            biased;
+            result = &mut work => return result,
+            () = self.until_slow() => drop(places),
+        }
+        work.await
     }
 
     pub(super) fn followed(&self, reached: &Reached) -> Arc<Followed> {
@@ -80,7 +113,8 @@ impl Targets {
             return Ok(target);
         }
         let remote = Remote::connect(&login, &self.guard, home)?;
-        let target = Arc::new(Target { remote, server: login.server(), followed: OnceLock::new() });
+        let by_queue = std::array::from_fn(|_| Shares::with_limit(PLACES.0, PLACES.1));
+        let target = Arc::new(Target { remote, server: login.server(), followed: OnceLock::new(), by_queue });
         by_login.retain(|_, target| target.strong_count() > 0);
         by_login.insert(login.fingerprint(), Arc::downgrade(&target));
         Ok(target)

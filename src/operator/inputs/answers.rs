@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tokio::runtime::Handle;
 
 use super::attempt::Attempt;
 use super::past::Past;
+use super::replies::Replies;
 use crate::api::{Reason, ReleaseName};
 use crate::apply::{Digest, is_applied_by, is_prunable};
-use crate::connection::{self, Live, Scoped, as_list};
+use crate::connection::{self, Live, Resource, Scoped, as_list};
 use crate::engine::{self, Capabilities, Fields, Found, HelmRecord, Key, Namespace};
 use crate::files::Lookup;
 use crate::k8s::{ObjectId, Scope};
@@ -34,8 +34,8 @@ pub struct Answers<'a> {
     /// The cluster that the objects go to, with the release's rights.
     client: &'a Scoped,
     key: &'a Key,
-    runtime: Handle,
-    questions: &'a Reads,
+    replies: &'a Replies,
+    questions: &'a Arc<Reads>,
     release: &'a ReleaseName,
     prunes: bool,
     past: &'a Past,
@@ -57,11 +57,11 @@ pub struct Answers<'a> {
 }
 
 impl<'a> Answers<'a> {
-    pub fn new(attempt: &'a Attempt, questions: &'a Reads, past: &'a Past) -> Self {
+    pub fn new(attempt: &'a Attempt, questions: &'a Arc<Reads>, replies: &'a Replies, past: &'a Past) -> Self {
         Self {
             client: &attempt.target,
             key: attempt.tools.keys.root(),
-            runtime: Handle::current(),
+            replies,
             questions,
             release: &attempt.owner,
             prunes: attempt.prunes,
@@ -88,7 +88,7 @@ impl<'a> Answers<'a> {
     pub fn forget_own<'b>(&self, rendered: impl Iterator<Item = &'b ObjectId>) {
         let mut looked_up = self.looked_up.borrow_mut();
         let own: BTreeSet<_> = rendered.filter(|id| looked_up.remove(id).is_some()).collect();
-        if !own.is_empty() {
+        if !own.is_empty() && !self.replies.are_missing() {
             self.questions.retain(|id| !own.contains(id) || self.read.borrow().contains(id));
         }
     }
@@ -127,26 +127,67 @@ impl<'a> Answers<'a> {
         self.answers.borrow_mut().insert(answer.digest(self.key));
     }
 
-    async fn referred_to(&self, id: &ObjectId, read: bool) -> Result<Option<Arc<Live>>, connection::Error> {
-        let resource = self.client.discovery().resource_in_any_version(&id.group, &id.kind).await?;
-        let id = if resource.namespaced { id.clone() } else { id.in_namespace("") };
-        // What only has to exist is watched only while it does not, since its other changes do not matter.
-        if !read && let Some(live) = self.client.get(&resource.api_version, &id).await? {
-            return Ok(Some(live.into()));
-        }
-        self.read.borrow_mut().insert(id.clone());
-        self.questions.get(self.client, &resource.api_version, &id).await
+    /// `question` must tell all that the reply depends on.
+    fn ask<T, F>(&self, question: Value, ask: impl FnOnce(Scoped) -> F) -> Result<T, connection::Error>
+    where
+        T: Clone + Default + Send + Sync + 'static,
+        F: Future<Output = Result<T, connection::Error>> + Send + 'static,
+    {
+        self.replies.wait(question.to_string(), ask(self.client.clone()))
     }
 
-    async fn looked_up(&self, lookup: &Lookup) -> Result<Option<Value>, connection::Error> {
+    fn get(&self, api_version: &str, id: &ObjectId) -> Result<Option<Arc<Live>>, connection::Error> {
+        let (api_version, id) = (api_version.to_owned(), id.clone());
+        self.ask(json!(["get", api_version, id]), |client| async move {
+            Ok(client.get(&api_version, &id).await?.map(Arc::new))
+        })
+    }
+
+    /// The same for an object whose changes call for another render.
+    fn follow(&self, api_version: &str, id: &ObjectId) -> Result<Option<Arc<Live>>, connection::Error> {
+        let (api_version, id, questions) = (api_version.to_owned(), id.clone(), self.questions.clone());
+        self.ask(
+            json!(["follow", api_version, id]),
+            |client| async move { questions.get(&client, &api_version, &id).await },
+        )
+    }
+
+    fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>, connection::Error> {
+        let (api_version, kind) = (api_version.to_owned(), kind.to_owned());
+        self.ask(json!(["resource", api_version, kind]), |client| async move {
+            client.resource(&api_version, &kind).await.map(Some)
+        })
+    }
+
+    fn referred_to(&self, id: &ObjectId, read: bool) -> Result<Option<Arc<Live>>, connection::Error> {
+        let (group, kind) = (id.group.clone(), id.kind.clone());
+        let resource = self.ask(json!(["kind", group, kind]), |client| async move {
+            client.discovery().resource_in_any_version(&group, &kind).await.map(Some)
+        });
+        let Some(resource) = resource? else { return Ok(None) };
+        let id = if resource.namespaced { id.clone() } else { id.in_namespace("") };
+        // What only has to exist is watched only while it does not, since its other changes do not matter.
+        if !read {
+            let live = self.get(&resource.api_version, &id)?;
+            if live.is_some() || self.replies.are_missing() {
+                return Ok(live);
+            }
+        }
+        self.read.borrow_mut().insert(id.clone());
+        self.follow(&resource.api_version, &id)
+    }
+
+    fn looked_up(&self, lookup: &Lookup) -> Result<Option<Value>, connection::Error> {
         let digest = |content: &Value| self.key.digest([json!(lookup).to_string(), content.to_string()]);
+        let asked = lookup.clone();
         if lookup.name.is_empty() {
-            let items = self.client.listed_by(lookup).await?;
+            let items = self.ask(json!(["list", lookup]), |client| async move { client.listed_by(&asked).await })?;
             self.lists.borrow_mut().insert(digest(&items.iter().map(without_version).collect()));
             return Ok(Some(as_list(lookup, items)));
         }
-        let Some(id) = self.client.named_by(lookup).await? else { return Ok(None) };
-        let live = self.questions.get(self.client, &lookup.api_version, &id).await?;
+        let named = self.ask(json!(["name", lookup]), |client| async move { client.named_by(&asked).await });
+        let Some(id) = named? else { return Ok(None) };
+        let live = self.follow(&lookup.api_version, &id)?;
         if live.as_ref().is_some_and(|live| is_applied_by(live, self.release)) {
             self.looked_up.borrow_mut().insert(id.clone(), None);
             self.forget_own([&id].into_iter());
@@ -218,27 +259,27 @@ fn about_namespace(name: &str, answer: &Namespace) -> Fields {
 
 impl engine::Cluster for Answers<'_> {
     fn scope(&self, api_version: &str, kind: &str) -> Result<Option<Scope>> {
-        match self.runtime.block_on(self.client.resource(api_version, kind)) {
-            Ok(resource) if resource.namespaced => Ok(Some(Scope::Namespaced)),
+        match self.resource(api_version, kind) {
+            Ok(Some(resource)) if resource.namespaced => Ok(Some(Scope::Namespaced)),
             // Only this answer renders differently from the guess that is made for an unknown kind.
-            Ok(_) => {
+            Ok(Some(_)) => {
                 self.note(about_kind(api_version, kind));
                 Ok(Some(Scope::Cluster))
             }
-            Err(connection::Error::UnknownKind { .. }) => Ok(None),
+            Ok(None) | Err(connection::Error::UnknownKind { .. }) => Ok(None),
             Err(error) => Err(self.fail(format!("look up {kind} in {api_version}"), &error)),
         }
     }
 
     fn capabilities(&self) -> Result<Capabilities> {
-        let found = self.runtime.block_on(self.client.discovery().capabilities());
+        let found = self.ask(json!("capabilities"), |client| async move { client.discovery().capabilities().await });
         let found = found.map_err(|error| self.fail("list the APIs".to_owned(), &error))?;
         self.apis.set(Some(apis_digest(self.key, &found)));
         Ok(found)
     }
 
     fn find(&self, id: &ObjectId, read: bool) -> Result<Found> {
-        let found = match self.runtime.block_on(self.referred_to(id, read)) {
+        let found = match self.referred_to(id, read) {
             Ok(Some(live)) if !read && self.prunes && is_prunable(id, &live, self.release) => Found::Leaving,
             Ok(Some(live)) => Found::Present(read.then(|| config_only(&live).to_string())),
             Ok(None) | Err(connection::Error::UnknownKind { .. } | connection::Error::BadName(_)) => Found::Absent,
@@ -258,7 +299,7 @@ impl engine::Cluster for Answers<'_> {
     fn namespace(&self, name: &str) -> Result<Namespace> {
         let id = ObjectId::new("", "Namespace", "", name);
         self.read.borrow_mut().insert(id.clone());
-        let answer = match self.runtime.block_on(self.questions.get(self.client, "v1", &id)) {
+        let answer = match self.follow("v1", &id) {
             Ok(found) => {
                 let meta = found.map(|live| live.meta.clone()).unwrap_or_default();
                 let labels = meta.labels.unwrap_or_default();
@@ -276,7 +317,7 @@ impl engine::Cluster for Answers<'_> {
     }
 
     fn look_up(&self, lookup: &Lookup) -> Result<Found> {
-        let answer = self.runtime.block_on(self.looked_up(lookup)).map(|found| found.map(|found| found.to_string()));
+        let answer = self.looked_up(lookup).map(|found| found.map(|found| found.to_string()));
         if answer.as_ref().is_err_and(connection::Error::is_forbidden) {
             self.was_refused_an_input.set(true);
         }
@@ -285,15 +326,19 @@ impl engine::Cluster for Answers<'_> {
 
     /// A Secret that is gone, as a hook's may be, still has its values in the current revision.
     fn live(&self, api_version: &str, id: &ObjectId) -> Result<Found> {
-        let live = self.runtime.block_on(self.client.get(api_version, id));
+        let live = self.get(api_version, id);
         let answer =
             live.and_then(|live| live.map_or_else(|| self.past.stored(id), |live| Ok(Some(live.value.to_string()))));
         self.found(format!("read {id}"), answer)
     }
 
     fn helm_record(&self, namespace: &str, name: &str) -> Result<HelmRecord> {
-        let record = self.runtime.block_on(self.client.helm_record(namespace, name));
-        record.map_err(|error| self.fail(format!("look for helm's record of {name}"), &error))
+        let about = [namespace, name].map(str::to_owned);
+        let record = self.ask(json!(["helm", about]), |client| async move {
+            client.helm_record(&about[0], &about[1]).await.map(Some)
+        });
+        let record = record.map_err(|error| self.fail(format!("look for helm's record of {name}"), &error))?;
+        Ok(record.unwrap_or(HelmRecord::Absent))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::connection::{self, Scoped};
 use crate::engine::Policies;
 use crate::fetch::{Credentials, FLUX_GROUP, Fetcher, Objects, Providers};
 use crate::k8s::ObjectId;
-use crate::operator::access::{Reads, ServiceAccount};
+use crate::operator::access::{Reads, ServiceAccount, Target};
 use crate::operator::report::{Metrics, NotReady};
 use crate::operator::runtime::{Stalls, Workers};
 use crate::state::Keys;
@@ -86,6 +86,8 @@ pub struct Attempt {
     /// The cluster that the objects go to, and the release's name there.
     pub target: Scoped,
     pub owner: ReleaseName,
+    /// The connection to it, unless it is the operator's own.
+    pub(super) away: Option<Arc<Target>>,
     /// Stands for the rights that the release has there, unless it is the operator's own.
     pub(super) rights_away: String,
     pub fetcher: Fetcher,
@@ -121,8 +123,17 @@ impl Attempt {
     }
 
     async fn read<T: DeserializeOwned>(&self, kind: &str, namespace: &str, name: &str) -> yaml::Result<Option<T>> {
-        let id = ObjectId::new("", kind, namespace, name);
-        let found = self.reads.get_shared(&self.client, &id, self.since).await;
+        self.read_with(&self.reads, &self.client, &ObjectId::new("", kind, namespace, name)).await
+    }
+
+    /// A ConfigMap or a Secret.
+    pub(super) async fn read_with<T: DeserializeOwned>(
+        &self,
+        reads: &Reads,
+        client: &Scoped,
+        id: &ObjectId,
+    ) -> yaml::Result<Option<T>> {
+        let found = reads.get_shared(client, id, self.since).await;
         let found = found.map_err(|error| Diagnostic::error(format!("cannot read {id}: {error}")))?;
         found
             .map(|live| T::deserialize(&live.value).map_err(|_| Diagnostic::error(format!("{id} is malformed"))))

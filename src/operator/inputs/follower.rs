@@ -12,7 +12,7 @@ use super::schedule::{Check, Schedule};
 use crate::api::{Kind, OnFailure, TemplateReleaseSpec, annotation};
 use crate::fetch::Fetcher;
 use crate::k8s::ObjectId;
-use crate::operator::access::{Grant, Reads};
+use crate::operator::access::{Grant, Queue, Reads};
 use crate::operator::report::NotReady;
 use crate::operator::runtime::Job;
 
@@ -177,6 +177,7 @@ impl<T: Send + 'static> Follower<T> {
             since: self.schedule.accepts_reads_since(spec.interval(), now),
             client: grant.client(spec.service_account()),
             target: grant.target_client(spec.service_account()),
+            away: grant.target(),
             owner: grant.owner().clone(),
             rights_away: spec.cluster.as_ref().map(|cluster| json!(cluster).to_string()).unwrap_or_default(),
             account: grant.service_account(spec.service_account()),
@@ -187,9 +188,15 @@ impl<T: Send + 'static> Follower<T> {
         let (tools, namespace) = (tools.clone(), grant.name().namespace.clone());
         let is_remote = spec.needs_polling() || check == Check::Poll;
         let work = prepare(attempt, check);
+        let away = grant.target();
         let job = Job::spawn(grant.wake(), async move {
-            let _place = tools.checks.take(&namespace, is_remote).await;
-            Box::pin(work()).await
+            let Some(target) = away else {
+                let _place = tools.checks.take(&namespace, is_remote).await;
+                return Box::pin(work()).await;
+            };
+            let _own = target.take(if is_remote { Queue::RemoteChecks } else { Queue::LocalChecks }, &namespace).await;
+            let place = tools.checks.take(&namespace, is_remote).await;
+            Box::pin(target.unless_slow(place, work())).await
         });
         self.running = Some(Box::new(Running { job, check, reads, fetcher }));
     }

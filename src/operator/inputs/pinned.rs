@@ -1,21 +1,25 @@
 //! The inputs of a set's release: a snapshot, and what the release's namespace has now.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::Value;
 
 use super::attempt::Attempt;
 use super::render::Subject;
-use crate::api::set::Place;
+use crate::api::set::{Labels, Place};
 use crate::api::{Reason, ReleaseName, TemplateRelease};
+use crate::connection::Scoped;
 use crate::fetch::{self, Objects, Tenant};
 use crate::k8s::ObjectId;
+use crate::operator::access::Reads;
 use crate::operator::report::NotReady;
 use crate::state::set::{Snapshot, pin};
 use crate::yaml::Result as Read;
 
 impl Attempt {
-    /// The inputs of a release that has a pin.
-    pub async fn resolve_pinned(&self, release: &TemplateRelease) -> Result<Subject, NotReady> {
+    /// The inputs of a release that has a pin. What its namespace has in another cluster is read into `questions`.
+    pub async fn resolve_pinned(&self, release: &TemplateRelease, questions: &Reads) -> Result<Subject, NotReady> {
         let refused = |message| NotReady::new(Reason::InvalidSpec, message);
         let pin = pin::sealed(&self.tools.keys, release)
             .ok_or(refused("spec.pin was not made for this release; only a set can write it"))?;
@@ -25,28 +29,32 @@ impl Attempt {
         if !pin::is_intact(release, &snapshot) {
             return Err(refused("the spec differs from the revision in spec.pin; change the set instead"));
         }
-        self.resolve_member(&snapshot, &pin.set, &Place::of(release)).await
+        self.resolve_member(&snapshot, &pin.set, &Place::of(release), questions).await
     }
 
     /// What this place gets from this snapshot of a set.
-    pub async fn resolve_member(&self, snapshot: &Snapshot, set: &str, place: &Place) -> Result<Subject, NotReady> {
+    pub async fn resolve_member(
+        &self,
+        snapshot: &Snapshot,
+        set: &str,
+        place: &Place,
+        questions: &Reads,
+    ) -> Result<Subject, NotReady> {
         let blueprint = &snapshot.blueprint;
-        let mut labels = Default::default();
-        if blueprint.selected_values().next().is_some() {
-            let id = match place {
-                Place::Namespace(name) => ObjectId::new("", "Namespace", "", name),
-                Place::Cluster(name) => ObjectId::new("", "Secret", &self.name.namespace, name),
-            };
-            let found = self.reads.get(&self.client, "v1", &id).await?;
-            let found = found.ok_or_else(|| NotReady::new(Reason::ValuesFailed, format!("{id} does not exist")))?;
-            labels = found.meta.labels.clone().unwrap_or_default();
+        let mut labels = Labels::default();
+        if let Some(cluster) = place.cluster().filter(|_| !blueprint.cluster_values.is_empty()) {
+            let id = ObjectId::new("", "Secret", &self.name.namespace, cluster);
+            labels.cluster = labels_of(&id, &self.reads, &self.client).await?;
         }
-        let overrides = match &blueprint.overrides {
-            Some(overrides) => {
-                self.config_map(place.name(), &overrides.config_map.name).await.map_err(fetch::Error::Values)?
-            }
-            None => None,
-        };
+        let reads = if place.cluster().is_some() { questions } else { &self.reads };
+        if let Some(namespace) = place.namespace().filter(|_| !blueprint.namespace_values.is_empty()) {
+            labels.namespace = labels_of(&ObjectId::new("", "Namespace", "", namespace), reads, &self.target).await?;
+        }
+        let mut overrides = None;
+        if let Some((own, namespace)) = blueprint.overrides.as_ref().zip(place.namespace()) {
+            let id = ObjectId::new("", "ConfigMap", namespace, &own.config_map.name);
+            overrides = self.read_with(reads, &self.target, &id).await.map_err(fetch::Error::Values)?;
+        }
         let set_namespace = &self.name.namespace;
         let tenant = Tenant { blueprint, set_namespace, set_name: set, place, labels: Some(&labels), overrides };
         self.replay(snapshot, tenant).await
@@ -59,6 +67,12 @@ impl Attempt {
         let resolved = fetch::resolve_member(tenant, &objects, &self.fetcher, key, &snapshot.pins).await?;
         Ok(Subject { resolved, pinned_bases: Some(snapshot.bases.clone()) })
     }
+}
+
+async fn labels_of(id: &ObjectId, reads: &Reads, client: &Scoped) -> Result<BTreeMap<String, String>, NotReady> {
+    let found = reads.get(client, "v1", id).await?;
+    let found = found.ok_or_else(|| NotReady::new(Reason::ValuesFailed, format!("{id} does not exist")))?;
+    Ok(found.meta.labels.clone().unwrap_or_default())
 }
 
 struct Replay<'a> {

@@ -8,11 +8,12 @@ use super::attempt::Attempt;
 use super::first_format::{self, Earlier};
 use super::held::Held;
 use super::past::Past;
+use super::replies::Replies;
 use crate::api::Reason;
 use crate::apply::{Digest, Render};
 use crate::engine::{self, History, Input, Key};
 use crate::fetch::{Fetching, Folder, Footprint, Question, RemoteBase, Resolved, Versions};
-use crate::operator::access::Reads;
+use crate::operator::access::{Queue, Reads};
 use crate::operator::report::{NotReady, Stage};
 use crate::sandbox::Pool;
 use crate::state::{Basis, Histories, Offer, Purpose};
@@ -149,6 +150,7 @@ impl Subject {
             subject: self,
             files,
             questions: questions.into(),
+            replies: Replies::new(attempt.away.clone()),
             earlier,
             past,
             is_requested,
@@ -156,9 +158,17 @@ impl Subject {
         let namespace = &attempt.name.namespace;
         loop {
             // The turn is taken only now, so that a slow server holds none.
-            let turn = attempt.tools.turns.take(namespace).await;
+            let turn = match &attempt.away {
+                Some(target) => target.take(Queue::Turns, namespace).await,
+                None => attempt.tools.turns.take(namespace).await,
+            };
             let shared = work.clone();
             let rendering = attempt.tools.workers.run(namespace, move |pool| Ok(shared.run(pool, turn))).await;
+            if work.replies.are_missing() {
+                drop(rendering);
+                work.replies.catch_up().await?;
+                continue;
+            }
             if !work.files.wants_more() {
                 let rendering = rendering.map_err(NotReady::source)?;
                 return match &rendering.result {
@@ -180,6 +190,7 @@ struct Work {
     subject: Subject,
     files: Arc<Fetching<Folder>>,
     questions: Arc<Reads>,
+    replies: Replies,
     earlier: Option<Earlier>,
     past: Past,
     is_requested: bool,
@@ -191,7 +202,7 @@ impl Work {
     fn run(&self, pool: &Pool, mut turn: Share) -> Rendering {
         let _timer = self.attempt.tools.metrics.time(Stage::Render);
         let Histories { current, next } = &self.past.histories;
-        let answers = || Answers::new(&self.attempt, &self.questions, &self.past);
+        let answers = || Answers::new(&self.attempt, &self.questions, &self.replies, &self.past);
         // The last render did not find the objects that it then made.
         for (current, hides_own) in current.iter().flat_map(|current| [(current, false), (current, true)]) {
             let mut answers = answers();
@@ -201,7 +212,7 @@ impl Work {
                 Ok(candidate) => !has_charts || self.past.is_unchanged(&candidate.offer, self.attempt.rolls_back),
                 Err(cause) => cause.reason == Reason::ApiUnavailable || self.files.wants_more(),
             };
-            if is_final {
+            if is_final || self.replies.are_missing() {
                 return repeated;
             }
             turn = repeated.turn;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::link::Cut;
 use crate::api::{Reason, TemplateRelease};
 use crate::operator::access::Grant;
+use crate::operator::inputs::Cut;
 use crate::operator::report::{MAX_NAMED, NotReady, Notices};
 use crate::state::{Loaded, State};
 use crate::wording::abridged;

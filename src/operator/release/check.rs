@@ -42,7 +42,7 @@ impl Job {
 
     async fn poll(&self) -> Result<Finding, NotReady> {
         let Some(last) = &self.last else { return Ok(Finding::Moved) };
-        let subject = self.resolve(&self.release.without_cluster_inputs()).await?;
+        let subject = self.resolve(&self.release.without_cluster_inputs(), &self.grant.target_reads()).await?;
         let Some(verified) = subject.unmoved_from(&self.attempt, last).await? else { return Ok(Finding::Moved) };
         self.attempt.tools.metrics.count_render(true);
         let mut versions = subject.resolved.versions(&[]);
@@ -52,7 +52,8 @@ impl Job {
 
     async fn check_all(&self) -> Result<Finding, NotReady> {
         let metrics = &self.attempt.tools.metrics;
-        let subject = self.resolve(&self.release).await;
+        let questions = self.grant.target_reads();
+        let subject = self.resolve(&self.release, &questions).await;
         self.attempt.keep_only_logins(&self.release.spec);
         let subject = subject?;
         let versions = subject.resolved.versions(self.release.status.as_ref().map_or(&[], |status| &status.sources));
@@ -69,9 +70,8 @@ impl Job {
         }
         metrics.count_render(false);
         let past = Past::new(self.revisions.clone(), self.release.status.as_ref(), self.grant.store());
-        let mut rendering = subject
-            .render(&self.attempt, self.grant.target_reads(), self.earlier().await?, past, self.is_requested)
-            .await?;
+        let mut rendering =
+            subject.render(&self.attempt, questions, self.earlier().await?, past, self.is_requested).await?;
         self.tell_set(&rendering.verified.basis);
         match &mut rendering.result {
             Ok(candidate) => candidate.sources.clone_from(&versions),
@@ -81,11 +81,11 @@ impl Job {
         Ok(Finding::Rendered(Box::new(rendering), versions))
     }
 
-    async fn resolve(&self, release: &TemplateRelease) -> Result<Subject, NotReady> {
+    async fn resolve(&self, release: &TemplateRelease, questions: &Reads) -> Result<Subject, NotReady> {
         let attempt = &self.attempt;
         let _timer = attempt.tools.metrics.time(Stage::Resolve);
         if release.spec.pin.is_some() {
-            return Box::pin(attempt.resolve_pinned(release)).await;
+            return Box::pin(attempt.resolve_pinned(release, questions)).await;
         }
         attempt.listen(release.spec.webhook.as_ref()).await?;
         let resolved = fetch::resolve(release, attempt, &attempt.fetcher, attempt.tools.keys.root()).await?;

@@ -17,7 +17,6 @@ use super::drift_policy::DriftPolicy;
 use super::env::{Env, Shared};
 use super::generated;
 use super::ledger::{Ledger, Stored};
-use super::link::Cut;
 use super::renderer::Renderer;
 use super::reporter::{Pace, Reporter, Said};
 use super::site::Site;
@@ -26,6 +25,7 @@ use crate::api::{
     Approval, ClusterStatus, Observation, Reason, Received, TemplateRelease, TemplateReleaseStatus, annotation,
 };
 use crate::operator::access::Grant;
+use crate::operator::inputs::Cut;
 use crate::operator::report::{NotReady, Notices};
 use crate::operator::runtime::{Controller, Requeue, Retry, Setup, instant_of};
 use crate::state::Outcome;
@@ -139,7 +139,7 @@ impl Controller for Release {
         }
         // All that waits here is small. What does the work is boxed, and made only when its turn has come.
         let namespace = &self.grant.name().namespace;
-        let _cleanup = if self.is_deleted() { Some(self.shared.cleanups.take(namespace).await) } else { None };
+        let cleanup = if self.is_deleted() { Some(self.shared.cleanups.take(namespace).await) } else { None };
         let can_glance = !self.is_new && self.release.spec.cluster.is_none();
         let load = match self.deployed {
             None => Some(Box::pin(self.shared.loads.take(&self.grant, can_glance)).await),
@@ -147,6 +147,9 @@ impl Controller for Release {
         };
         let set_up = Box::pin(self.set_up()).await;
         drop(load);
+        if let Some(target) = self.grant.target() {
+            return Box::pin(self.pass_away(&target, cleanup, &latest, set_up)).await;
+        }
         if !self.is_large() {
             return Box::pin(self.pass(&latest, set_up)).await;
         }
@@ -423,7 +426,8 @@ impl Release {
         if let Some(Deployed { ledger, observed, .. }) = deployed {
             status::describe_revisions(&mut status, ledger.state(), self.renderer.versions());
             status.cluster = ledger.state().cluster.as_ref().map(|cluster| {
-                Box::new(ClusterStatus { server: notices.mask(&cluster.identity.server), hub: cluster.hub.clone() })
+                let (server, uid) = (notices.mask(&cluster.identity.server), cluster.identity.uid.clone());
+                Box::new(ClusterStatus { server, uid, hub: cluster.hub.clone() })
             });
             status.test = status::describe_test(ledger.state(), notices);
             let is_blind = self.grant.is_blind_to_drift();

@@ -17,7 +17,6 @@ mod health;
 mod hooks;
 mod intend;
 mod ledger;
-mod link;
 mod loads;
 mod observed;
 mod outcome;

@@ -52,10 +52,10 @@ pub async fn settle(
 ) -> Result<Option<Relocation>, NotReady> {
     let status = release.status.as_ref().filter(|_| stored.is_lost());
     let recorded = stored.state.cluster.clone().or_else(|| {
-        let ClusterStatus { server, hub } = status?.cluster.as_deref()?;
-        // The status has only the address to go by.
+        let ClusterStatus { server, uid, hub } = status?.cluster.as_deref()?;
+        // The status does not have the authority.
         let identity = Identity { server: server.to_string(), ..destination.identity.cloned().unwrap_or_default() };
-        Some(Box::new(OtherCluster { identity: Identity { uid: None, ..identity }, hub: hub.clone() }))
+        Some(Box::new(OtherCluster { identity: Identity { uid: uid.clone(), ..identity }, hub: hub.clone() }))
     });
     let reported = status.and_then(|status| usize::try_from(status.objects?).ok());
     let count = reported.unwrap_or(stored.state.inventory.len());

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::ledger::Stored;
-use super::link::{Cut, Link};
 use super::relocation::{self, Destination, Relocation};
 use crate::api::{Plan, TemplateRelease};
 use crate::connection::Reached;
 use crate::operator::access::{Grant, Target};
+use crate::operator::inputs::{Cut, Link};
 use crate::operator::report::{NotReady, Notices};
 use crate::state::Keys;
 
@@ -34,7 +34,8 @@ impl Site {
         missing_account: Option<&NotReady>,
     ) -> bool {
         if !self.link.as_ref().is_some_and(|link| link.is_for(release)) {
-            self.link = Link::of(grant, release);
+            let link = |cluster| Box::new(Link::new(grant, cluster, release.spec.service_account()));
+            self.link = release.spec.cluster.as_deref().cloned().map(link);
         }
         let reached = match (&mut self.link, missing_account) {
             (None, _) => Ok(None),

@@ -14,6 +14,7 @@ use crate::api::TemplateRelease;
 use crate::apply::{Health, Judge};
 use crate::connection::{Error, Live, Scoped};
 use crate::k8s::ObjectId;
+use crate::operator::access::Target;
 use crate::operator::runtime::Job;
 
 /// A job hands in what it has after this many objects or this long, since each hand-in costs a pass.
@@ -62,7 +63,12 @@ impl Verdicts {
             question.is_rewritten = false;
             batch.push((id.clone(), question.api_version.clone()));
         }
-        let work = Work { shared: env.shared.clone(), release: env.release.clone(), client: env.client.clone() };
+        let work = Work {
+            shared: env.shared.clone(),
+            release: env.release.clone(),
+            client: env.client.clone(),
+            target: env.grant.target(),
+        };
         self.job = Some(Job::spawn(env.grant.wake(), async move { Ok(work.run(batch).await) }));
     }
 
@@ -100,12 +106,20 @@ struct Work {
     shared: Arc<Shared>,
     release: Arc<TemplateRelease>,
     client: Scoped,
+    target: Option<Arc<Target>>,
 }
 
 impl Work {
     async fn run(self, batch: Vec<(ObjectId, String)>) -> Vec<Verdict> {
         let namespace = self.release.metadata.namespace.as_deref().unwrap_or_default();
-        let _place = self.shared.judgements.take(namespace).await;
+        let place = self.shared.judgements.take(namespace).await;
+        match &self.target {
+            Some(target) => target.unless_slow(place, self.judge_all(namespace, batch)).await,
+            None => self.judge_all(namespace, batch).await,
+        }
+    }
+
+    async fn judge_all(&self, namespace: &str, batch: Vec<(ObjectId, String)>) -> Vec<Verdict> {
         let began = Instant::now();
         let mut verdicts = Vec::new();
         for (id, api_version) in batch {

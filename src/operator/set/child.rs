@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
-use crate::api::set::{Failure, Member, Place};
-use crate::api::{Reason, TemplateRelease, TemplateReleaseSet, annotation};
-use crate::operator::report::Notices;
+use super::env::Env;
+use crate::api::set::{Failure, Member, Place, WAVE_LABEL};
+use crate::api::{Observation, Reason, TemplateRelease, TemplateReleaseSet, annotation};
+use crate::operator::report::{NotReady, Notices};
 use crate::state::Keys;
 use crate::state::set::step::{self, Health, On};
 use crate::state::set::{State, pin};
 
-/// On a set's release, `skip` leaves it out of rollouts.
-const ROLLOUT_ANNOTATION: &str = "trel.dev/rollout";
 const MAX_CAUSE_BYTES: usize = 400;
 
 /// Reasons for not being Ready that say nothing about the revision, or that the release puts a limit on itself.
@@ -49,12 +49,23 @@ impl Child {
         }
     }
 
+    /// For a cluster whose namespaces are unknown. It is never written, and holds its wave as a release would.
+    pub fn standing_in(env: &Env<'_>, cluster: &Member, obstacle: &NotReady) -> Self {
+        let mut release = env.set.release(&cluster.place);
+        release.labels_mut().insert(WAVE_LABEL.to_owned(), (cluster.wave + 1).to_string());
+        let at = Observation { generation: None, time: Timestamp::now() };
+        let conditions = &mut release.status.get_or_insert_default().conditions;
+        conditions.set_readiness(obstacle.reason, &env.notices.mask(&obstacle.message), at);
+        Self::new(env.keys(), Arc::new(release))
+    }
+
     pub fn is_leaving(&self) -> bool {
         self.is_removed || self.release.metadata.deletion_timestamp.is_some()
     }
 
-    pub fn is_skipped(&self) -> bool {
-        self.release.annotations().get(ROLLOUT_ANNOTATION).is_some_and(|value| value == "skip")
+    /// An index into the waves.
+    pub fn wave(&self) -> Option<usize> {
+        self.release.labels().get(WAVE_LABEL)?.parse::<usize>().ok()?.checked_sub(1)
     }
 
     pub fn is_owned_by(&self, set: &TemplateReleaseSet) -> bool {
@@ -71,10 +82,8 @@ impl Child {
         let (reason, message) =
             self.condition("Ready").map_or(("Progressing", ""), |ready| (&ready.reason, &ready.message));
         let message = notices.mask(message).shortened(MAX_CAUSE_BYTES);
-        let (namespace, cluster) = match place.clone() {
-            Place::Namespace(name) => (name, None),
-            Place::Cluster(name) => (String::new(), Some(name)),
-        };
+        let namespace = place.namespace().unwrap_or_default().to_owned();
+        let cluster = place.cluster().map(str::to_owned);
         Failure { namespace, cluster, reason: reason.to_owned(), message }
     }
 
@@ -120,10 +129,7 @@ pub fn standing(state: &State, member: &Member, child: Option<&Child>) -> step::
 mod tests {
     use std::time::Duration;
 
-    use k8s_openapi::jiff::Timestamp;
-
     use super::*;
-    use crate::api::Observation;
     use crate::engine::Key;
 
     #[test]

@@ -11,12 +11,13 @@ use tokio::time::Instant;
 use super::child::Child;
 use super::env::Env;
 use super::ledger::Snapshots;
-use crate::api::set::Member;
+use crate::api::set::{Member, is_skipped};
 use crate::api::{DeletionPolicy, Reason, TemplateRelease};
 use crate::connection::Error;
 use crate::operator::report::NotReady;
 use crate::operator::runtime::{in_parallel, shard};
-use crate::state::set::pin;
+use crate::state::set::step::Stage;
+use crate::state::set::{State, pin};
 use crate::wording::abridged;
 
 /// How long a write is believed while the watch has not brought it back.
@@ -25,6 +26,8 @@ const MAX_LAG: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Children {
     pub by_key: BTreeMap<String, Child>,
+    /// See [`Child::standing_in`].
+    stand_ins: BTreeMap<String, Child>,
     /// Whether none is known to be in another shard.
     pub is_gathered: bool,
 }
@@ -35,7 +38,51 @@ fn target_of<'a>(env: &Env<'_>, release: &'a TemplateRelease) -> Option<&'a str>
 
 impl Children {
     pub fn of(&self, member: &Member) -> Option<&Child> {
-        self.by_key.get(&member.key)
+        self.by_key.get(&member.key).or_else(|| self.stand_ins.get(&member.key))
+    }
+
+    pub fn is_skipped(&self, member: &Member) -> bool {
+        member.is_skipped || self.of(member).is_some_and(|child| is_skipped(&child.release.metadata))
+    }
+
+    pub fn has_stand_in(&self, member: &Member) -> bool {
+        self.stand_ins.contains_key(&member.key)
+    }
+
+    /// One that was there before keeps its deadline.
+    pub fn set_stand_ins(&mut self, stand_ins: Vec<(String, Child)>, state: &State) {
+        let mut before = std::mem::take(&mut self.stand_ins);
+        for (key, new) in stand_ins {
+            let child = match before.remove(&key) {
+                Some(old) => Child { release: new.release, ..old },
+                None => new,
+            };
+            self.stand_ins.insert(key, child);
+        }
+        self.move_stand_ins(state);
+    }
+
+    /// Gives them the revision that a release in their wave would have been given.
+    pub fn move_stand_ins(&mut self, state: &State) {
+        for child in self.stand_ins.values_mut() {
+            let revision = match state.progress.stage {
+                Stage::Reverting => state.good(),
+                Stage::Complete => state.target(),
+                Stage::Rolling | Stage::Halted if child.wave() <= Some(state.progress.wave) => state.target(),
+                Stage::Rolling | Stage::Halted => state.good(),
+            };
+            let digest = revision.map(|revision| revision.digest.clone());
+            if child.digest != digest {
+                child.digest = digest;
+                child.fails_at = None;
+            }
+            child.judge(Instant::now());
+        }
+    }
+
+    /// Gives them the whole timeout again.
+    pub fn forget_stand_ins(&mut self) {
+        self.stand_ins.clear();
     }
 
     /// Brings the releases into the set's shard, after the set has moved there or one of them was relabelled.
@@ -135,7 +182,11 @@ impl Children {
     }
 
     pub fn timers(&self) -> impl Iterator<Item = Instant> {
-        self.by_key.values().flat_map(|child| [child.fails_at, child.believed_until]).flatten()
+        self.by_key
+            .values()
+            .chain(self.stand_ins.values())
+            .flat_map(|child| [child.fails_at, child.believed_until])
+            .flatten()
     }
 }
 

@@ -10,7 +10,7 @@ use super::children::Children;
 use super::env::{Env, Shared};
 use super::inputs::Inputs;
 use super::ledger::Ledger;
-use super::namespaces::Namespaces;
+use super::members::Members;
 use super::pass::Rollout;
 use super::removal::CALM;
 use super::reporter::Reporter;
@@ -38,7 +38,7 @@ struct Work {
     /// `None` until the stored state is loaded.
     ledger: Option<Ledger>,
     inputs: Inputs,
-    namespaces: Namespaces,
+    members: Members,
     children: Children,
     rollout: Rollout,
 }
@@ -57,7 +57,7 @@ impl Controller for Set {
             setup_retry: Retry::default(),
             ledger: None,
             inputs: Inputs::default(),
-            namespaces: Namespaces::new(&grant, &set),
+            members: Members::new(&grant, &set),
             children: Children::default(),
             rollout: Rollout::default(),
         };
@@ -121,7 +121,8 @@ impl Set {
         let work = &mut self.work;
         work.setup.update(&*old, &self.set);
         if old.metadata.generation != self.set.metadata.generation || old.annotations() != self.set.annotations() {
-            work.namespaces = Namespaces::new(&self.grant, &self.set);
+            work.members.renew(&self.grant, &self.set);
+            work.children.forget_stand_ins();
             work.rollout = Rollout::default();
             work.setup_retry = Retry::default();
             if let Some(ledger) = &mut work.ledger {
@@ -131,15 +132,15 @@ impl Set {
     }
 
     fn requeue(&self) -> Requeue {
-        let Work { setup_retry, ledger, inputs, namespaces, children, rollout, .. } = &self.work;
+        let Work { setup_retry, ledger, inputs, members, children, rollout, .. } = &self.work;
         let mut requeue = Requeue { is_ready: self.reporter.says_ready(), ..Requeue::default() };
         requeue.at(self.report_retry.timer());
         requeue.at(self.reporter.timer());
         requeue.at(setup_retry.timer());
         requeue.at(ledger.as_ref().and_then(|ledger| ledger.retry.timer()));
         requeue.at(inputs.timer());
-        requeue.at(namespaces.retry.timer());
-        requeue.at([namespaces.shrunk + CALM]);
+        requeue.at(members.timers());
+        requeue.at([members.shrunk + CALM]);
         requeue.at(children.timers());
         requeue.at(rollout.timers());
         requeue
@@ -154,8 +155,8 @@ impl Work {
         if let Some(obstacle) = refusal.map(|refusal| NotReady::new(Reason::InvalidSpec, refusal)).or(missing_account) {
             return Err(obstacle);
         }
-        self.namespaces.refresh(env, &self.children).await?;
-        self.inputs.advance(env, ledger, &self.namespaces.members);
+        self.members.refresh(env, &self.children).await?;
+        self.inputs.advance(env, ledger, &self.members.all);
         let deployed = ledger.state().target().map(|target| &target.digest);
         if let Some(taken) = self.inputs.latest().filter(|taken| Some(&taken.digest) != deployed) {
             ledger.begin(env, taken).await?;
@@ -164,7 +165,8 @@ impl Work {
             return Err(self.inputs.outcome().and_then(Result::err).unwrap_or_else(resolving));
         }
         self.children.refresh(env, ledger.snapshots());
-        self.rollout.run(env, ledger, &self.namespaces, &mut self.children, self.inputs.is_current()).await
+        self.members.refresh_remote(env, ledger.state(), &mut self.children).await;
+        self.rollout.run(env, ledger, &self.members, &mut self.children, self.inputs.is_current()).await
     }
 
     /// Adds the finalizer and loads the state. Says that the ServiceAccount is missing, if it is.
@@ -184,7 +186,7 @@ impl Work {
         Ok(Report {
             set: env.set,
             state: self.ledger.as_ref().ok_or_else(resolving)?.state(),
-            members: &self.namespaces.members,
+            members: &self.members.all,
             children: &self.children,
             waves: env.set.spec.rollout.all_waves(),
             stepped,

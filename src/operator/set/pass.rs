@@ -7,11 +7,11 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::child::{Child, standing};
+use super::child::standing;
 use super::children::Children;
 use super::env::Env;
 use super::ledger::Ledger;
-use super::namespaces::Namespaces;
+use super::members::Members;
 use super::removal::{Removal, remove_leavers};
 use super::status::{MAX_FAILURES, Stepped};
 use super::write::{Write, has_stale_label, write_all};
@@ -42,13 +42,12 @@ impl Rollout {
         &mut self,
         env: &Env<'_>,
         ledger: &mut Ledger,
-        namespaces: &Namespaces,
+        members: &Members,
         children: &mut Children,
         is_current: bool,
     ) -> Result<Stepped, NotReady> {
-        let removal = remove_leavers(env, ledger, namespaces, children, &mut self.removal_retry).await;
-        let members: Vec<_> =
-            namespaces.members.iter().filter(|member| !children.of(member).is_some_and(Child::is_skipped)).collect();
+        let removal = remove_leavers(env, ledger, members, children, &mut self.removal_retry).await;
+        let members: Vec<_> = members.all.iter().filter(|member| !children.is_skipped(member)).collect();
         self.take_request(env, ledger, children, &members).await?;
         take_rollback(env, ledger).await?;
 
@@ -56,6 +55,7 @@ impl Rollout {
         let is_certain = is_current && matches!(removal, Ok(Removal::None));
         let (next, step) = self.decide(env, ledger.state(), children, &members, is_certain);
         ledger.save(env, next).await?;
+        children.move_stand_ins(ledger.state());
         let writes = writes(env, ledger.state(), children, &members, &step.moves);
         let written = self.write(env, ledger, children, writes).await;
 
@@ -154,8 +154,9 @@ impl Rollout {
         env: &Env<'_>,
         ledger: &Ledger,
         children: &mut Children,
-        writes: Vec<Write<'_>>,
+        mut writes: Vec<Write<'_>>,
     ) -> Result<(), NotReady> {
+        writes.retain(|write| !children.has_stand_in(write.member));
         if writes.is_empty() {
             return Ok(());
         }
@@ -165,8 +166,11 @@ impl Rollout {
 
 /// A digest of which namespaces each wave takes.
 fn layout(key: &Key, waves: &[Wave]) -> String {
-    Digest::of(key, waves.iter().map(|wave| Fields::default().with("selector", &wave.selector()).digest(key)))
-        .to_string()
+    let selectors = |wave: &Wave| match (&wave.selector, &wave.cluster_selector) {
+        (Some(namespaces), Some(clusters)) => Fields::default().with("selector", namespaces).with("clusters", clusters),
+        (namespaces, clusters) => Fields::default().with("selector", &namespaces.as_ref().or(clusters.as_ref())),
+    };
+    Digest::of(key, waves.iter().map(|wave| selectors(wave).digest(key))).to_string()
 }
 
 /// It covers the namespaces that the gate's plan lists.

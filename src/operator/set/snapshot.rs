@@ -1,6 +1,6 @@
 //! Takes a snapshot of a set's inputs, unless its releases would read just what they read in an earlier one.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex};
 
 use k8s_openapi::ByteString;
@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::ledger::Taken;
 use crate::api::TemplateReleaseSet;
-use crate::api::set::{Member, Place};
+use crate::api::set::{Labels, Member, Place};
 use crate::apply::Digest;
 use crate::engine;
 use crate::fetch::{self, Objects, Pins, Question, RemoteBase, Resolved, Tenant, Versions};
@@ -124,13 +124,12 @@ impl Job {
     /// waves to show.
     async fn try_out(&self, snapshot: &mut Snapshot) -> Result<BTreeSet<Question>, NotReady> {
         let blueprint = &self.set.spec.blueprint;
-        let nobody = Member::new(self.anywhere.clone(), BTreeMap::new(), 0);
+        let nobody = Member::new(self.anywhere.clone(), Labels::default(), 0);
         let mut seen = HashSet::new();
         let mut questions = BTreeSet::new();
         let mut bases = Vec::<RemoteBase>::new();
         for Member { place, labels, .. } in self.members.iter().chain([&nobody]) {
-            let matched: Vec<_> =
-                blueprint.selected_values().map(|(_, entry)| entry.selector.matches(labels)).collect();
+            let matched: Vec<_> = blueprint.selected_values(Some(labels)).into_iter().map(|(owner, _)| owner).collect();
             let is_new = seen.len() < MAX_TRIALS && seen.insert(matched);
             if !is_new {
                 continue;
@@ -188,8 +187,8 @@ impl Job {
         // What another cluster would answer is not known here, so an equal render proves nothing.
         let is_fleet = self.set.spec.is_fleet();
         for member in &self.members {
-            let (old_inputs, old_render) = self.digests(old, &member.place).await?;
-            let (new_inputs, new_render) = self.digests(new, &member.place).await?;
+            let (old_inputs, old_render) = self.digests(old, member).await?;
+            let (new_inputs, new_render) = self.digests(new, member).await?;
             if old_inputs != new_inputs && (is_fleet || old_render.is_none() || old_render != new_render) {
                 return Ok(false);
             }
@@ -198,8 +197,13 @@ impl Job {
     }
 
     /// Of what a namespace's release reads, and of what it renders if it can.
-    async fn digests(&self, snapshot: &Snapshot, place: &Place) -> Result<(Digest, Option<Digest>), NotReady> {
-        let subject = self.attempt.resolve_member(snapshot, &self.grant.name().name, place).await?;
+    async fn digests(&self, snapshot: &Snapshot, member: &Member) -> Result<(Digest, Option<Digest>), NotReady> {
+        let Member { place, labels, .. } = member;
+        let subject = if self.set.spec.is_fleet() {
+            self.attempt.replay(snapshot, Tenant { place, labels: Some(labels), ..self.everyone() }).await?
+        } else {
+            self.attempt.resolve_member(snapshot, &self.grant.name().name, place, &self.grant.reads()).await?
+        };
         let Rendering { inputs, result, .. } = self.render(subject).await?;
         Ok((inputs, result.ok().map(|candidate| candidate.offer.render)))
     }

@@ -38,15 +38,12 @@ struct Row<'a> {
     place: &'a Place,
     child: Option<&'a Child>,
     standing: step::Member,
+    is_skipped: bool,
 }
 
 impl Row<'_> {
     fn failure(&self, notices: &Notices) -> Option<Failure> {
         Some(self.child?.failure(self.place, notices))
-    }
-
-    fn is_skipped(&self) -> bool {
-        self.child.is_some_and(Child::is_skipped)
     }
 }
 
@@ -61,8 +58,9 @@ impl Report<'_> {
         let state = self.state;
         let progress = self.state.progress;
         let rows = self.members.iter().map(|member| {
-            let child = self.children.by_key.get(&member.key);
-            Row { place: &member.place, child, standing: standing(state, member, child) }
+            let child = self.children.of(member);
+            let is_skipped = self.children.is_skipped(member);
+            Row { place: &member.place, child, standing: standing(state, member, child), is_skipped }
         });
         let rows: Vec<_> = rows.collect();
         status.waves = (0..self.waves.len()).map(|index| self.describe_wave(index, &rows)).collect();
@@ -136,8 +134,8 @@ impl Report<'_> {
 
     fn gate(&self, rows: &[Row]) -> Plan {
         let wave = self.state.progress.wave;
-        let is_due = |row: &&Row| row.standing.wave == wave && row.standing.on != On::Target && !row.is_skipped();
-        let kind = if self.set.spec.is_fleet() { "Cluster" } else { "Namespace" };
+        let is_due = |row: &&Row| row.standing.wave == wave && row.standing.on != On::Target && !row.is_skipped;
+        let kind = if self.set.spec.is_of_clusters() { "Cluster" } else { "Namespace" };
         let due: Vec<_> = rows.iter().filter(is_due).map(|row| format!("{kind} {}", row.place.name())).collect();
         let summary =
             format!("{} would bring revision {} to {}", self.title(wave), self.state.serial, self.count(due.len()));
@@ -166,7 +164,7 @@ impl Report<'_> {
         };
         let causes = explain(&self.state.failures);
         let good = good.unwrap_or_default();
-        let participants = || rows.iter().filter(|row| !row.is_skipped());
+        let participants = || rows.iter().filter(|row| !row.is_skipped);
         // Those that wait for a person come first, since no time will settle them.
         let unready = |is_wanted: &dyn Fn(&step::Member) -> bool| {
             let mut rows: Vec<_> =
@@ -210,7 +208,7 @@ impl Report<'_> {
             }
             _ if participants().all(|row| row.standing.is_done()) => {
                 let skipped =
-                    abridged(rows.iter().filter(|row| row.is_skipped()).map(|row| row.place.name()), MAX_NAMED, ", ");
+                    abridged(rows.iter().filter(|row| row.is_skipped).map(|row| row.place.name()), MAX_NAMED, ", ");
                 (Reason::Healthy, if skipped.is_empty() { counts } else { format!("{counts}; skipped: {skipped}") })
             }
             _ if participants().any(|row| row.standing.health == Health::Failed) => {

@@ -4,6 +4,7 @@
 //! one release, one target namespace and one cluster, and the release must be exactly what the snapshot says it is.
 
 use super::snapshot::Snapshot;
+use crate::api::set::Place;
 use crate::api::{Pin, ReleaseName, TemplateRelease};
 use crate::apply::Digest;
 use crate::state::keys::{Keys, Purpose};
@@ -31,9 +32,12 @@ pub fn sealed<'a>(keys: &Keys, release: &'a TemplateRelease) -> Option<&'a Pin> 
 pub fn is_intact(release: &TemplateRelease, snapshot: &Snapshot) -> bool {
     let mut spec = release.spec.clone();
     let mut template = snapshot.blueprint.template.spec.clone();
-    match &spec.cluster {
-        Some(own) => template.cluster.get_or_insert_default().secret_name.clone_from(&own.secret_name),
-        None => spec.target_namespace = None,
+    let place = Place::of(release);
+    if let Some(cluster) = place.cluster() {
+        template.cluster.get_or_insert_default().secret_name = cluster.to_owned();
+    }
+    if place.namespace().is_some() {
+        spec.target_namespace = None;
     }
     spec.pin = None;
     spec.suspend = false;
@@ -46,7 +50,7 @@ pub fn is_intact(release: &TemplateRelease, snapshot: &Snapshot) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::set::{Blueprint, Place};
+    use crate::api::set::Blueprint;
     use crate::engine::Key;
 
     /// A change to it would break every pin at an upgrade. It must never be regenerated.

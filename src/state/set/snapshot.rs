@@ -45,7 +45,7 @@ impl Recorded {
             }
         }
         let of_sources = spec.sources.iter().flat_map(|source| &source.values_from);
-        let of_namespaces = blueprint.selected_values().flat_map(|(_, entry)| &entry.values_from);
+        let of_namespaces = blueprint.selected_values(None).into_iter().flat_map(|(_, entry)| &entry.values_from);
         for values in spec.values_from.iter().chain(of_sources).chain(of_namespaces) {
             for (kind, from) in [("ConfigMap", &values.config_map), ("Secret", &values.secret)] {
                 used.extend(

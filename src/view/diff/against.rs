@@ -64,7 +64,7 @@ async fn old_sides(new: &Loader, after: &Sides, old: &Location, options: &Option
 
 async fn sides(loader: &Loader) -> Result<Sides> {
     let all = loader.each(|unit| async move {
-        let namespace = unit.member.as_ref().map(|member| member.place.name().to_owned());
+        let namespace = unit.member.as_ref().map(|member| member.place.name());
         Ok((namespace, Side::render(loader, unit).await?))
     });
     all.await.map(Sides::from_iter)

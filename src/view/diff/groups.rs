@@ -61,13 +61,13 @@ impl Group {
     }
 }
 
-pub fn group(reports: Vec<Report>, waves: &[Wave], is_fleet: bool) -> Vec<Group> {
+pub fn group(reports: Vec<Report>, waves: &[Wave], are_clusters: bool) -> Vec<Group> {
     let mut groups = IndexMap::new();
     for Report { placement, changes, restarts, .. } in reports {
         let mut content = json!([changes, restarts]).to_string();
         let mut wave = None;
         if let Some(Placement { namespace, wave: index }) = &placement {
-            content = without_word(&content, namespace);
+            content = namespace.split('/').fold(content, |content, word| without_word(&content, word));
             let title = index.and_then(|index| Some(waves.get(index)?.title(index)));
             wave = Some(title.unwrap_or_else(|| "leaving the set".to_owned()));
         }
@@ -83,7 +83,7 @@ pub fn group(reports: Vec<Report>, waves: &[Wave], is_fleet: bool) -> Vec<Group>
             forbidden: Vec::new(),
         });
         if let Some(placement) = placement {
-            let members = if is_fleet { &mut group.clusters } else { &mut group.namespaces };
+            let members = if are_clusters { &mut group.clusters } else { &mut group.namespaces };
             members.push(placement.namespace);
         }
     }

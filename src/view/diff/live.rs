@@ -35,7 +35,7 @@ pub async fn compare(client: &Scoped, loader: &Loader, is_one_member: bool, adju
         return Ok(reports);
     }
     for (place, release) in by_place {
-        let namespace = place.name().to_owned();
+        let namespace = place.name();
         let report = Comparison::new(client, &release, Some(&release)).await?.with_deletion().await?;
         reports.push(Report { placement: Some(Placement { namespace, wave: None }), ..report });
     }
@@ -58,8 +58,7 @@ async fn compare_one(
         let account = Account { namespace, name: release.spec.service_account() };
         report.forbidden = forbidden::by_cluster(client, &account, &report.changes).await;
     }
-    let placement =
-        unit.member.map(|member| Placement { namespace: member.place.name().to_owned(), wave: Some(member.wave) });
+    let placement = unit.member.map(|member| Placement { namespace: member.place.name(), wave: Some(member.wave) });
     Ok(Report { placement, ..report })
 }
 

@@ -66,7 +66,7 @@ impl Diff {
             warnings.push(Diagnostic::warning(message).help("`trel rbac` prints the rights that it needs"));
         }
         let waves = if let Loaded::Set(set) = loaded { set.spec.rollout.all_waves() } else { Vec::new() };
-        let groups = groups::group(reports, &waves, matches!(loaded, Loaded::Set(set) if set.spec.is_fleet()));
+        let groups = groups::group(reports, &waves, matches!(loaded, Loaded::Set(set) if set.spec.is_of_clusters()));
         Self { summary: groups::summary(&groups), groups, warnings }
     }
 

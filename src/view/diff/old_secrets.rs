@@ -62,7 +62,9 @@ fn reads_secrets(target: &Target) -> bool {
                 || spec.pipeline.variables_from().iter().any(|(_, from)| from.secret.is_some())
                 || spec.sources.iter().any(|source| source.secret.is_some())
         }
-        Target::Set(set) => set.spec.blueprint.selected_values().flat_map(|(_, it)| &it.values_from).any(is_secret),
+        Target::Set(set) => {
+            set.spec.blueprint.selected_values(None).into_iter().flat_map(|(_, it)| &it.values_from).any(is_secret)
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::api::ServiceAccountRef;
 use crate::convert::Tool;
 use crate::k8s::ObjectId;
 use crate::view::rights::{Account, RBAC, Roles};
@@ -37,7 +38,14 @@ impl Accounts {
     /// The ServiceAccount that the branch keeps. `None` if it was applied with its tool's own rights.
     pub fn kept<'a>(&'a self, tree: &'a Tree<'_>, index: usize) -> Option<&'a str> {
         let branch = &tree.branches[index];
-        self.own(branch).or_else(|| self.own(self.tenant_above(tree, index)?))
+        let own = self.own(branch).filter(|_| !branch.is_remote());
+        own.or_else(|| self.own(self.tenant_above(tree, index)?))
+    }
+
+    /// The one that it impersonated in another cluster.
+    pub fn away(&self, branch: &Branch) -> Option<ServiceAccountRef> {
+        let name = self.own(branch).filter(|_| Tool::of(&branch.id) == Some(Tool::Flux))?;
+        Some(ServiceAccountRef { namespace: branch.id.namespace.to_string(), name: name.to_owned() })
     }
 
     /// The nearest resource above it that is applied with limited rights.

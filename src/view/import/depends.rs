@@ -37,6 +37,9 @@ pub fn rewire(tree: &Tree<'_>, plan: &mut Plan) {
         let is_written = |need: &Need| matches!(need, Need::Branch(other) if written.contains(other));
         let is_elsewhere = |need: &Need| dependency(tree, plan, need, home).namespace.is_some();
         let is_tenant = plan.kept_accounts.contains(&index);
+        // A release looks for an object in the cluster that it deploys to.
+        let is_remote = tree.branches[index].is_remote();
+        let out_of_sight: Vec<_> = found.extract_if(.., |need| is_remote && matches!(need, Need::Object(..))).collect();
         found.retain(|need| match need {
             Need::Branch(other) if plan.release(*other).is_some_and(|it| it.spec.suspend) => false,
             _ if is_written(need) => true,
@@ -50,7 +53,12 @@ pub fn rewire(tree: &Tree<'_>, plan: &mut Plan) {
         if reads_elsewhere {
             warn("its ServiceAccount needs the right to get what it depends on in other namespaces".to_owned());
         }
-        for id in unknown {
+        for need in out_of_sight {
+            if let Need::Object(id, _) = need {
+                warn(format!("it deploys to another cluster, and no longer waits for {id} in this one"));
+            }
+        }
+        for id in unknown.into_iter().filter(|_| !is_remote) {
             warn(format!("it depends on {id}, which is not in the tree, and goes on waiting for that object"));
         }
         if found.len() > MAX_DEPENDENCIES {
@@ -138,6 +146,10 @@ impl Search<'_> {
             // It only wrapped its child, which has taken its place.
             Fate::Dissolved if children.len() == 1 => self.ready(children[0]),
             Fate::Dissolved => self.before(index),
+        }
+        // Its own release waits for what it checked there.
+        if branch.is_remote() {
+            return;
         }
         let Awaited::Only(checks) = awaited(&branch.document) else {
             return children.into_iter().for_each(|child| self.ready(child));

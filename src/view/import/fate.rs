@@ -63,8 +63,6 @@ impl Plan {
             self.fates[index] = Fate::Stays("nothing that it generates moves".to_owned());
             return;
         }
-        let caution = Diagnostic::warning("its releases are those that it generates today, and no new one will come");
-        self.cautions.push((index, caution));
         for child in staying {
             let caution = Diagnostic::warning("it stays, and the set that has generated it goes");
             self.cautions.push((child, caution.help("write it down in git")));

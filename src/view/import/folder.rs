@@ -9,6 +9,7 @@ use super::fate::Plan;
 use super::root::{PathInCheckout, ROOT_FILE, namespace, root};
 use super::summary::Handover;
 use crate::api::TemplateRelease;
+use crate::api::set::Place;
 use crate::convert;
 use crate::view::load::Asked;
 use crate::view::rights::{Deployer, service_account};
@@ -26,7 +27,7 @@ pub struct Deployment {
 }
 
 /// The releases of one generator become a set where that gives the same objects.
-pub fn deployments(tree: &Tree<'_>, plan: &Plan) -> Vec<Deployment> {
+pub fn deployments(tree: &Tree<'_>, plan: &mut Plan) -> Vec<Deployment> {
     let mut deployments = Vec::new();
     let mut in_sets = BTreeSet::new();
     for (index, branch) in tree.branches.iter().enumerate() {
@@ -38,34 +39,40 @@ pub fn deployments(tree: &Tree<'_>, plan: &Plan) -> Vec<Deployment> {
                 set: None,
             });
         }
-        if !matches!(branch.state, State::Generator) {
+        if !matches!(branch.state, State::Generator) || !plan.moves(index) {
             continue;
         }
-        let branches: Vec<_> = tree.children(index).collect();
-        // A set reaches only the namespaces that exist, and it must be known that the releases make none.
-        let makes_none = |child: &usize| {
-            tree.branches[*child].render().is_some_and(|it| it.objects.iter().all(|it| it.id.kind != "Namespace"))
-        };
-        // It would share its ServiceAccount with a release of its name.
-        let is_namesake = |it: &TemplateRelease| {
-            it.name_any() == branch.id.name && it.namespace().as_deref() == Some(&branch.id.namespace)
-        };
-        if !branches.iter().all(makes_none)
-            || (0..tree.branches.len()).filter_map(|it| plan.release(it)).any(is_namesake)
-        {
-            continue;
+        let set = as_set(tree, plan, index);
+        if !set.as_ref().is_some_and(|set| set.release.spec.cluster.is_some()) {
+            let caution = "its releases are those that it generates today, and no new one will come";
+            plan.cautions.push((index, Diagnostic::warning(caution)));
         }
-        let releases: Option<Vec<_>> = branches.iter().map(|child| plan.release(*child).cloned()).collect();
-        let Some((set, releases)) = releases.and_then(|all| Some((convert::as_set(&branch.id.name, &all)?, all)))
-        else {
-            continue;
-        };
-        let members: BTreeSet<_> = releases.iter().filter_map(|it| it.spec.target_namespace.clone()).collect();
-        let release = set.release(&set.spec.place(members.first().map_or("", String::as_str)));
-        in_sets.extend(branches.iter().copied());
-        deployments.push(Deployment { document: json!(set), branches, release, set: Some((set.name_any(), members)) });
+        in_sets.extend(set.iter().flat_map(|set| set.branches.iter().copied()));
+        deployments.extend(set);
     }
     deployments
+}
+
+fn as_set(tree: &Tree<'_>, plan: &Plan, generator: usize) -> Option<Deployment> {
+    let branch = &tree.branches[generator];
+    // It would share its ServiceAccount with a release of its name.
+    let is_namesake = |it: &TemplateRelease| {
+        it.name_any() == branch.id.name && it.namespace().as_deref() == Some(&branch.id.namespace)
+    };
+    if (0..tree.branches.len()).filter_map(|it| plan.release(it)).any(is_namesake) {
+        return None;
+    }
+    let branches: Vec<_> = tree.children(generator).collect();
+    let releases: Vec<_> = branches.iter().map(|child| plan.release(*child).cloned()).collect::<Option<_>>()?;
+    // A set reaches only the namespaces that exist, and it must be known that the releases make none.
+    let makes_none = |child: &usize| {
+        tree.branches[*child].render().is_some_and(|it| it.objects.iter().all(|it| it.id.kind != "Namespace"))
+    };
+    let of_namespaces = || convert::as_set(&branch.id.name, &releases).filter(|_| branches.iter().all(makes_none));
+    let set = convert::as_fleet(&branch.document, &releases).or_else(of_namespaces)?;
+    let members: BTreeSet<_> = releases.iter().filter_map(|it| it.spec.target_namespace.clone()).collect();
+    let release = set.release(&Place::of(releases.first()?));
+    Some(Deployment { document: json!(set), branches, release, set: Some((set.name_any(), members)) })
 }
 
 pub fn files(
@@ -131,7 +138,10 @@ fn plurals(tree: &Tree<'_>) -> HashMap<(String, String), String> {
 fn deployer<'a>(tree: &'a Tree<'_>, plan: &Plan, deployment: &'a Deployment) -> Option<Deployer<'a>> {
     let mut objects = Vec::new();
     let mut asked = Asked::default();
-    for branch in deployment.branches.iter().map(|index| &tree.branches[*index]) {
+    let release = &deployment.release;
+    // What goes to another cluster is applied with the rights of its login.
+    let at_home = deployment.branches.iter().filter(|_| release.spec.cluster.is_none());
+    for branch in at_home.map(|index| &tree.branches[*index]) {
         let render = branch.render()?;
         let all = render.objects.iter().chain(&render.occasional_hooks);
         objects.extend(all.filter(|object| !plan.removed.contains(&branch.placed(&object.id))));
@@ -139,7 +149,6 @@ fn deployer<'a>(tree: &'a Tree<'_>, plan: &Plan, deployment: &'a Deployment) -> 
         asked.looked_up.extend(render.asked.looked_up.iter().cloned());
     }
     // The release reads what its resource did not: variables that the parent put in, or optional values yet to come.
-    let release = &deployment.release;
     asked.named.extend(objects_read(&release.spec, &[], &release.namespace().unwrap_or_default()).into_keys());
     Some(Deployer { release, set: deployment.set.clone(), objects, asked })
 }

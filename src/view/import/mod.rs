@@ -45,7 +45,7 @@ pub async fn of_tree(request: &Request, out: Option<String>) -> Result<Partial<I
         removal::remove_moved_resources(&tree, &mut plan);
         release::settle(&tree, &mut plan);
         depends::rewire(&tree, &mut plan);
-        let deployments = folder::deployments(&tree, &plan);
+        let deployments = folder::deployments(&tree, &mut plan);
         let files = path.map(|path| folder::files(&tree, &mut plan, &deployments, path)).unwrap_or_default();
         let summary = Summary::of(&tree, &plan, deployments.len());
         let releases = deployments.into_iter().map(|deployment| deployment.document).collect();

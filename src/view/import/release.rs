@@ -17,7 +17,11 @@ pub fn settle(tree: &Tree<'_>, plan: &mut Plan) {
     let names = convert::unique_names(&named.iter().map(id_of).collect::<Vec<_>>());
     for (index, name) in named.into_iter().zip(names) {
         let kept = plan.accounts.kept(tree, index).map(str::to_owned);
+        let away = plan.accounts.away(&tree.branches[index]);
         let Some(release) = plan.release_mut(index) else { continue };
+        if let Some(cluster) = &mut release.spec.cluster {
+            cluster.service_account = away;
+        }
         convert::rename(release, &name);
         release.spec.service_account_name = Some(kept.clone().unwrap_or_else(|| convert::deployer(&name)));
         if is_never_pruned(tree, index) {
@@ -43,6 +47,7 @@ pub fn settle(tree: &Tree<'_>, plan: &mut Plan) {
 
 fn reads_objects(spec: &TemplateReleaseSpec) -> bool {
     spec.decryption.is_some()
+        || spec.cluster.is_some()
         || !objects_read(spec, &[], "").is_empty()
         || spec.sources.iter().any(|source| source.secret_name().is_some() || source.flux.is_some())
 }

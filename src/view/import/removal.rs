@@ -18,7 +18,10 @@ pub fn remove_moved_resources(tree: &Tree<'_>, plan: &mut Plan) {
     let removed = removed(tree, plan);
     for index in 0..tree.branches.len() {
         let ids = tree.objects(index).iter().map(|object| &object.id);
-        let (gone, kept): (Vec<_>, Vec<_>) = ids.partition(|id| removed.contains(&tree.branches[index].placed(id)));
+        let branch = &tree.branches[index];
+        // Another cluster's resources can have the names of those that have moved here.
+        let (gone, kept): (Vec<_>, Vec<_>) =
+            ids.partition(|id| !branch.is_remote() && removed.contains(&branch.placed(id)));
         let Some(release) = plan.release_mut(index) else { continue };
         if kept.is_empty() && (!gone.is_empty() || index == 0) {
             plan.fates[index] = Fate::Dissolved;

@@ -20,7 +20,6 @@ use crate::files::{self, Files, Host};
 use crate::sandbox::Pool;
 use crate::state::Histories;
 use crate::sync::locked;
-use crate::view::away;
 use crate::view::blocking::blocking;
 use crate::view::progress::Progress;
 use crate::view::target::Target;
@@ -105,7 +104,7 @@ impl Loader {
         if let Target::Release(release) = target
             && set.is_some()
         {
-            options.member = Some(Place::of(release).name().to_owned());
+            options.member = Some(Place::of(release).name());
         }
         let loaded = match set.unwrap_or_else(|| target.clone()) {
             Target::Release(release) => Loaded::Release(release),
@@ -220,7 +219,9 @@ impl Loader {
     /// One namespace of a set: `preferred` if that is a member, or else the first.
     pub(in crate::view) async fn pick_member(&self, preferred: Option<&str>) -> Result<Option<Member>> {
         let mut members: Vec<_> = self.members().await?.into_iter().flatten().collect();
-        if let Some(index) = members.iter().position(|member| Some(member.place.name()) == preferred) {
+        if let Some(index) =
+            members.iter().position(|member| preferred.is_some() && member.place.namespace() == preferred)
+        {
             return Ok(Some(members.swap_remove(index)));
         }
         if members.len() > 1 {
@@ -298,7 +299,7 @@ impl Loader {
     async fn unit(&self, member: Option<Member>) -> Result<Unit> {
         let pins = locked(&self.pins).clone();
         let surroundings = &*self.surroundings;
-        let (release, resolved) = match (&self.loaded, &member) {
+        let (release, away, resolved) = match (&self.loaded, &member) {
             (Loaded::Folder(path, release), _) => {
                 let keys = Keys::personal().for_folder();
                 let input = folder_input(path, release, &keys);
@@ -308,11 +309,13 @@ impl Loader {
             (Loaded::Release(release), _) => {
                 let resolved =
                     fetch::resolve_pinned(release, surroundings, &self.fetcher, &Key::offline(), &pins).await;
-                (*release.clone(), resolved)
+                (*release.clone(), surroundings.away(release).await?, resolved)
             }
             (Loaded::Set(set), Some(member)) => {
-                let resolved = members::resolve(set, member, surroundings, &self.fetcher, &pins).await;
-                (set.release(&member.place), resolved)
+                let release = set.release(&member.place);
+                let away = surroundings.away(&release).await?;
+                let resolved = members::resolve(set, member, (surroundings, away.as_ref()), &self.fetcher, &pins).await;
+                (release, away, resolved)
             }
             (Loaded::Set(set), None) => {
                 return Err(Diagnostic::error(format!("the set matches no {}", set.spec.noun())));
@@ -326,11 +329,7 @@ impl Loader {
         if let Some(status) = release.status.as_ref().filter(|_| self.document.is_none()) {
             input.history = Histories::of_status(status, true).current.unwrap_or_default();
         }
-        let away = match (&release.spec.cluster, surroundings.client()) {
-            (None, _) => None,
-            (Some(_), None) => Some(surroundings.elsewhere(None).into()),
-            (Some(_), Some(home)) => Some(surroundings.elsewhere(Some(away::client(home, &release).await?)).into()),
-        };
+        let away = away.map(Arc::new);
         Ok(Unit { release, member, files: files.clone(), sources: Some(files), input, pins: resolved.pins, away })
     }
 }

@@ -10,12 +10,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::api;
+use crate::api::{self, TemplateRelease};
 use crate::connection::{self, Resource, Scoped};
 use crate::engine::{Capabilities, Found, Namespace};
 use crate::fetch::{FLUX_GROUP, Objects};
 use crate::k8s::{self, ObjectId, Scope};
 use crate::sync::locked;
+use crate::view::away;
 use crate::yaml::{Diagnostic, Json, Node, Origin, Result};
 
 pub struct Surroundings {
@@ -83,17 +84,18 @@ impl Surroundings {
         Self { guesses: Some(guesses), ..self }
     }
 
-    /// The same objects, in front of another cluster.
-    pub(super) fn elsewhere(&self, client: Option<Scoped>) -> Self {
-        let documents = self.beside.values().flatten().cloned().collect();
-        Self {
-            guesses: self.guesses.clone(),
-            ..Self::new(documents, self.namespace.clone(), self.told.clone(), client)
+    /// The same objects in front of the release's other cluster, if it has one.
+    pub(super) async fn away(&self, release: &TemplateRelease) -> Result<Option<Self>> {
+        if release.spec.cluster.is_none() {
+            return Ok(None);
         }
-    }
-
-    pub(super) fn client(&self) -> Option<&Scoped> {
-        self.client.as_ref()
+        let client = match &self.client {
+            Some(home) => Some(away::client(home, release).await?),
+            None => None,
+        };
+        let documents = self.beside.values().flatten().cloned().collect();
+        let there = Self::new(documents, self.namespace.clone(), self.told.clone(), client);
+        Ok(Some(Self { guesses: self.guesses.clone(), ..there }))
     }
 
     pub(super) fn has_cluster(&self) -> bool {

@@ -6,6 +6,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::grants::{Grants, RBAC};
+use crate::api::set::Place;
 use crate::api::{DeletionPolicy, Dependency, ReleaseName, TemplateRelease, TemplateReleaseSpec};
 use crate::apply;
 use crate::connection::Live;
@@ -40,6 +41,7 @@ impl Deployer<'_> {
         let (name, mut needs) = (self.role_name(), Needs::new(served, &self.objects));
         let Self { release, set, objects, asked } = self;
         let home = release.metadata.namespace.as_deref().unwrap_or_default();
+        let is_set = set.is_some();
         match (set, &release.spec.cluster) {
             (Some(_), Some(_)) => {
                 needs.grants.allow(&ObjectId::new("", "Secret", home, ""), "secrets", &["get", "list"])
@@ -50,7 +52,7 @@ impl Deployer<'_> {
             }
             (None, _) => {}
         }
-        needs.inputs(release, asked);
+        needs.inputs(release, asked, is_set);
         for object in objects.into_iter().filter(|_| release.spec.cluster.is_none()) {
             needs.object(object, release, by_name);
         }
@@ -60,7 +62,11 @@ impl Deployer<'_> {
     /// Those of an account in the other cluster, where `asked` is what was read there. It does its own watching.
     pub fn rights_away(self, namespace: &str, account: &str, by_name: bool) -> Rights {
         let (name, mut needs) = (self.role_name(), Needs::new(&|_| None, &self.objects));
-        let Self { release, objects, asked, .. } = self;
+        let Self { release, set, objects, asked } = self;
+        if let Some((_, members)) = set.filter(|_| Place::of(release).namespace().is_some()) {
+            needs.members = members;
+            needs.grants.allow(&ObjectId::new("", "Namespace", "", ""), "namespaces", &["get", "list", "watch"]);
+        }
         let home = release.metadata.namespace.as_deref().unwrap_or_default();
         let awaited = release.spec.depends_on.iter().filter(|dependency| !dependency.is_release());
         let awaited: Vec<_> = awaited.map(|dependency| dependency_id(dependency, home)).collect();
@@ -146,7 +152,7 @@ impl<'a> Needs<'a> {
         self.grants.allow(&widened, &plural, verbs);
     }
 
-    fn inputs(&mut self, TemplateRelease { metadata, spec, .. }: &TemplateRelease, asked: Asked) {
+    fn inputs(&mut self, TemplateRelease { metadata, spec, .. }: &TemplateRelease, asked: Asked, is_set: bool) {
         let home = metadata.namespace.as_deref().unwrap_or_default();
         self.questions(spec, &asked);
         let mut named = asked.named;
@@ -156,7 +162,8 @@ impl<'a> Needs<'a> {
         named.extend(signers.map(|verify| ObjectId::new("", "Secret", home, &verify.secret_name)));
         let logins = spec.sources.iter().filter_map(|source| source.secret_name());
         let keys = spec.decryption.iter().map(|decryption| &*decryption.secret_name);
-        named.extend(logins.chain(keys).map(|name| ObjectId::new("", "Secret", home, name)));
+        let cluster = spec.cluster.iter().filter(|_| !is_set).map(|cluster| &*cluster.secret_name);
+        named.extend(logins.chain(keys).chain(cluster).map(|name| ObjectId::new("", "Secret", home, name)));
         for from in spec.sources.iter().filter_map(|source| source.flux.as_ref()) {
             let namespace = from.namespace.as_deref().unwrap_or(home);
             named.insert(ObjectId::new(FLUX_GROUP, &format!("{:?}", from.kind), namespace, &from.name));

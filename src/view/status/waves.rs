@@ -70,7 +70,7 @@ fn member_row(target: &Target, wave: usize, latest: Option<&str>) -> Option<Memb
     }
     let unready = target.condition("Ready").filter(|_| target.is_observed() && !target.is("Ready"));
     Some(MemberRow {
-        namespace: Place::of(release).name().to_owned(),
+        namespace: Place::of(release).name(),
         readiness: Readiness::of(target),
         state: summary::state(target),
         message: unready.map(|ready| ready.message.clone()),

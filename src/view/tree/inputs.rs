@@ -50,11 +50,10 @@ pub fn objects_read(spec: &TemplateReleaseSpec, of_set: &[NamespaceValues], home
 
 pub fn read_by(release: &Release, home: &str) -> BTreeMap<ObjectId, bool> {
     let of_set = match &release.reviewed {
-        Loaded::Set(set) if set.spec.is_fleet() => &set.spec.blueprint.cluster_values[..],
-        Loaded::Set(set) => &set.spec.blueprint.namespace_values,
-        _ => &[],
+        Loaded::Set(set) => [&set.spec.blueprint.cluster_values[..], &set.spec.blueprint.namespace_values].concat(),
+        _ => Vec::new(),
     };
-    objects_read(release.reviewed.spec(), of_set, home)
+    objects_read(release.reviewed.spec(), &of_set, home)
 }
 
 fn values_from(spec: &TemplateReleaseSpec) -> impl Iterator<Item = &ValuesFrom> {

@@ -1,10 +1,13 @@
-//! Folds releases that differ only by namespace into one TemplateReleaseSet.
+//! Folds releases that differ only by namespace, or only by cluster, into one TemplateReleaseSet.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::generators::kind_of;
 use crate::api::{Source, TemplateRelease, TemplateReleaseSet, TemplateReleaseSpec};
+use crate::convert::argo::nodes::to_json;
+use crate::convert::argo::secrets::TYPE_LABEL;
 use crate::engine::Renderer;
 use crate::yaml::{Node, Origin};
 
@@ -32,7 +35,11 @@ pub fn as_set(name: &str, releases: &[TemplateRelease]) -> Option<TemplateReleas
     let needs_sibling = |release: &TemplateRelease| {
         template.depends_on.iter().any(|needed| Some(&needed.name) == release.metadata.name.as_ref())
     };
-    if !fits_a_set(&template) || releases.iter().any(needs_sibling) {
+    if !fits_a_set(&template)
+        || template.pipeline.create_namespace
+        || template.cluster.is_some()
+        || releases.iter().any(needs_sibling)
+    {
         return None;
     }
 
@@ -49,18 +56,55 @@ pub fn as_set(name: &str, releases: &[TemplateRelease]) -> Option<TemplateReleas
     } else {
         by_namespace.extend(releases.iter().filter_map(|release| own_values(&release.spec, shares_files)));
     }
+    let spec = json!({
+        "namespaceSelector": {"matchExpressions": [{"key": NAME_LABEL, "operator": "In", "values": targets}]},
+        "namespaceValues": by_namespace,
+    });
+    set_of(name, first, template, spec)
+}
+
+/// The set that does what an ApplicationSet does, also for the clusters that are yet to come. That takes a lone
+/// `clusters` generator whose parameters say only where an Application goes, and what it is called.
+pub fn as_fleet(application_set: &Node, releases: &[TemplateRelease]) -> Option<TemplateReleaseSet> {
+    let name = application_set.str_at(&["metadata", "name"]).filter(|name| name.len() <= LONGEST_NAME)?;
+    let [generator] = application_set.at(&["spec", "generators"])?.items() else { return None };
+    let ("clusters", settings) = kind_of(generator).ok()? else { return None };
+    let mut shared = application_set.at(&["spec", "template", "spec"])?.clone();
+    let namespace = shared.remove("destination")?.remove("namespace").unwrap_or_default();
+    let shared = json!([to_json(&shared), to_json(&namespace)]);
+    let is_plain = generator.get("selector").is_none()
+        && settings.entries().all(|(key, _)| key.as_str() == Some("selector"))
+        && application_set.at(&["spec", "templatePatch"]).is_none()
+        && !shared.to_string().contains("{{");
+
+    let anywhere = |release: &TemplateRelease| {
+        let spec = TemplateReleaseSpec { service_account_name: None, cluster: None, ..release.spec.clone() };
+        release.spec.cluster.as_ref().map(|_| (spec, release.metadata.annotations.clone()))
+    };
+    let first = releases.first()?;
+    let (mut template, _) = anywhere(first)?;
+    if !is_plain || !fits_a_set(&template) || releases.iter().any(|release| anywhere(release) != anywhere(first)) {
+        return None;
+    }
+    template.service_account_name = Some(format!("{name}-deployer"));
+    let mut selector = settings.get("selector").map(to_json).unwrap_or_default();
+    json_patch::merge(&mut selector, &json!({"matchLabels": {TYPE_LABEL: "cluster"}}));
+    set_of(name, first, template, json!({"clusterSelector": selector}))
+}
+
+fn set_of(
+    name: &str,
+    first: &TemplateRelease,
+    template: TemplateReleaseSpec,
+    mut spec: Value,
+) -> Option<TemplateReleaseSet> {
+    let metadata = json!({"labels": first.metadata.labels, "annotations": first.metadata.annotations});
+    spec["template"] = json!({"metadata": metadata, "spec": template});
     let set = json!({
         "apiVersion": "trel.dev/v1alpha1",
         "kind": "TemplateReleaseSet",
         "metadata": {"name": name, "namespace": first.metadata.namespace},
-        "spec": {
-            "namespaceSelector": {"matchExpressions": [{"key": NAME_LABEL, "operator": "In", "values": targets}]},
-            "template": {
-                "metadata": {"labels": first.metadata.labels, "annotations": first.metadata.annotations},
-                "spec": template,
-            },
-            "namespaceValues": by_namespace,
-        },
+        "spec": spec,
     });
     // It also holds the lists to their limits.
     TemplateReleaseSet::from_document(&Node::from_json(&set, &Origin::default())).ok()
@@ -87,7 +131,6 @@ fn fits_a_set(spec: &TemplateReleaseSpec) -> bool {
     spec.sources.iter().all(ignores_name)
         && pipeline.overlays.iter().all(|overlay| overlay.kustomize.is_some() || overlay.remove)
         && pipeline.substitute_values.is_none()
-        && !pipeline.create_namespace
         && !spec.suspend
 }
 

@@ -9,4 +9,4 @@ mod parameters;
 mod tests;
 
 pub use self::expand::applications;
-pub use self::fold::as_set;
+pub use self::fold::{as_fleet, as_set};

@@ -3,11 +3,36 @@
 use tokio::time::Instant;
 
 use super::{Readiness, Release};
-use crate::operator::release::link::Cut;
+use crate::api::{Received, TemplateRelease};
+use crate::operator::access::{Queue, Target};
+use crate::operator::inputs::Cut;
 use crate::operator::release::renderer::Renderer;
 use crate::operator::report::NotReady;
+use crate::operator::runtime::Requeue;
+use crate::sync::{Share, apart};
 
 impl Release {
+    /// A pass that gives up the places which all releases share as soon as the cluster is slow.
+    pub(super) async fn pass_away(
+        &mut self,
+        target: &Target,
+        cleanup: Option<Share>,
+        latest: &Received<TemplateRelease>,
+        set_up: Result<Option<NotReady>, NotReady>,
+    ) -> Requeue {
+        if !self.is_large() {
+            return target.unless_slow(cleanup, Box::pin(self.pass(latest, set_up))).await;
+        }
+        let namespace = self.grant.name().namespace.clone();
+        let shared = self.shared.clone();
+        let work = async {
+            let _own = target.take(Queue::LargePasses, &namespace).await;
+            let place = shared.large_passes.take(&namespace).await;
+            target.unless_slow(place, apart(Box::pin(self.pass(latest, set_up)))).await
+        };
+        target.unless_slow(cleanup, work).await
+    }
+
     /// Reads what another cluster does not let the release watch, if it is time for that.
     pub(super) fn poll(&mut self) {
         if self.site.link.as_mut().is_some_and(|link| link.take_poll(Instant::now()))

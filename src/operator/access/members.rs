@@ -1,6 +1,6 @@
 //! Says when a set should look at the namespaces, or at the Secrets of its clusters, again. The set's ServiceAccount does the looking.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,35 +13,35 @@ use kube::{Api, Resource, ResourceExt};
 
 use super::grant::Grant;
 use crate::api::TemplateReleaseSet;
-use crate::api::set::{Selector, TemplateReleaseSetSpec};
+use crate::api::set::{Selector, TemplateReleaseSetSpec, is_skipped};
 use crate::connection::Error;
 use crate::sync::{Task, locked};
 
 const RECONNECT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct NamespaceChange {
-    /// A namespace began or ceased to match, or a matching one has other labels.
+pub struct MemberChange {
+    /// One began or ceased to match, or a matching one has other labels, or is skipped or no longer.
     pub of_members: bool,
     /// Deleted without matching. That matters only for one that still has a release.
     pub deleted: HashSet<String>,
 }
 
-pub struct NamespaceWatch {
+pub struct MemberWatch {
     _task: Task,
-    change: Arc<Mutex<NamespaceChange>>,
+    change: Arc<Mutex<MemberChange>>,
 }
 
-impl NamespaceWatch {
+impl MemberWatch {
     /// All that has happened since the last call.
-    pub fn take(&self) -> NamespaceChange {
+    pub fn take(&self) -> MemberChange {
         std::mem::take(&mut locked(&self.change))
     }
 }
 
 impl Grant<TemplateReleaseSet> {
-    pub fn watch_namespaces(&self, spec: &TemplateReleaseSetSpec) -> NamespaceWatch {
-        let change = Arc::<Mutex<NamespaceChange>>::default();
+    pub fn watch_members(&self, spec: &TemplateReleaseSetSpec) -> MemberWatch {
+        let change = Arc::<Mutex<MemberChange>>::default();
         let (kube, selector) = (self.access.cluster.kube(), spec.selector().cloned().unwrap_or_default());
         let task = if spec.is_fleet() {
             let secrets = Api::namespaced(kube, &self.name().namespace);
@@ -49,7 +49,7 @@ impl Grant<TemplateReleaseSet> {
         } else {
             Task::spawn(follow::<Namespace>(self.clone(), Api::all(kube), selector, change.clone()))
         };
-        NamespaceWatch { _task: task, change }
+        MemberWatch { _task: task, change }
     }
 }
 
@@ -57,7 +57,7 @@ async fn follow<K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static>(
     grant: Grant<TemplateReleaseSet>,
     api: Api<PartialObjectMeta<K>>,
     selector: Selector,
-    change: Arc<Mutex<NamespaceChange>>,
+    change: Arc<Mutex<MemberChange>>,
 ) {
     let tell = |deleted: Option<String>| {
         let mut change = locked(&change);
@@ -66,22 +66,21 @@ async fn follow<K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static>(
         grant.wake().notify_one();
     };
     let mut events = watcher::watcher(api, watcher::Config::default()).boxed();
-    let mut matching: HashMap<String, BTreeMap<String, String>> = HashMap::new();
+    let mut matching = HashMap::new();
     while let Some(event) = events.next().await {
         let is_listing = matches!(event, Ok(Event::InitApply(_)));
         match event {
-            Ok(Event::Apply(namespace) | Event::InitApply(namespace)) => {
-                let is_member = namespace.metadata.deletion_timestamp.is_none() && selector.matches(namespace.labels());
-                let labels = is_member.then(|| namespace.labels().clone());
-                let before = matching.remove(&namespace.name_any());
-                if before != labels && !is_listing {
+            Ok(Event::Apply(object) | Event::InitApply(object)) => {
+                let now = selector.select(&object.metadata).map(|labels| (labels, is_skipped(&object.metadata)));
+                let before = matching.remove(&object.name_any());
+                if before != now && !is_listing {
                     tell(None);
                 }
-                matching.extend(labels.map(|labels| (namespace.name_any(), labels)));
+                matching.extend(now.map(|now| (object.name_any(), now)));
             }
-            Ok(Event::Delete(namespace)) => match matching.remove(&namespace.name_any()) {
+            Ok(Event::Delete(object)) => match matching.remove(&object.name_any()) {
                 Some(_) => tell(None),
-                None => tell(Some(namespace.name_any())),
+                None => tell(Some(object.name_any())),
             },
             Ok(Event::Init) => matching.clear(),
             Ok(Event::InitDone) => tell(None),

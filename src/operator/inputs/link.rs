@@ -1,11 +1,11 @@
-//! Follows the Secret of a release with `cluster`, and says whether that cluster can be worked on. It never waits for it.
+//! Follows the Secret of another cluster, and says whether that cluster can be worked on. It never waits for it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::api::{ClusterRef, Reason, TemplateRelease};
+use crate::api::{ClusterRef, Kind, Reason, TemplateRelease};
 use crate::connection::{Login, Reach, Reached};
 use crate::k8s::ObjectId;
 use crate::operator::access::{Grant, Reads, Target};
@@ -47,17 +47,16 @@ pub struct Link {
 }
 
 impl Link {
-    /// `None` for a release at home.
-    pub fn of(grant: &Grant<TemplateRelease>, release: &TemplateRelease) -> Option<Box<Self>> {
-        Some(Box::new(Self {
-            cluster: release.spec.cluster.as_deref()?.clone(),
-            service_account: release.spec.service_account().to_owned(),
+    pub fn new<K: Kind>(grant: &Grant<K>, cluster: ClusterRef, service_account: &str) -> Self {
+        Self {
+            cluster,
+            service_account: service_account.to_owned(),
             reads: grant.reads(),
             target: None,
             retry: Retry::default(),
             last_poll: Instant::now(),
             next_poll: None,
-        }))
+        }
     }
 
     pub fn is_for(&self, release: &TemplateRelease) -> bool {
@@ -71,7 +70,7 @@ impl Link {
         self.retry.hurry();
     }
 
-    pub async fn reach(&mut self, grant: &Grant<TemplateRelease>) -> Result<(Arc<Target>, Arc<Reached>), Cut> {
+    pub async fn reach<K: Kind>(&mut self, grant: &Grant<K>) -> Result<(Arc<Target>, Arc<Reached>), Cut> {
         let is_replaced = self.target.as_ref().is_some_and(|target| matches!(target.reach(), Reach::Replaced));
         // It stays connected meanwhile, in case the credentials are the same.
         let _before = self.target.clone();
@@ -121,8 +120,8 @@ impl Link {
     }
 }
 
-async fn connect(
-    grant: &Grant<TemplateRelease>,
+async fn connect<K: Kind>(
+    grant: &Grant<K>,
     cluster: &ClusterRef,
     service_account: &str,
     reads: &Reads,
