@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use crate::fetch::is_among_hosts;
 use crate::sandbox::temp::Workspace;
 use crate::sandbox::{Profile, Size, Tool};
 
@@ -66,12 +67,8 @@ impl Plugins {
             |plugin: &&Arc<Plugin>| plugin.name == wish.plugin && plugin.namespaces.iter().any(|it| it == namespace);
         let plugin = self.0.iter().find(is_allowed);
         let plugin = plugin.ok_or("`exec` is not allowed, since it names no plugin that this namespace may use")?;
-        let host = config.cluster_url.host().unwrap_or_default().to_ascii_lowercase();
-        let covers = |pattern: &String| {
-            let domain = pattern.strip_prefix('*').filter(|domain| domain.starts_with('.'));
-            domain.map_or(host == *pattern, |domain| host.ends_with(domain))
-        };
-        if !plugin.hosts.iter().any(covers) {
+        let host = config.cluster_url.host().unwrap_or_default();
+        if !is_among_hosts(host, &plugin.hosts) {
             return Err(format!("the plugin {} is not for the host {host}", plugin.name));
         }
         // Whoever wrote the Secret chose the authority too, and could read the token at a proxy.

@@ -89,13 +89,7 @@ impl Guard {
     fn check_name(&self, host: &str) -> Result<()> {
         let (patterns, flag) =
             if self.is_for_flux { (&self.flux_hosts, "--flux-hosts") } else { (&self.allow_hosts, "--allow-hosts") };
-        let name = host.trim_end_matches('.');
-        let matches = |pattern: &String| {
-            let pattern = pattern.trim().trim_end_matches('.').to_ascii_lowercase();
-            let domain = pattern.strip_prefix('*').filter(|domain| domain.starts_with('.'));
-            domain.map_or(name == pattern, |domain| name.ends_with(domain))
-        };
-        if patterns.is_empty() || patterns.iter().any(matches) {
+        if patterns.is_empty() || is_among_hosts(host, patterns) {
             return Ok(());
         }
         Err(Diagnostic::error(format!("the host {host} is not allowed by the operator's {flag}")))
@@ -121,6 +115,16 @@ fn unwrapped(address: IpAddr) -> IpAddr {
         IpAddr::V6(address) if address.segments()[..6] == NAT64 => Ipv4Addr::from_bits(address.to_bits() as u32).into(),
         _ => address.to_canonical(),
     }
+}
+
+/// A pattern is a name, an address, or `*.` before a domain.
+pub fn is_among_hosts(host: &str, patterns: &[String]) -> bool {
+    let plain = |name: &str| name.trim().trim_end_matches('.').to_ascii_lowercase();
+    let name = plain(host);
+    patterns.iter().map(|pattern| plain(pattern)).any(|pattern| {
+        let domain = pattern.strip_prefix('*').filter(|domain| domain.starts_with('.'));
+        domain.map_or(name == pattern, |domain| name.ends_with(domain))
+    })
 }
 
 #[cfg(test)]

@@ -76,7 +76,7 @@ pub use {
     credentials::Credentials,
     footprint::{Footprint, Question},
     git::Checkout,
-    guard::Guard,
+    guard::{Guard, is_among_hosts},
     keys::Keys,
     local::Local,
     lookups::Pin,

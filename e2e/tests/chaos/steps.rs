@@ -213,11 +213,15 @@ impl Chaos {
 
     fn edit(&mut self, owner: &'static str) -> String {
         let object = self.any_rendered(owner);
+        // What is added while a hook runs is taken for the hook's, and stays.
+        let has_had_hook = self.model.versions[owner].iter().flat_map(|it| it.render.keys()).any(|id| is_hook(id));
+        let may_add = !has_had_hook || self.reason(owner).as_deref() == Some("Healthy");
         let (patch, content_type) = match (self.random.u8(..5), object.split_once('/').unwrap().0) {
-            (0, _) => (json!({"metadata": {"labels": {"added": "by-hand"}}}), "merge"),
+            (0, _) if may_add => (json!({"metadata": {"labels": {"added": "by-hand"}}}), "merge"),
             (1, _) => (json!({"metadata": {"labels": null}}), "merge"),
             (2, "ConfigMap") => (json!({"data": null}), "merge"),
-            (_, "ConfigMap") => (json!({"data": {"key": "edited", "added": "by-hand"}}), "merge"),
+            (_, "ConfigMap") if may_add => (json!({"data": {"key": "edited", "added": "by-hand"}}), "merge"),
+            (_, "ConfigMap") => (json!({"data": {"key": "edited"}}), "merge"),
             (_, "Service") => (json!({"spec": {"ports": [{"name": "http", "port": 9999}]}}), "merge"),
             (2, _) => (json!({"spec": {"replicas": 2}}), "merge"),
             _ => (json!([{"op": "replace", "path": IMAGE, "value": "edited"}]), "json"),

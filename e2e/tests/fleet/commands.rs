@@ -4,6 +4,8 @@ use std::process::Command;
 
 use super::fleet;
 use super::namespaces::tenants;
+use crate::support::git::GitServer;
+use crate::support::tools::{Home, run};
 use crate::support::*;
 
 /// Runs trel as the administrator of both. The other cluster is the context `spoke`.
@@ -87,4 +89,41 @@ fn the_namespaces_of_a_fleet_are_shown_compared_and_given_their_rights() {
     assert_has(&run(&format!("diff {changed} -n $NS")), &["two-eu-canary-huge", "two-eu-canary-small", "2 to change"]);
     let one = run(&format!("render {changed} -n $NS --live --for eu/$NS-b"));
     assert!(one.contains("key: two-eu-canary-huge") && !one.contains("small"), "{one}");
+}
+
+#[test]
+fn a_kustomization_for_another_cluster_is_compared_there_and_its_import_takes_the_objects_over() {
+    let (hub, spoke) = super::hub_and_spoke();
+    let kustomization = json!({
+        "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
+        "kind": "Kustomization",
+        "metadata": {"name": "far", "namespace": "$NS"},
+        "spec": {
+            "sourceRef": {"kind": "GitRepository", "name": "fleet"},
+            "path": "./far",
+            "prune": true,
+            "targetNamespace": "$NS",
+            "wait": true,
+            "kubeConfig": {"secretRef": {"name": "eu"}},
+        },
+    });
+    let git = GitServer::start();
+    git.commit(&[("cluster/far.yaml", &hub.text(&kustomization.to_string())), ("far/a.yaml", &config("a", "new"))]);
+    let clone = hub.plane().folder.join(&hub.text("$NS-clone")).display().to_string();
+    run(&mut Home::new().command("git"), &format!("clone -q {} {clone}", git.url));
+    let tree = format!("{clone}/cluster");
+    let applied = format!("{}?fieldManager=kustomize-controller", spoke.path("ConfigMap/a"));
+    let old = config("a", "old").parse().unwrap();
+    spoke.request(http::Method::PATCH, &applied, "application/apply-patch+yaml", &old).unwrap();
+    let uid = spoke.uid("ConfigMap/a");
+
+    let diff = trel(&hub, &spoke, &format!("diff --tree {tree} -n $NS"));
+    assert_has(&diff, &["key: old", "key: new"]);
+    let releases = documents(&trel(&hub, &spoke, &format!("import --tree {tree} -n $NS")));
+    let mut spec = releases.iter().find(|release| release["metadata"]["name"] == "far").unwrap()["spec"].clone();
+    spec["serviceAccountName"] = "deployer".into();
+    hub.release_spec("far", spec);
+    hub.until_ready("far");
+    assert_eq!([spoke.field("ConfigMap/a", "/data/key"), spoke.uid("ConfigMap/a")], [json!("new"), uid]);
+    assert!(!hub.exists("ConfigMap/a"));
 }

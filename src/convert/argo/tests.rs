@@ -144,7 +144,7 @@ fn one_that_needs_its_commit_stays_unless_that_is_fixed() {
 }
 
 #[test]
-fn only_the_local_cluster_is_taken_over() {
+fn a_destination_is_local_or_has_a_secret_or_stays() {
     let secret = |name: &str, server: &str| {
         format!(
             "---\n{{apiVersion: v1, kind: Secret, metadata: {{name: {name}, labels: \
@@ -152,22 +152,21 @@ fn only_the_local_cluster_is_taken_over() {
         )
     };
     let secrets = secret("home", "https://kubernetes.default.svc") + &secret("far", "https://far.example");
-    for (destination, stays) in [
-        ("server: 'https://kubernetes.default.svc:443/'", false),
-        ("server: 'https://kubernetes.default.svc.example'", true),
-        ("name: home", false),
-        ("name: far", true),
-        ("name: unknown", true),
+    for (destination, stays, cluster) in [
+        ("server: 'https://kubernetes.default.svc:443/'", false, None),
+        ("server: 'https://kubernetes.default.svc.example'", true, None),
+        ("name: home", false, None),
+        ("name: far", false, Some("far")),
+        ("server: 'https://far.example/'", false, Some("far")),
+        ("name: unknown", true, None),
     ] {
         let text = format!(
             "{{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {{name: a}}, spec: \
              {{destination: {{{destination}}}, source: {{repoURL: 'https://example.com/a', path: a}}}}}}\n{secrets}"
         );
         let tree = Fixture::new(&text, &[]);
-        assert_eq!(
-            convert::release(&tree.documents[0], &tree).unwrap().unwrap().stays.is_some(),
-            stays,
-            "{destination}"
-        );
+        let converted = convert::release(&tree.documents[0], &tree).unwrap().unwrap();
+        let named = converted.release.spec.cluster.as_ref().map(|cluster| &*cluster.secret_name);
+        assert_eq!((converted.stays.is_some(), named), (stays, cluster), "{destination}");
     }
 }

@@ -43,7 +43,7 @@ pub fn deployments(tree: &Tree<'_>, plan: &mut Plan) -> Vec<Deployment> {
             continue;
         }
         let set = as_set(tree, plan, index);
-        if !set.as_ref().is_some_and(|set| set.release.spec.cluster.is_some()) {
+        if set.as_ref().is_none_or(|set| set.release.spec.cluster.is_none()) {
             let caution = "its releases are those that it generates today, and no new one will come";
             plan.cautions.push((index, Diagnostic::warning(caution)));
         }

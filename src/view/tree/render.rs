@@ -51,7 +51,16 @@ impl Beside {
             let overrides = set.spec.blueprint.overrides.as_ref().map(|it| &it.config_map.name);
             let maps =
                 catalog.of_kind("", "ConfigMap").filter(|(id, _)| overrides.is_some_and(|name| id.name == *name));
-            beside.objects.extend(namespaces.chain(maps).map(|(_, object)| object.clone()));
+            let is_cluster = |secret: &Node| {
+                let labels = secret.at(&["metadata", "labels"]).into_iter().flat_map(|labels| labels.entries());
+                let labels = labels.map(|(key, value)| (key.to_string(), value.to_string())).collect();
+                set.spec.cluster_selector.as_ref().is_some_and(|selector| selector.matches(&labels))
+            };
+            // A cluster has the Secrets with their credentials, which those in the files would hide.
+            let clusters = catalog.of_kind("", "Secret").filter(|(id, secret)| {
+                session.client.is_none() && id.namespace == branch.id.namespace && is_cluster(secret)
+            });
+            beside.objects.extend(namespaces.chain(maps).chain(clusters).map(|(_, object)| object.clone()));
         } else if !branch.is_foreign() {
             let target = release.reviewed.spec().target_namespace.as_deref().unwrap_or(&branch.id.namespace);
             beside.objects.extend(catalog.get(&ObjectId::new("", "Namespace", "", target)).cloned());

@@ -7,6 +7,7 @@ use crate::connection::Scoped;
 use crate::convert;
 use crate::engine::{Rendered, Secrets};
 use crate::k8s::ObjectId;
+use crate::view::away;
 use crate::view::diff::comparison::{Comparison, render_with_new_key};
 use crate::view::diff::groups::Group;
 use crate::view::diff::mask::Mask;
@@ -27,8 +28,11 @@ pub fn compare(session: &Session, client: &Scoped) -> Result<Partial<Vec<Group>>
         State::Chart => !session.request.skips_charts,
         _ => false,
     };
-    let (remote, due): (Vec<_>, Vec<_>) =
-        (0..tree.branches.len()).filter(is_due).partition(|it| tree.branches[*it].is_remote());
+    let lacks_login = |index: &usize| {
+        let branch = &tree.branches[*index];
+        branch.is_remote() && branch.is_foreign() && branch.spec().is_none_or(|spec| spec.cluster.is_none())
+    };
+    let (remote, due): (Vec<_>, Vec<_>) = (0..tree.branches.len()).filter(is_due).partition(lacks_login);
     let progress = &session.request.options.on_progress;
     let bar = progress.start(due.len());
     let results = parallel(&due, |index| {
@@ -39,7 +43,7 @@ pub fn compare(session: &Session, client: &Scoped) -> Result<Partial<Vec<Group>>
     drop(bar);
     let mut groups = Vec::new();
     let left_out =
-        |index: usize| format!("{} is not compared, since it deploys to another cluster", tree.branches[index].id);
+        |index: usize| format!("{} is not compared, since no Secret for its cluster is known", tree.branches[index].id);
     let mut warnings: Vec<_> = remote.into_iter().map(|index| Diagnostic::warning(left_out(index))).collect();
     for (index, result) in due.into_iter().zip(results) {
         for mut report in result.map_err(|error| tree.fail(index, error)).unwrap_or_default() {
@@ -66,25 +70,25 @@ async fn reports(client: &Scoped, tree: &Tree<'_>, index: usize, loader: &Loader
     let mut unit = loader.one(None, async |unit| Ok(unit)).await?;
     let release = unit.release.clone();
     let mut rendered = render_with_new_key(loader, &mut unit).await?;
-    let elsewhere = tree.local_objects().map(|(_, object)| object);
+    let elsewhere = tree.local_objects().filter(|_| !branch.is_remote()).map(|(_, object)| object);
     let wanted: HashSet<_> = rendered.objects.iter().chain(elsewhere).map(|object| object.id.clone()).collect();
     adjust.apply(&mut rendered);
     let comparison = Comparison::new(client, &release, None).await?.of_another_tool();
     let mut report = comparison.with_render(loader, &mut unit, rendered).await?;
-    let leaving = leaving(client, branch, &wanted).await;
+    let leaving = leaving(client, &away::client(client, &release).await?, branch, &wanted).await;
     report.changes.extend(Report::new(leaving, Vec::new(), &Mask::new(&Default::default(), None), Vec::new()).changes);
-    if let Some(name) = branch.document.str_at(&["spec", "serviceAccountName"]) {
+    if let Some(name) = branch.document.str_at(&["spec", "serviceAccountName"]).filter(|_| !branch.is_remote()) {
         let account = Account { namespace: &branch.id.namespace, name };
         report.forbidden = forbidden::by_cluster(client, &account, &report.changes).await;
     }
     Ok(vec![report])
 }
 
-/// What the live resource lists as its own, and the tree no longer has.
-async fn leaving(client: &Scoped, branch: &Branch, wanted: &HashSet<ObjectId>) -> Pairs {
+/// What the live resource lists as its own, and the tree no longer has. `client` is where the objects are.
+async fn leaving(home: &Scoped, client: &Scoped, branch: &Branch, wanted: &HashSet<ObjectId>) -> Pairs {
     let mut pairs = Pairs::new();
     let Some(api_version) = branch.document.str_at(&["apiVersion"]) else { return pairs };
-    let Ok(Some(resource)) = client.get(api_version, &branch.id).await else { return pairs };
+    let Ok(Some(resource)) = home.get(api_version, &branch.id).await else { return pairs };
     let never_prunes = pair::never_prunes(branch.spec().is_none_or(|spec| spec.prune.is_enabled()));
     for id in convert::inventory(&resource.value).into_iter().filter(|id| !wanted.contains(id)) {
         let Ok(served) = client.discovery().resource_in_any_version(&id.group, &id.kind).await else { continue };
