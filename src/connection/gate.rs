@@ -1,5 +1,6 @@
 //! A tower layer that keeps requests from waiting for a cluster that is known to be down.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -31,18 +32,11 @@ pub(super) struct Gate {
 }
 
 /// Counts a request as slow until it is answered or given up.
-struct Overdue<'a>(&'a watch::Sender<usize>);
+struct Overdue(Arc<Gate>);
 
-impl<'a> Overdue<'a> {
-    fn new(count: &'a watch::Sender<usize>) -> Self {
-        count.send_modify(|count| *count += 1);
-        Self(count)
-    }
-}
-
-impl Drop for Overdue<'_> {
+impl Drop for Overdue {
     fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
+        self.0.overdue.send_modify(|count| *count -= 1);
     }
 }
 
@@ -60,32 +54,44 @@ impl Gate {
         let _ = self.is_open.subscribe().wait_for(|is_open| !is_open).await;
     }
 
-    async fn pass(self: Arc<Self>, answer: impl Future<Output = Result<Reply, BoxError>>) -> Result<Reply, BoxError> {
-        let watchdog = async {
-            tokio::time::sleep(SLOW).await;
-            let _overdue = Overdue::new(&self.overdue);
-            tokio::time::sleep(SUSPICIOUS - SLOW).await;
-            loop {
-                self.doubt.notify_one();
-                tokio::time::sleep(SUSPICIOUS).await;
-            }
-        };
+    /// Runs for as long as a request does.
+    async fn watchdog(self: Arc<Self>) -> Infallible {
+        tokio::time::sleep(SLOW).await;
+        self.overdue.send_modify(|count| *count += 1);
+        let _overdue = Overdue(self.clone());
+        tokio::time::sleep(SUSPICIOUS - SLOW).await;
+        loop {
+            self.doubt.notify_one();
+            tokio::time::sleep(SUSPICIOUS).await;
+        }
+    }
+
+    async fn pass(
+        self: Arc<Self>,
+        answer: impl Future<Output = Result<Reply, BoxError>>,
+        is_watch: bool,
+    ) -> Result<Reply, BoxError> {
+        let mut watchdog = self.clone().watchdog().boxed();
         let answer = tokio::select! {
             biased;
             () = self.until_shut() => return Err(SHUT.into()),
             answer = answer => answer,
-            never = watchdog => never,
+            never = &mut watchdog => match never {},
         };
         if !answer.as_ref().is_ok_and(|reply| !matches!(reply.status().as_u16(), 401 | 502..=504)) {
             self.doubt.notify_one();
         }
+        if is_watch {
+            watchdog = std::future::pending().boxed();
+        }
         Ok(answer?.map(|body| {
             // A reply that is cut short must not pass for a whole one.
-            let frames = futures::stream::unfold(Some((body, self)), |open| async {
-                let (mut body, gate) = open?;
+            let frames = futures::stream::unfold(Some((body, self, watchdog)), |open| async {
+                let (mut body, gate, mut watchdog) = open?;
                 tokio::select! {
-                    frame = body.frame() => Some((frame?, Some((body, gate)))),
+                    frame = body.frame() => Some((frame?, Some((body, gate, watchdog)))),
                     () = gate.until_shut() => Some((Err(SHUT.into()), None)),
+                    never = &mut watchdog => match never {},
                 }
             });
             StreamBody::new(frames.fuse()).boxed_unsync()
@@ -108,6 +114,7 @@ impl Service<Request<Body>> for Gated {
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        self.gate.clone().pass(self.inner.call(request)).boxed()
+        let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|part| part == "watch=true"));
+        self.gate.clone().pass(self.inner.call(request), is_watch).boxed()
     }
 }

@@ -116,7 +116,7 @@ fn from_argo(name: Option<&String>, server: &str, config: &str) -> Result<(Strin
     };
     let credentials = AuthInfo {
         exec,
-        token: text(&config["bearerToken"]).map(|token| token.trim().into()),
+        token: text(&config["bearerToken"]).map(|token| token.into()),
         username: text(&config["username"]),
         password: text(&config["password"]).map(Into::into),
         client_certificate_data: text(&tls["certData"]),
@@ -184,8 +184,13 @@ fn plain_credentials(user: AuthInfo) -> Result<AuthInfo, String> {
     if let Some((field, _)) = files.into_iter().find(|(_, path)| is_set(path.as_deref())) {
         return Err(refused(field, "names a file"));
     }
+    // A block scalar ends with a line break, and kube panics on a token that no header can hold.
+    let token = json!(user)["token"].as_str().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+    if token.as_ref().is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) {
+        return Err("its token is not one word of ASCII".to_owned());
+    }
     Ok(AuthInfo {
-        token: user.token,
+        token: token.map(Into::into),
         username: user.username,
         password: user.password,
         client_certificate_data: user.client_certificate_data,

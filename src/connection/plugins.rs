@@ -59,6 +59,11 @@ impl Plugins {
         if let Some(plugin) = all.iter().find(|plugin| !plugin.command.is_absolute() || !plugin.command.is_file()) {
             return Err(invalid(&format!("the command of `{}` is not the absolute path of a program", plugin.name)));
         }
+        // Logins that name the same plugin can share a connection.
+        let mut names = std::collections::HashSet::new();
+        if let Some(plugin) = all.iter().find(|plugin| !names.insert(&plugin.name)) {
+            return Err(invalid(&format!("there are two plugins named `{}`", plugin.name)));
+        }
         Ok(Self(all.into_iter().map(Arc::new).collect()))
     }
 
@@ -130,7 +135,8 @@ impl Tokens {
         let home = Workspace::new().map_err(|error| format!("cannot write to a temporary folder: {error}"))?;
         let (memory, output) = (Size::mebibytes(512), Size::mebibytes(1));
         let tool = Tool { time: TIME_LIMIT, memory, output, profile: Profile::Personal, workspace: Some(&home) };
-        let printed = tool.output(command, &[]).map_err(|error| error.message().to_owned())?;
+        // What it says is about the operator's own identity, and a release's status is for its tenant.
+        let printed = tool.output(command, &[]).map_err(|_| "it has failed".to_owned())?;
         credential(&printed, Timestamp::now()).ok_or("its answer is no ExecCredential with a token".to_owned())
     }
 }
@@ -148,6 +154,14 @@ fn credential(printed: &[u8], now: Timestamp) -> Option<(HeaderValue, Duration)>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn two_plugins_cannot_share_a_name() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let plugin = |namespace| json!({"name": "eks", "command": "/bin/sh", "namespaces": [namespace], "hosts": []});
+        std::fs::write(&file, json!([plugin("a"), plugin("b")]).to_string()).unwrap();
+        assert!(Plugins::read(file.path()).is_err_and(|error| error.ends_with("two plugins named `eks`")));
+    }
 
     #[test]
     fn a_plugin_serves_only_its_namespaces_and_hosts_directly_and_with_a_plain_name() {

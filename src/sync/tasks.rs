@@ -29,6 +29,17 @@ pub async fn apart<T>(mut work: Pin<Box<impl Future<Output = T>>>) -> T {
     std::future::poll_fn(|context| tokio::task::block_in_place(|| work.as_mut().poll(context))).await
 }
 
+/// Does the work, and drops `held` early if `signal` comes first.
+pub async fn holding_until<H, T>(signal: impl Future, held: H, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    tokio::select! {
+        biased;
+        result = &mut work => return result,
+        _ = signal => drop(held),
+    }
+    work.await
+}
+
 /// Places that all namespaces queue for, of which none can hold or wait for more than its share.
 pub struct Shares {
     all: Arc<Semaphore>,

@@ -1,7 +1,10 @@
 //! Sets whose members are the namespaces of other clusters.
 
 use super::fleet;
+use crate::support::fleet::login_at;
 use crate::support::sets::SET;
+use crate::support::web::{Reply, WebServer};
+use crate::support::webhook::Flag;
 use crate::support::*;
 
 /// The tenants of the clusters with the label `fleet`. The canary cluster goes first, but for its `late` tenants.
@@ -79,11 +82,11 @@ fn a_cluster_that_is_down_or_another_is_not_read_as_empty() {
     hub.kill_operator();
     hub.register("eu", &expired, json!({"fleet": "canary"}));
     hub.start_operator();
-    let status = hub.until_set("Unhealthy", &["eu/$NS-a: ClusterUnreachable"]);
+    let status = hub.until_set("Unhealthy", &["eu: ClusterUnreachable"]);
     assert_eq!([&status["failures"][0]["cluster"], &status["waves"][0]["namespaces"]], [&json!("eu"), &json!(1)]);
 
     hub.register("eu", &second.login("deployer"), json!({"fleet": "canary"}));
-    hub.until_set("Unhealthy", &["eu/$NS-a: ClusterChanged"]);
+    hub.until_set("Unhealthy", &["eu: ClusterChanged"]);
     hub.register("eu", &login, json!({"fleet": "canary"}));
     hub.until_rolled_out(1, 1);
     assert_eq!(hub.names("TemplateRelease"), names);
@@ -111,4 +114,69 @@ fn a_cluster_that_was_never_listed_holds_its_wave_then_fails_it_and_can_be_skipp
     hub.register("eu", &first.login("deployer"), json!({"fleet": "canary"}));
     hub.edit("Secret/eu", json!({"metadata": {"annotations": null}}));
     hub.until_rolled_out(1, 2);
+}
+
+fn with_token(mut login: Value, token: &str) -> Value {
+    login["users"][0]["user"]["token"] = token.into();
+    login
+}
+
+#[test]
+fn a_mistyped_selector_is_held_also_while_a_cluster_is_down() {
+    let hub = World::new();
+    let [first, second] = [0, 1].map(|index| hub.spoke(index));
+    first.tenant("a", json!({}));
+    second.tenant("a", json!({}));
+    let login = second.login("deployer");
+    hub.register("eu", &first.login("deployer"), json!({"fleet": "prod"}));
+    hub.register(
+        "us",
+        &with_token(login.clone(), &format!("{}\n", second.token("deployer"))),
+        json!({"fleet": "prod"}),
+    );
+    let mut spec = tenants("one", json!({}));
+    hub.apply_set(spec.clone());
+    hub.until_rolled_out(1, 2);
+    hub.register("us", &with_token(login, "not\na token"), json!({"fleet": "prod"}));
+    hub.until_set("Progressing", &["its token is not one word"]);
+    spec["namespaceSelector"] = json!({"matchLabels": {"tenant-of": "typo"}});
+    hub.apply_set(spec);
+    hub.until_set("PruneHeld", &["1 of 1 namespaces"]);
+    assert!(first.exists(&out("a")) && second.exists(&out("a")));
+}
+
+#[test]
+fn a_cluster_that_lists_late_or_not_at_all_passes_no_gate_and_fails_none_that_is_shut() {
+    let mut hub = World::new();
+    let [first, second] = [0, 1].map(|index| hub.spoke(index));
+    first.tenant("a", json!({}));
+    second.tenant("a", json!({}));
+    let (relay, is_failing) = (second.relay(), Flag::default());
+    let flag = is_failing.clone();
+    let server = WebServer::https(move |request| {
+        if !request.path.starts_with("/api/v1/namespaces?") || !flag.is_raised() {
+            return relay(request);
+        }
+        std::thread::sleep(std::time::Duration::from_secs(3));
+        Reply { status: 500, ..Reply::ok("") }
+    });
+    hub.register("eu", &first.login("deployer"), json!({"fleet": "canary"}));
+    hub.register("us", &login_at(&server.url, json!({"token": "any"})), json!({"fleet": "prod"}));
+    let spec = |word, waves| {
+        let mut spec = tenants(word, json!({"template": {"spec": {"health": {"timeout": "3s"}}}}));
+        spec["rollout"] = json!({"waves": waves, "onFailure": "Rollback"});
+        spec
+    };
+    hub.apply_set(spec("one", json!([{}])));
+    hub.until_rolled_out(1, 2);
+
+    hub.kill_operator();
+    is_failing.raise();
+    let waves = json!([{"clusterSelector": {"matchLabels": {"fleet": "canary"}}}, {"approval": "Manual"}]);
+    hub.apply_set(spec("two", waves));
+    hub.start_operator();
+    hub.until_field(SET, "/status/failures/0/cluster", "us");
+    let status = hub.until_set("AwaitingApproval", &[]);
+    assert_has(&status["failures"].to_string(), &["cannot list its namespaces"]);
+    assert_eq!([said(&first, "a"), said(&second, "a")], ["two-eu-canary-small", "one-us-prod-large"]);
 }

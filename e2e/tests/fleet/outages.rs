@@ -65,3 +65,16 @@ fn a_release_whose_secret_is_gone_keeps_its_objects_and_can_be_deleted() {
     assert!(spoke.exists("ConfigMap/a"));
     assert_eq!(hub.kubectl("get secrets -n $NS-operator -l trel.dev/state-of -o name"), "");
 }
+
+#[test]
+fn a_release_that_has_never_reached_its_cluster_is_marked_for_an_older_operator_to_leave_alone() {
+    let hub = World::new();
+    hub.release_with("app", &[&config("a", "1")], in_cluster("eu"));
+    hub.until_blocked("app", "ClusterUnreachable", &["it does not exist"]);
+    let stored = hub.kubectl("get secrets -n $NS-operator -l trel.dev/state-of -o yaml");
+    assert_has(&stored, &["trel.dev/format: \"2\""]);
+    let spoke = hub.spoke(0);
+    hub.register("eu", &spoke.login("deployer"), json!({}));
+    hub.until_ready("app");
+    assert!(spoke.exists("ConfigMap/a"));
+}

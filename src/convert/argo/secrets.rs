@@ -128,6 +128,9 @@ pub fn cluster_login(spec: &mut Remainder, secret: &Secret) -> String {
             spec.caution(&format!("trel refuses `{field}` in the Secret {}", secret.name()), advice);
         }
     }
+    let limits =
+        [("namespaces", "narrow its token, or set `cluster.serviceAccount`"), ("project", "limit who may read it")];
+    warn_of(spec, secret, &limits);
     warn_if_elsewhere(spec, secret);
     secret.name().to_owned()
 }

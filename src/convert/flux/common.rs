@@ -36,6 +36,10 @@ pub fn release(spec: &mut Remainder, mut source: Value, mut overlays: Vec<Value>
     if let Some(cluster) = &mut cluster
         && let Some(name) = account.take()
     {
+        if spec.namespace.is_none() {
+            let difference = "it has no namespace, so its ServiceAccount is taken to be in `default`";
+            spec.caution(difference, "set cluster.serviceAccount.namespace to that of the resource");
+        }
         let namespace = spec.namespace.as_deref().unwrap_or("default");
         cluster["serviceAccount"] = json!({"namespace": namespace, "name": name});
     }

@@ -10,6 +10,7 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, ResourceExt};
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::targets::Target;
 use crate::api::set::Selector;
@@ -17,6 +18,8 @@ use crate::connection::{DEADLINE, Error};
 use crate::sync::{Backoff, Task, locked};
 
 const RECONNECT: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
+/// A watch that has lasted this long has worked.
+const STEADY: Duration = Duration::from_secs(30);
 
 /// Those that are not being deleted, with their labels if they match.
 type ByName = BTreeMap<String, Option<BTreeMap<String, String>>>;
@@ -69,8 +72,9 @@ impl Follower {
         let mut failures = 0;
         loop {
             let mut is_listed = false;
+            let began = Instant::now();
             let error = self.list_and_watch(&mut is_listed).await;
-            failures = if is_listed { 0 } else { failures + 1 };
+            failures = if is_listed && began.elapsed() > STEADY { 0 } else { failures + 1 };
             let delay = if is_listed && error.is_forbidden() { interval } else { RECONNECT.delay(failures) };
             if !is_listed {
                 *locked(&self.listing) = Listing::Failed(error);

@@ -9,7 +9,7 @@ use super::claims::Claims;
 use crate::apply::Managers;
 use crate::connection::{Cluster, Error, Login, Plugins, Reach, Reached, Remote, WatchFailure, Watches};
 use crate::fetch::Guard;
-use crate::sync::{Share, Shares, locked};
+use crate::sync::{Share, Shares, holding_until, locked};
 
 /// How much of each kind of work one other cluster may have under way, and how much of it for one namespace.
 const PLACES: (usize, usize) = (32, 8);
@@ -75,13 +75,7 @@ impl Target {
 
     /// Keeps places that releases in other clusters wait for too, until the work ends or this cluster is slow.
     pub async fn unless_slow<P, T>(&self, places: P, work: impl Future<Output = T>) -> T {
-        let mut work = std::pin::pin!(work);
-        tokio::select! {
-            biased;
-            result = &mut work => return result,
-            () = self.until_slow() => drop(places),
-        }
-        work.await
+        holding_until(self.until_slow(), places, work).await
     }
 
     pub(super) fn followed(&self, reached: &Reached) -> Arc<Followed> {

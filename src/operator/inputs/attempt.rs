@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::held::Allowance;
@@ -88,6 +89,8 @@ pub struct Attempt {
     pub owner: ReleaseName,
     /// The connection to it, unless it is the operator's own.
     pub(super) away: Option<Arc<Target>>,
+    /// Tells that the check waits behind others of that cluster, and is to give up the place that all share.
+    pub(super) is_queued: Arc<Notify>,
     /// Stands for the rights that the release has there, unless it is the operator's own.
     pub(super) rights_away: String,
     pub fetcher: Fetcher,

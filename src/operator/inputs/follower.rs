@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use serde_json::json;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::attempt::{Attempt, Tools};
@@ -15,6 +16,7 @@ use crate::k8s::ObjectId;
 use crate::operator::access::{Grant, Queue, Reads};
 use crate::operator::report::NotReady;
 use crate::operator::runtime::Job;
+use crate::sync::holding_until;
 
 /// What a person last asked for.
 #[derive(Clone, PartialEq)]
@@ -169,7 +171,9 @@ impl<T: Send + 'static> Follower<T> {
         let Some(check) = self.schedule.start(now) else { return };
         let reads = self.reads.clone().filter(|_| check == Check::Poll).unwrap_or_else(|| Arc::new(grant.reads()));
         let fetcher = tools.fetcher.accepting(self.schedule.accepts_since(spec.interval(), now).into_std());
+        let is_queued = Arc::<Notify>::default();
         let attempt = Attempt {
+            is_queued: is_queued.clone(),
             tools: tools.clone(),
             name: grant.name().clone(),
             prunes: spec.prune.is_enabled(),
@@ -196,7 +200,8 @@ impl<T: Send + 'static> Follower<T> {
             };
             let _own = target.take(if is_remote { Queue::RemoteChecks } else { Queue::LocalChecks }, &namespace).await;
             let place = tools.checks.take(&namespace, is_remote).await;
-            Box::pin(target.unless_slow(place, work())).await
+            let is_held_up = futures::future::select(Box::pin(target.until_slow()), Box::pin(is_queued.notified()));
+            Box::pin(holding_until(is_held_up, place, work())).await
         });
         self.running = Some(Box::new(Running { job, check, reads, fetcher }));
     }

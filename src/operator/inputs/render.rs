@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures::FutureExt;
+
 use super::answers::Answers;
 use super::attempt::Attempt;
 use super::first_format::{self, Earlier};
@@ -159,7 +161,16 @@ impl Subject {
         loop {
             // The turn is taken only now, so that a slow server holds none.
             let turn = match &attempt.away {
-                Some(target) => target.take(Queue::Turns, namespace).await,
+                Some(target) => {
+                    let mut turn = std::pin::pin!(target.take(Queue::Turns, namespace));
+                    match turn.as_mut().now_or_never() {
+                        Some(turn) => turn,
+                        None => {
+                            attempt.is_queued.notify_one();
+                            turn.await
+                        }
+                    }
+                }
                 None => attempt.tools.turns.take(namespace).await,
             };
             let shared = work.clone();

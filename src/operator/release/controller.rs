@@ -279,6 +279,9 @@ impl Release {
             self.unload();
             self.load_retry.hurry();
         }
+        if matches!(self.site.cut(), Some(Cut::Blocked(_) | Cut::NoLogin(_))) && !is_deleted {
+            Box::pin(self.mark_as_remote()).await?;
+        }
         if self.deployed.is_none() && self.site.cut().is_none() {
             match self.load().await {
                 Err(obstacle) if obstacle.reason == Reason::ClusterChanged => self.site.block(obstacle),

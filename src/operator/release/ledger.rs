@@ -13,7 +13,9 @@ use crate::k8s::{ObjectId, Phase};
 use crate::operator::access::{Grant, Holder};
 use crate::operator::inputs::{Allowance, Held};
 use crate::operator::report::{NotReady, Notices};
-use crate::state::{Blob, Entry, Loaded, Outcome, Packed, Revision, Role, Sequence, State, Store, random_bytes};
+use crate::state::{
+    Blob, Entry, Loaded, OtherCluster, Outcome, Packed, Revision, Role, Sequence, State, Store, random_bytes,
+};
 
 /// How long the results of a rollout may wait to be stored together with its outcome.
 const MAX_DEFERRAL: Duration = Duration::from_secs(5);
@@ -100,6 +102,17 @@ impl Stored {
         });
         let (state, packed) = found.unwrap_or_else(|_| (fresh_state(grant.uid(), reported), None));
         Ok(Self { state, store, packed, loss, is_changed: false })
+    }
+
+    /// Stores an empty state for a cluster that has never answered, unless there is one.
+    pub async fn mark_as_remote(grant: &Grant<TemplateRelease>) -> Result<(), NotReady> {
+        let mut store = grant.store();
+        if let Err(Loaded::Absent) = store.load_head::<State>().await.map_err(NotReady::state)? {
+            let cluster = OtherCluster { identity: Default::default(), hub: grant.hub().to_owned() };
+            let state = State { cluster: Some(Box::new(cluster)), ..fresh_state(grant.uid(), 0) };
+            store.save(&state).await.map_err(NotReady::state)?;
+        }
+        Ok(())
     }
 
     /// Whether the release had a revision, of which only its status tells now.

@@ -17,6 +17,8 @@ use crate::state::Keys;
 #[derive(Default)]
 pub struct Site {
     pub link: Option<Box<Link>>,
+    /// It is known that a state is stored.
+    pub is_marked: bool,
     /// What the link led to last.
     away: Option<(Arc<Target>, Arc<Reached>)>,
     /// Why this pass cannot work on the objects.

@@ -49,7 +49,7 @@ impl Child {
         }
     }
 
-    /// For a cluster whose namespaces are unknown. It is never written, and holds its wave as a release would.
+    /// For a cluster that cannot be listed. It is never written, and holds its wave in the place of the releases there.
     pub fn standing_in(env: &Env<'_>, cluster: &Member, obstacle: &NotReady) -> Self {
         let mut release = env.set.release(&cluster.place);
         release.labels_mut().insert(WAVE_LABEL.to_owned(), (cluster.wave + 1).to_string());

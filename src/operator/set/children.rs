@@ -12,11 +12,11 @@ use super::child::Child;
 use super::env::Env;
 use super::ledger::Snapshots;
 use crate::api::set::{Member, is_skipped};
-use crate::api::{DeletionPolicy, Reason, TemplateRelease};
+use crate::api::{Approval, DeletionPolicy, Reason, TemplateRelease};
 use crate::connection::Error;
 use crate::operator::report::NotReady;
 use crate::operator::runtime::{in_parallel, shard};
-use crate::state::set::step::Stage;
+use crate::state::set::step::{Progress, Stage};
 use crate::state::set::{State, pin};
 use crate::wording::abridged;
 
@@ -50,7 +50,7 @@ impl Children {
     }
 
     /// One that was there before keeps its deadline.
-    pub fn set_stand_ins(&mut self, stand_ins: Vec<(String, Child)>, state: &State) {
+    pub fn set_stand_ins(&mut self, env: &Env<'_>, stand_ins: Vec<(String, Child)>, state: &State) {
         let mut before = std::mem::take(&mut self.stand_ins);
         for (key, new) in stand_ins {
             let child = match before.remove(&key) {
@@ -59,17 +59,21 @@ impl Children {
             };
             self.stand_ins.insert(key, child);
         }
-        self.move_stand_ins(state);
+        self.move_stand_ins(env, state);
     }
 
     /// Gives them the revision that a release in their wave would have been given.
-    pub fn move_stand_ins(&mut self, state: &State) {
+    pub fn move_stand_ins(&mut self, env: &Env<'_>, state: &State) {
+        let Progress { stage, wave, is_approved, .. } = state.progress;
+        let spec = &env.set.spec;
+        let is_gated = spec.rollout.waves.get(wave).is_some_and(|wave| wave.approval == Some(Approval::Manual));
+        let has_begun = !spec.suspend && (is_approved || !is_gated);
         for child in self.stand_ins.values_mut() {
-            let revision = match state.progress.stage {
-                Stage::Reverting => state.good(),
+            let is_reached = child.wave() < Some(wave) || (child.wave() == Some(wave) && has_begun);
+            let revision = match stage {
                 Stage::Complete => state.target(),
-                Stage::Rolling | Stage::Halted if child.wave() <= Some(state.progress.wave) => state.target(),
-                Stage::Rolling | Stage::Halted => state.good(),
+                Stage::Rolling | Stage::Halted if is_reached => state.target(),
+                Stage::Rolling | Stage::Halted | Stage::Reverting => state.good(),
             };
             let digest = revision.map(|revision| revision.digest.clone());
             if child.digest != digest {

@@ -17,8 +17,6 @@ use crate::operator::report::NotReady;
 #[derive(Default)]
 pub struct Clusters {
     by_name: HashMap<String, Cluster>,
-    /// Those of an earlier spec, which keep their connections open until the next look.
-    earlier: HashMap<String, Cluster>,
 }
 
 struct Cluster {
@@ -28,19 +26,22 @@ struct Cluster {
     is_listed: bool,
 }
 
+enum Unlisted {
+    /// It has yet to answer for the first time.
+    Pending,
+    Failed(NotReady),
+}
+
 /// What a set's clusters have in them.
 #[derive(Default)]
 pub struct Found {
     pub members: Vec<Member>,
-    /// The clusters whose trouble no release would show, or `None` while they have yet to answer.
-    pub unlisted: Vec<(Member, Option<NotReady>)>,
+    pub failed: Vec<(Member, NotReady)>,
+    /// Some members are known only by their releases, and may be in other waves by now.
+    pub is_pending: bool,
 }
 
 impl Clusters {
-    pub fn start_over(self) -> Self {
-        Self { earlier: self.by_name, by_name: HashMap::new() }
-    }
-
     /// It waits for none of them.
     pub async fn find(
         &mut self,
@@ -67,15 +68,13 @@ impl Clusters {
             self.by_name.insert(name, cluster);
             match listed {
                 Ok(members) => found.members.extend(members),
-                Err(obstacle) => {
+                Err(Unlisted::Failed(obstacle)) => found.failed.push((member.clone(), obstacle)),
+                Err(Unlisted::Pending) => {
                     found.members.extend(children.iter().map(|child| as_before(env, member, child)));
-                    if children.is_empty() || obstacle.as_ref().is_some_and(|it| it.reason == Reason::Forbidden) {
-                        found.unlisted.push((member.clone(), obstacle));
-                    }
+                    found.is_pending |= !member.is_skipped;
                 }
             }
         }
-        self.earlier.clear();
         found
     }
 
@@ -83,11 +82,13 @@ impl Clusters {
         self.by_name.values().all(|cluster| cluster.is_listed)
     }
 
-    /// Whether it is known that the namespace is gone, or being deleted.
-    pub fn lacks(&self, cluster: &str, namespace: &str) -> bool {
-        let cluster = self.by_name.get(cluster).filter(|cluster| cluster.is_listed);
-        let listing = cluster.and_then(|cluster| Some(cluster.namespaces.as_ref()?.listing()));
-        matches!(listing.as_deref(), Some(Listing::Listed(all)) if !all.contains_key(namespace))
+    /// Whether the namespace is there, and not being deleted. `None` if the cluster matches and could not be listed.
+    pub fn may_have(&self, cluster: &str, namespace: &str) -> Option<bool> {
+        let Some(cluster) = self.by_name.get(cluster) else { return Some(true) };
+        match &*cluster.namespaces.as_ref().filter(|_| cluster.is_listed)?.listing() {
+            Listing::Listed(all) => Some(all.contains_key(namespace)),
+            Listing::Pending | Listing::Failed(_) => None,
+        }
     }
 
     pub fn timers(&self) -> impl Iterator<Item = Instant> {
@@ -109,23 +110,26 @@ impl Cluster {
         selector: &Selector,
         cluster: &Member,
         children: &[&Child],
-    ) -> Result<Vec<Member>, Option<NotReady>> {
+    ) -> Result<Vec<Member>, Unlisted> {
         let before = self.namespaces.take();
         let (target, reached) = self.link.reach(env.grant).await.map_err(|cut| match cut {
-            Cut::Connecting => None,
-            cut => Some(cut.obstacle()),
+            Cut::Connecting => Unlisted::Pending,
+            cut => Unlisted::Failed(cut.obstacle()),
         })?;
         let namespaces = before
             .filter(|namespaces| namespaces.is_of(&target))
             .unwrap_or_else(|| RemoteNamespaces::follow(target, selector, env.template().interval(), env.grant.wake()));
         let namespaces = self.namespaces.insert(namespaces);
-        // Another cluster's namespaces say nothing about these releases, each of which asks for approval.
+        // Another cluster's namespaces say nothing about these releases.
         if children.iter().any(|child| is_elsewhere(child, &reached.identity)) {
-            return Err(None);
+            let message = "its Secret leads to another cluster; point it back, or approve the move of each release";
+            return Err(Unlisted::Failed(NotReady::new(Reason::ClusterChanged, message)));
         }
         match &*namespaces.listing() {
-            Listing::Pending => Err(None),
-            Listing::Failed(error) => Err(Some(NotReady::from(error.clone()).context("cannot list its namespaces"))),
+            Listing::Pending => Err(Unlisted::Pending),
+            Listing::Failed(error) => {
+                Err(Unlisted::Failed(NotReady::from(error.clone()).context("cannot list its namespaces")))
+            }
             Listing::Listed(all) => {
                 let matching = all.iter().filter_map(|(name, labels)| Some((name, labels.clone()?)));
                 Ok(matching.map(|(name, labels)| env.set.spec.member_in(cluster, name, labels)).collect())
@@ -135,6 +139,9 @@ impl Cluster {
 }
 
 fn is_elsewhere(child: &Child, identity: &Identity) -> bool {
+    if child.condition("Ready").is_some_and(|ready| ready.reason == Reason::ClusterChanged.to_string()) {
+        return true;
+    }
     let Some(own) = child.release.status.as_ref().and_then(|status| status.cluster.as_ref()) else { return false };
     match (&own.uid, &identity.uid) {
         (Some(one), Some(other)) => one != other,
@@ -142,7 +149,7 @@ fn is_elsewhere(child: &Child, identity: &Identity) -> bool {
     }
 }
 
-/// A release stays in the wave that its namespace was last seen to be in.
+/// In the wave that its namespace was last seen to be in.
 fn as_before(env: &Env<'_>, cluster: &Member, child: &Child) -> Member {
     let last = env.set.spec.rollout.all_waves().len() - 1;
     let labels = Labels { cluster: cluster.labels.cluster.clone(), ..Labels::default() };

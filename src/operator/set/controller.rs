@@ -19,6 +19,7 @@ use crate::api::{DeletionPolicy, Reason, Received, TemplateReleaseSet};
 use crate::operator::access::Grant;
 use crate::operator::report::{MAX_NAMED, NotReady, Notices};
 use crate::operator::runtime::{Controller, Requeue, Retry, Setup};
+use crate::state::set::State;
 use crate::wording::abridged;
 
 pub struct Set {
@@ -121,7 +122,7 @@ impl Set {
         let work = &mut self.work;
         work.setup.update(&*old, &self.set);
         if old.metadata.generation != self.set.metadata.generation || old.annotations() != self.set.annotations() {
-            work.members.renew(&self.grant, &self.set);
+            work.members.renew(&self.grant, &old, &self.set);
             work.children.forget_stand_ins();
             work.rollout = Rollout::default();
             work.setup_retry = Retry::default();
@@ -156,7 +157,9 @@ impl Work {
             return Err(obstacle);
         }
         self.members.refresh(env, &self.children).await?;
-        self.inputs.advance(env, ledger, &self.members.all);
+        self.children.refresh(env, ledger.snapshots());
+        self.members.refresh_remote(env, ledger.state(), &mut self.children).await;
+        self.inputs.advance(env, ledger, &self.members);
         let deployed = ledger.state().target().map(|target| &target.digest);
         if let Some(taken) = self.inputs.latest().filter(|taken| Some(&taken.digest) != deployed) {
             ledger.begin(env, taken).await?;
@@ -164,8 +167,7 @@ impl Work {
         if ledger.state().target().is_none() {
             return Err(self.inputs.outcome().and_then(Result::err).unwrap_or_else(resolving));
         }
-        self.children.refresh(env, ledger.snapshots());
-        self.members.refresh_remote(env, ledger.state(), &mut self.children).await;
+        self.children.move_stand_ins(env, ledger.state());
         self.rollout.run(env, ledger, &self.members, &mut self.children, self.inputs.is_current()).await
     }
 
@@ -175,6 +177,10 @@ impl Work {
             self.setup.set_finalizer(env.grant, env.set, true).await?;
             if self.ledger.is_none() {
                 self.ledger = Some(Ledger::load(env).await?);
+            }
+            // In its format, an operator that knows no other clusters leaves the set alone.
+            if let Some(ledger) = self.ledger.as_mut().filter(|it| it.state().is_fleet != env.set.spec.is_fleet()) {
+                ledger.save(env, State { is_fleet: env.set.spec.is_fleet(), ..ledger.state().clone() }).await?;
             }
             self.children.gather(env).await?;
             self.setup.missing_account(env.grant, env.template().service_account()).await

@@ -4,9 +4,10 @@ use tokio::time::Instant;
 
 use super::env::Env;
 use super::ledger::{Ledger, Taken};
+use super::members::Members;
 use super::snapshot::{Checked, Job};
 use crate::api::annotation;
-use crate::api::set::{Member, Place};
+use crate::api::set::Place;
 use crate::fetch::Versions;
 use crate::operator::inputs::Follower;
 use crate::operator::report::NotReady;
@@ -23,7 +24,7 @@ pub struct Inputs {
 
 impl Inputs {
     /// Takes a finished check's result, and starts the next if the inputs may have changed.
-    pub fn advance(&mut self, env: &Env<'_>, ledger: &Ledger, members: &[Member]) {
+    pub fn advance(&mut self, env: &Env<'_>, ledger: &Ledger, members: &Members) {
         let tools = &env.shared.tools;
         let state = ledger.state();
         if self.follower.follow(tools, env.grant, &**env.set, env.template()) {
@@ -44,12 +45,16 @@ impl Inputs {
         if has_new_questions && !self.follower.is_stale() {
             self.follower.invalidate();
         }
+        // A check renders for the members, to learn what they read.
+        if members.is_pending {
+            return;
+        }
         self.follower.start(tools, env.grant, env.template(), |attempt, _| {
             let job = Job {
                 attempt,
                 grant: env.grant.clone(),
                 set: env.set.clone(),
-                members: members.to_vec(),
+                members: members.all.clone(),
                 anywhere: match env.set.spec.is_fleet() {
                     true => Place::Cluster(String::new()),
                     false => Place::Namespace(env.grant.name().namespace.clone()),

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use kube::ResourceExt;
 use tokio::time::Instant;
 
 use super::child::Child;
@@ -9,12 +10,11 @@ use super::children::Children;
 use super::clusters::{Clusters, Found};
 use super::env::Env;
 use crate::api::set::{Member, Place};
-use crate::api::{Reason, TemplateReleaseSet};
+use crate::api::{TemplateReleaseSet, annotation};
 use crate::operator::access::{Grant, MemberWatch};
 use crate::operator::report::NotReady;
 use crate::operator::runtime::Retry;
 use crate::state::set::State;
-use crate::state::set::step::Stage;
 
 /// What one generation of a set's spec makes of the namespaces and the clusters.
 pub struct Members {
@@ -27,6 +27,8 @@ pub struct Members {
     living: HashSet<String>,
     clusters: Clusters,
     pub all: Vec<Member>,
+    /// A cluster has yet to list its namespaces, so no release may be moved or removed.
+    pub is_pending: bool,
     /// When a member last left.
     pub shrunk: Instant,
 }
@@ -49,14 +51,27 @@ impl Members {
             living: HashSet::new(),
             clusters: Clusters::default(),
             all: Vec::new(),
+            is_pending: false,
             shrunk: Instant::now(),
         }
     }
 
-    /// Starts over for a new spec.
-    pub fn renew(&mut self, grant: &Grant<TemplateReleaseSet>, set: &TemplateReleaseSet) {
-        let old = std::mem::replace(self, Self::new(grant, set));
-        self.clusters = old.clusters.start_over();
+    /// Starts over for a new spec or a request. The clusters stay listed unless that would come out differently.
+    pub fn renew(&mut self, grant: &Grant<TemplateReleaseSet>, old: &TemplateReleaseSet, new: &TemplateReleaseSet) {
+        let listed_by = |set: &TemplateReleaseSet| {
+            let template = &set.spec.blueprint.template.spec;
+            let asked = set.annotations().get(annotation::RECONCILE).cloned();
+            (
+                set.spec.namespace_selector.clone(),
+                template.cluster.clone(),
+                template.service_account_name.clone(),
+                asked,
+            )
+        };
+        let before = std::mem::replace(self, Self::new(grant, new));
+        if listed_by(old) == listed_by(new) {
+            self.clusters = before.clusters;
+        }
     }
 
     /// After an error, nothing here may be acted on.
@@ -98,18 +113,15 @@ impl Members {
     /// Takes up the namespaces of the clusters, if those are the members. The releases must be up to date.
     pub async fn refresh_remote(&mut self, env: &Env<'_>, state: &State, children: &mut Children) {
         let Some(selector) = env.set.spec.remote_namespace_selector() else { return };
-        let Found { mut members, unlisted } = self.clusters.find(env, selector, &self.at_home, children).await;
+        let Found { mut members, failed, is_pending } =
+            self.clusters.find(env, selector, &self.at_home, children).await;
+        self.is_pending = is_pending;
         let mut stand_ins = Vec::new();
-        for (cluster, obstacle) in unlisted {
-            // A restart of the operator must not make a finished set look busy.
-            if obstacle.is_none() && state.progress.stage == Stage::Complete {
-                continue;
-            }
-            let obstacle = obstacle.unwrap_or_else(|| NotReady::new(Reason::Progressing, "listing its namespaces"));
+        for (cluster, obstacle) in failed {
             stand_ins.push((cluster.key.clone(), Child::standing_in(env, &cluster, &obstacle)));
             members.push(cluster);
         }
-        children.set_stand_ins(stand_ins, state);
+        children.set_stand_ins(env, stand_ins, state);
         Member::sort(&mut members);
         self.replace(members);
     }
@@ -136,7 +148,8 @@ impl Members {
         if !self.living.contains(&spec.place(&cluster).key()) {
             return Some(Departure::SecretDeleted);
         }
-        Some(if self.clusters.lacks(&cluster, &namespace) { Departure::NamespaceDeleted } else { Departure::Unmatched })
+        let is_there = self.clusters.may_have(&cluster, &namespace)?;
+        Some(if is_there { Departure::Unmatched } else { Departure::NamespaceDeleted })
     }
 
     pub fn timers(&self) -> impl Iterator<Item = Instant> {

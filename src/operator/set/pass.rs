@@ -47,6 +47,7 @@ impl Rollout {
         is_current: bool,
     ) -> Result<Stepped, NotReady> {
         let removal = remove_leavers(env, ledger, members, children, &mut self.removal_retry).await;
+        let is_current = is_current && !members.is_pending;
         let members: Vec<_> = members.all.iter().filter(|member| !children.is_skipped(member)).collect();
         self.take_request(env, ledger, children, &members).await?;
         take_rollback(env, ledger).await?;
@@ -55,7 +56,7 @@ impl Rollout {
         let is_certain = is_current && matches!(removal, Ok(Removal::None));
         let (next, step) = self.decide(env, ledger.state(), children, &members, is_certain);
         ledger.save(env, next).await?;
-        children.move_stand_ins(ledger.state());
+        children.move_stand_ins(env, ledger.state());
         let writes = writes(env, ledger.state(), children, &members, &step.moves);
         let written = self.write(env, ledger, children, writes).await;
 
@@ -81,7 +82,7 @@ impl Rollout {
     ) -> (State, step::Step) {
         let spec = &env.set.spec;
         let waves = spec.rollout.all_waves();
-        let mut next = State { layout: layout(env.keys().root(), &waves), is_fleet: spec.is_fleet(), ..state.clone() };
+        let mut next = State { layout: layout(env.keys().root(), &waves), ..state.clone() };
         if next.layout != state.layout && next.progress.stage == Stage::Rolling {
             next.start_over();
         }

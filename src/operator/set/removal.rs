@@ -36,6 +36,10 @@ pub async fn remove_leavers(
     children: &mut Children,
     retry: &mut Retry,
 ) -> Result<Removal, NotReady> {
+    // The guard cannot tell yet how many will stay.
+    if members.is_pending {
+        return Ok(Removal::None);
+    }
     let keys: HashSet<_> = members.all.iter().map(|member| &member.key).collect();
     let staying = children.by_key.iter().filter(|(_, child)| !child.is_leaving());
     let (kept, leavers): (Vec<_>, Vec<_>) = staying.partition(|(key, _)| keys.contains(key));

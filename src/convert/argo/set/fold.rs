@@ -70,11 +70,17 @@ pub fn as_fleet(application_set: &Node, releases: &[TemplateRelease]) -> Option<
     let [generator] = application_set.at(&["spec", "generators"])?.items() else { return None };
     let ("clusters", settings) = kind_of(generator).ok()? else { return None };
     let mut shared = application_set.at(&["spec", "template", "spec"])?.clone();
-    let namespace = shared.remove("destination")?.remove("namespace").unwrap_or_default();
+    let mut destination = shared.remove("destination")?;
+    let namespace = destination.remove("namespace").unwrap_or_default();
     let shared = json!([to_json(&shared), to_json(&namespace)]);
+    let is_own_parameter =
+        |field: &str, value: &Node| value.to_string().replace([' ', '.'], "") == format!("{{{{{field}}}}}");
     let is_plain = generator.get("selector").is_none()
         && settings.entries().all(|(key, _)| key.as_str() == Some("selector"))
+        && destination.entries().all(|(field, value)| is_own_parameter(&field.to_string(), value))
         && application_set.at(&["spec", "templatePatch"]).is_none()
+        // Any other would never have deleted an Application.
+        && application_set.str_at(&["spec", "syncPolicy", "applicationsSync"]).is_none_or(|policy| policy == "sync")
         && !shared.to_string().contains("{{");
 
     let anywhere = |release: &TemplateRelease| {

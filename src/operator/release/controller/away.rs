@@ -6,6 +6,7 @@ use super::{Readiness, Release};
 use crate::api::{Received, TemplateRelease};
 use crate::operator::access::{Queue, Target};
 use crate::operator::inputs::Cut;
+use crate::operator::release::ledger::Stored;
 use crate::operator::release::renderer::Renderer;
 use crate::operator::report::NotReady;
 use crate::operator::runtime::Requeue;
@@ -31,6 +32,18 @@ impl Release {
             target.unless_slow(place, apart(Box::pin(self.pass(latest, set_up)))).await
         };
         target.unless_slow(cleanup, work).await
+    }
+
+    /// Without a state in the newer format, an operator that knows no other clusters would apply the release at home.
+    pub(super) async fn mark_as_remote(&mut self) -> Result<(), NotReady> {
+        let has_revision = self.release.status.as_ref().is_some_and(|status| status.revision.is_some());
+        if self.site.is_marked || has_revision || self.deployed.is_some() {
+            return Ok(());
+        }
+        self.is_new = false;
+        self.load_retry.run(Stored::mark_as_remote(&self.grant)).await?;
+        self.site.is_marked = true;
+        Ok(())
     }
 
     /// Reads what another cluster does not let the release watch, if it is time for that.
