@@ -413,6 +413,58 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              notify:
+                description: Who is told how the rollout goes as a whole, and where the status of its commits goes.
+                items:
+                  properties:
+                    address:
+                      description: An address that is no secret. That of the Secret wins.
+                      maxLength: 2048
+                      pattern: ^https?://
+                      type: string
+                    channel:
+                      description: 'For Slack with a bot''s token: the channel.'
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    events:
+                      description: Which messages it gets. Defaults to Failed, Recovered, AwaitingApproval and RolledBack.
+                      items:
+                        enum:
+                        - Started
+                        - Succeeded
+                        - Failed
+                        - Recovered
+                        - AwaitingApproval
+                        - RolledBack
+                        - Drifted
+                        type: string
+                      maxItems: 7
+                      type: array
+                    format:
+                      description: Slack, Teams, Discord or CloudEvents for messages. GitHub, GitLab or Gitea for the status of commits.
+                      enum:
+                      - Slack
+                      - Teams
+                      - Discord
+                      - CloudEvents
+                      - GitHub
+                      - GitLab
+                      - Gitea
+                      type: string
+                    secretName:
+                      description: A Secret with `address`, `token` or both, and perhaps `ca.crt`. It is read as the release's ServiceAccount.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - format
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set secretName, address or both
+                    rule: has(self.secretName) || has(self.address)
+                maxItems: 8
+                type: array
               overrides:
                 description: Lets each namespace set some values for itself, in a ConfigMap.
                 properties:
@@ -818,6 +870,58 @@ spec:
                         x-kubernetes-validations:
                         - message: must be at least 1s
                           rule: duration(self) >= duration('1s')
+                      notify:
+                        description: Who is told when it fails, waits for approval or changes, and where the status of its commits goes.
+                        items:
+                          properties:
+                            address:
+                              description: An address that is no secret. That of the Secret wins.
+                              maxLength: 2048
+                              pattern: ^https?://
+                              type: string
+                            channel:
+                              description: 'For Slack with a bot''s token: the channel.'
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            events:
+                              description: Which messages it gets. Defaults to Failed, Recovered, AwaitingApproval and RolledBack.
+                              items:
+                                enum:
+                                - Started
+                                - Succeeded
+                                - Failed
+                                - Recovered
+                                - AwaitingApproval
+                                - RolledBack
+                                - Drifted
+                                type: string
+                              maxItems: 7
+                              type: array
+                            format:
+                              description: Slack, Teams, Discord or CloudEvents for messages. GitHub, GitLab or Gitea for the status of commits.
+                              enum:
+                              - Slack
+                              - Teams
+                              - Discord
+                              - CloudEvents
+                              - GitHub
+                              - GitLab
+                              - Gitea
+                              type: string
+                            secretName:
+                              description: A Secret with `address`, `token` or both, and perhaps `ca.crt`. It is read as the release's ServiceAccount.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - format
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set secretName, address or both
+                            rule: has(self.secretName) || has(self.address)
+                        maxItems: 8
+                        type: array
                       onFailure:
                         description: Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not try the failed one again until what the release reads gives another render.
                         enum:
@@ -1736,6 +1840,9 @@ spec:
           status:
             description: What the operator last saw and did.
             properties:
+              cause:
+                description: 'What it was made for: a commit, or a change to the spec, a ConfigMap or a Secret.'
+                type: string
               conditions:
                 description: Ready, Reconciling and Stalled, as kstatus defines them, and Drifted.
                 items:
@@ -1801,6 +1908,9 @@ spec:
                   - reason
                   type: object
                 type: array
+              goodCause:
+                description: What that revision was made for.
+                type: string
               goodDigest:
                 description: The digest of that revision.
                 type: string
@@ -1816,6 +1926,32 @@ spec:
                 description: How many namespaces or clusters match.
                 format: int64
                 type: integer
+              notified:
+                description: What the receivers of notifications have been told, so that nothing is said twice.
+                properties:
+                  commits:
+                    additionalProperties:
+                      type: string
+                    description: For each git source, the last status that was given to a commit.
+                    type: object
+                  drifted:
+                    description: Whether they know of the drift that has not been repaired.
+                    type: boolean
+                  failure:
+                    description: Stands for the failure or the rollback that they were last told of, until it has passed.
+                    type: string
+                  plan:
+                    description: The plan that they know to be waiting.
+                    type: string
+                  started:
+                    description: The last revision that they know to have begun.
+                    format: int64
+                    type: integer
+                  succeeded:
+                    description: The last revision that they know to have succeeded.
+                    format: int64
+                    type: integer
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status describes. It is -1 until the operator has seen the set.
                 format: int64
@@ -1823,6 +1959,9 @@ spec:
               plan:
                 description: A wave or a removal that waits for the annotation trel.dev/approve.
                 properties:
+                  cause:
+                    description: What has led to the change.
+                    type: string
                   changes:
                     description: Objects that would change, with their fields. Values are masked if a Secret went into the render.
                     items:

@@ -10,6 +10,7 @@ mod tests {
     mod apply;
     mod approval;
     mod argo_hooks;
+    mod causes;
     mod chaos;
     mod chart_definitions;
     mod chart_dependencies;
@@ -39,6 +40,7 @@ mod tests {
     mod leftovers;
     mod logins;
     mod monitoring;
+    mod notify;
     mod obstacles;
     mod outages;
     mod policies;

@@ -28,6 +28,10 @@ allowHosts: []
 requireSignatures: false
 # Policies for all releases, as in a release's spec.policies.
 policies: []
+# Receivers for all releases and sets, as in a release's spec.notify. Their Secrets are in the chart's namespace.
+notify: []
+# Where people reach the web page, such as https://trel.example.com, for the links in notifications.
+uiUrl: ""
 credentialProviders:
   # For cloud registries: the `providers` of a kubelet's CredentialProviderConfig.
   providers: []

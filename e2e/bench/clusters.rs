@@ -17,7 +17,8 @@ const REST: Duration = Duration::from_secs(30);
 struct Fleet {
     hub: World,
     spokes: Vec<World>,
-    logins: usize,
+    /// What each release's spec has beyond its objects.
+    places: Vec<Value>,
     releases: Vec<String>,
 }
 
@@ -30,24 +31,48 @@ struct Rollout {
 }
 
 impl Fleet {
-    /// The operator shares nothing between logins, so each costs it what a cluster would.
-    fn new(clusters: usize, logins: usize) -> Self {
+    fn new(clusters: usize) -> Self {
         let hub = World::alone();
         let spokes: Vec<_> = (0..clusters).map(|_| hub.own_spoke()).collect();
-        for (index, spoke) in spokes.iter().cycle().take(logins).enumerate() {
-            hub.register(&format!("c{index}"), &spoke.login("deployer"), json!({}));
+        let place = |(name, spoke): (String, &World)| {
+            hub.register(&name, &spoke.login("deployer"), json!({}));
+            json!({"cluster": {"secretName": name}})
+        };
+        let places = names("c", clusters).into_iter().zip(&spokes).map(place).collect();
+        Self { hub, spokes, places, releases: names("r", RELEASES) }
+    }
+
+    /// The operator shares nothing between logins, so one that sees only its own namespace costs what a cluster would.
+    fn with_a_login_for_each() -> Self {
+        let hub = World::alone();
+        let spoke = hub.own_spoke();
+        spoke.apply(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "tenant"}}));
+        let namespaces = names("c", RELEASES);
+        fleet::in_parallel(&namespaces, |name| {
+            spoke.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
+            spoke.apply(&json!({
+                "apiVersion": "rbac.authorization.k8s.io/v1",
+                "kind": "RoleBinding",
+                "metadata": {"name": "tenant", "namespace": name},
+                "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+                "subjects": [{"kind": "ServiceAccount", "name": "tenant", "namespace": spoke.namespace}],
+            }));
+            hub.register(name, &spoke.login("tenant"), json!({}));
+        });
+        let place = |name| json!({"cluster": {"secretName": name}, "targetNamespace": name});
+        Self {
+            hub,
+            spokes: vec![spoke],
+            places: namespaces.iter().map(place).collect(),
+            releases: names("r", RELEASES),
         }
-        Self { hub, spokes, logins, releases: names("r", RELEASES) }
     }
 
     fn roll_out(&self) -> Rollout {
-        let release = |(index, name): (usize, &String)| {
-            let mut release = fleet::release(&self.hub, name, 1, 0);
-            release["spec"]["cluster"] = json!({"secretName": format!("c{}", index % self.logins)});
-            release
-        };
-        let (readiness, all) = (Readiness::new(&self.hub), self.releases.iter().enumerate().map(release));
-        let all: Vec<_> = all.collect();
+        let release =
+            |(name, place): (&String, _)| with(&fleet::release(&self.hub, name, 1, 0), json!({"spec": place}));
+        let all: Vec<_> = self.releases.iter().zip(self.places.iter().cycle()).map(release).collect();
+        let readiness = Readiness::new(&self.hub);
         // A control plane is busy for a while after its start.
         std::thread::sleep(REST);
         let before = usage::processor_seconds();
@@ -92,8 +117,8 @@ fn memory_row(work: &str, one: &Rollout, many: &Rollout, clusters: usize) {
 }
 
 pub fn run() {
-    let one = Fleet::new(1, 1).roll_out();
-    let fleet = Fleet::new(CLUSTERS, CLUSTERS);
+    let one = Fleet::new(1).roll_out();
+    let fleet = Fleet::new(CLUSTERS);
     let ten = fleet.roll_out();
     let ratio = ten.seconds / one.seconds;
     let result = format!(
@@ -112,7 +137,7 @@ pub fn run() {
         middle < 50.0,
     );
     drop(fleet);
-    let apart = Fleet::new(1, RELEASES).roll_out();
+    let apart = Fleet::with_a_login_for_each().roll_out();
     let work = format!("Memory for each of 1,000 logins, Ready after {:.0} s", apart.seconds);
     memory_row(&work, &one, &apart, RELEASES);
 }

@@ -125,13 +125,17 @@ impl GitServer {
 
     /// Commits these files, where empty content deletes one, and returns the commit's hash.
     pub fn commit(&self, files: &[(&str, &str)]) -> String {
+        self.commit_saying("change", files)
+    }
+
+    pub fn commit_saying(&self, message: &str, files: &[(&str, &str)]) -> String {
         for (path, content) in files {
             let path = self.folder.join("repository").join(path);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             if content.is_empty() { fs::remove_file(path) } else { fs::write(path, content) }.unwrap();
         }
         self.run(&["add", "--all"]);
-        self.run(&["commit", "--message=change"]);
+        self.run(&["commit", "--message", message]);
         self.run(&["rev-parse", "HEAD"])
     }
 

@@ -28,6 +28,7 @@ const CHOICES: &[Choice] = &[
     ("spec.overlays[].substitute.from[]", &["configMap", "secret"], 1, 1),
     ("spec.substituteValues.from[]", &["configMap", "secret"], 1, 1),
     ("spec.health.rules[]", &["starlark", "cel"], 1, 1),
+    ("spec.notify[]", &["secretName", "address"], 1, 2),
 ];
 const SET_CHOICES: &[Choice] = &[
     ("spec.namespaceValues[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
@@ -35,6 +36,7 @@ const SET_CHOICES: &[Choice] = &[
     ("spec.clusterValues[].valuesFrom[]", &["configMap", "secret", "file"], 1, 1),
     ("spec.clusterValues[].valuesFrom[]", &["toPath", "helmSet"], 0, 1),
     ("spec", &["namespaceSelector", "clusterSelector"], 1, 2),
+    ("spec.notify[]", &["secretName", "address"], 1, 2),
 ];
 /// Fields of a set's spec, each with the selector that it needs.
 const SELECTED_BY: &[(&str, &str)] = &[
@@ -158,18 +160,27 @@ fn check_names(release: &Node) -> Result<()> {
 
 /// Reads a file that holds a list like `spec.policies`.
 pub fn read_policies(path: &std::path::Path) -> Result<Vec<Policy>> {
+    read_list(path, "policies")
+}
+
+/// The same for `spec.notify`.
+pub fn read_receivers(path: &std::path::Path) -> Result<Vec<super::notify::Receiver>> {
+    read_list(path, "notify")
+}
+
+fn read_list<T: DeserializeOwned>(path: &std::path::Path, field: &str) -> Result<Vec<T>> {
     let name = path.display().to_string();
     let bytes = std::fs::read(path).map_err(|error| Diagnostic::error(format!("cannot read `{name}`: {error}")))?;
     let crd = serde_json::to_value(TemplateRelease::crd()).unwrap_or_default();
     let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-    let mut policies = Vec::new();
+    let mut items = Vec::new();
     let mut errors = Vec::new();
     for document in crate::yaml::read(&crate::yaml::SourceFile::decode(&name, &bytes)?.into())? {
-        check(&document, &spec["properties"]["policies"], "policies", &mut errors);
+        check(&document, &spec["properties"][field], field, &mut errors);
         Diagnostic::all(std::mem::take(&mut errors))?;
-        policies.extend(document.items().iter().map(from_document).collect::<Result<Vec<_>>>()?);
+        items.extend(document.items().iter().map(from_document).collect::<Result<Vec<_>>>()?);
     }
-    Ok(policies)
+    Ok(items)
 }
 
 /// A typed object from a document. The error does not quote the document, which may be a Secret.

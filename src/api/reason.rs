@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
 pub enum Reason {
     Healthy,
     Applied,
@@ -71,6 +71,7 @@ pub enum Reason {
     HookFailed,
     HooksSkipped,
     EmptyWave,
+    NotifyFailed,
 }
 
 impl fmt::Display for Reason {
@@ -80,6 +81,11 @@ impl fmt::Display for Reason {
 }
 
 impl Reason {
+    /// That of a condition. `None` if this version of trel does not have it.
+    pub fn parse(text: &str) -> Option<Self> {
+        serde_json::from_value(text.into()).ok()
+    }
+
     pub fn is_ready(self) -> bool {
         matches!(self, Self::Healthy | Self::Applied)
     }
@@ -108,6 +114,12 @@ impl Reason {
                 | StateTooNew
                 | ClusterChanged
         )
+    }
+
+    /// Whether it tells what has become of a revision, or of a change that waits to be one.
+    pub fn is_about_revision(self) -> bool {
+        use Reason::*;
+        matches!(self, Healthy | Applied | AwaitingApproval | HealthCheckFailed | HealthTimeout | Halted | RolledBack)
     }
 
     /// Whether it is the ordinary course of things, and no warning.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cluster::ClusterRef;
 use super::name::ReleaseName;
+use super::notify::Receiver;
 use super::{Approval, DeletionPolicy, Dependency, Drift, HealthChecks, OnFailure, Pin, Prune};
 use super::{DNS_LABEL, DNS_SUBDOMAIN, DURATION, SecretRef, Source, TemplateReleaseStatus, Values, ValuesFrom};
 
@@ -124,6 +125,11 @@ pub struct TemplateReleaseSpec {
     /// Whether deleting the release deletes its objects (Delete, the default) or leaves them (Orphan).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
+
+    /// Who is told when it fails, waits for approval or changes, and where the status of its commits goes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = Receiver::MAX_COUNT))]
+    pub notify: Vec<Receiver>,
 
     /// Stops rendering, applying, pruning and drift repair until it is set back. Deleting the release still works.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conditions::Conditions;
 use super::masked::Masked;
+use super::notify::Notified;
 use crate::k8s::ObjectId;
 
 /// What the operator last saw and did.
@@ -68,6 +69,17 @@ pub struct TemplateReleaseStatus {
     /// The value of the annotation trel.dev/reconcile that was last acted on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile: Option<String>,
+
+    /// What the receivers of notifications have been told, so that nothing is said twice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notified: Option<Box<Notified>>,
+}
+
+impl TemplateReleaseStatus {
+    /// That of the plan which waits, or else of the current revision.
+    pub fn cause(&self) -> Option<&Masked> {
+        self.plan.as_ref().and_then(|plan| plan.cause.as_ref()).or_else(|| self.history.first()?.cause.as_ref())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -120,6 +132,10 @@ pub struct RevisionStatus {
 
     /// When it was made.
     pub created: Time,
+
+    /// What it was made for: a commit, a change to a value or a Secret, or a request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Masked>,
 
     /// The version of each source that made it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -194,6 +210,10 @@ pub struct Plan {
 
     /// The counts, which are complete even where a list is cut short.
     pub summary: Masked,
+
+    /// What has led to the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Masked>,
 
     /// Objects that would be created, and hooks that would run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -95,6 +95,20 @@ impl Footprint {
         Ok(())
     }
 
+    /// What was asked of each source, and of each remote base by its address.
+    #[cfg(feature = "operator")]
+    pub(super) fn split(&self) -> BTreeMap<(Option<&str>, &str), Self> {
+        let mut parts = BTreeMap::<_, Self>::new();
+        for (question, answer) in &self.0 {
+            let whose = match &question.base {
+                Some(base) => (Some(&*base.0), ""),
+                None => (None, question.path.split('/').next().unwrap_or_default()),
+            };
+            parts.entry(whose).or_default().0.insert(question.clone(), *answer);
+        }
+        parts
+    }
+
     /// It is stored, and must come out the same in every later version.
     pub fn digest(&self, key: &Key) -> Digest {
         let parts = self.0.iter().flat_map(|(Question { base, path, verb }, answer)| {

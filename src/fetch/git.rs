@@ -7,6 +7,8 @@ mod abbreviated;
 mod access;
 #[cfg(feature = "operator")]
 mod checkout;
+#[cfg(feature = "operator")]
+mod commit;
 mod refs;
 mod ssh_key;
 mod submodules;
@@ -21,6 +23,8 @@ use self::access::Access;
 pub use self::access::SCHEMES;
 #[cfg(feature = "operator")]
 pub use self::checkout::Checkout;
+#[cfg(feature = "operator")]
+pub use self::commit::Commit;
 pub use self::refs::SHA1_DIGITS;
 use self::refs::is_hash;
 use super::credentials::Credentials;

@@ -21,7 +21,7 @@ const MAX_REMOTE_BASES: usize = 32;
 const MAX_DEPENDENCIES: usize = 64;
 
 pub struct Fetching<F> {
-    own: F,
+    pub(super) own: F,
     fetcher: Fetcher,
     logins: Logins,
     /// Set if the operator requires signatures.

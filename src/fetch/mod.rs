@@ -30,6 +30,8 @@ mod helm;
 mod helmignore;
 mod host;
 #[cfg(feature = "operator")]
+mod ingredients;
+#[cfg(feature = "operator")]
 mod jwt;
 #[cfg(feature = "operator")]
 mod keys;
@@ -42,6 +44,8 @@ mod objects;
 mod oci;
 #[cfg(feature = "operator")]
 mod personal;
+#[cfg(feature = "operator")]
+mod post;
 #[cfg(feature = "operator")]
 mod providers;
 mod proxy;
@@ -68,6 +72,8 @@ use std::time::Duration;
 pub use disk::Disk;
 pub use fetcher::Fetcher;
 pub use folder::Folder;
+#[cfg(all(test, feature = "operator"))]
+pub use git::Commit;
 pub use host::Fetching;
 #[cfg(feature = "operator")]
 pub use {
@@ -77,10 +83,12 @@ pub use {
     footprint::{Footprint, Question},
     git::Checkout,
     guard::{Guard, is_among_hosts},
+    ingredients::{Commits, source_ingredient},
     keys::Keys,
     local::Local,
     lookups::Pin,
     objects::{FLUX_GROUP, Objects, config_map_data},
+    post::{Post, Posted, Repository},
     providers::{Account, ProviderOptions, Providers},
     release::{Error, Pins, Resolved, Versions, resolve, resolve_pinned},
     set::{Tenant, resolve_member},

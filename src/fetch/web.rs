@@ -29,6 +29,7 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(15);
 pub struct Web<'a> {
     fetcher: &'a Fetcher,
     credentials: Credentials,
+    limit: Duration,
     deadline: Instant,
 }
 
@@ -47,8 +48,12 @@ pub struct Download {
 
 impl<'a> Web<'a> {
     pub fn new(fetcher: &'a Fetcher, credentials: &Credentials) -> Result<Self> {
+        Self::within(TIME_LIMIT, fetcher, credentials)
+    }
+
+    pub fn within(limit: Duration, fetcher: &'a Fetcher, credentials: &Credentials) -> Result<Self> {
         tls::config(credentials)?;
-        Ok(Self { fetcher, credentials: credentials.clone(), deadline: Instant::now() + TIME_LIMIT })
+        Ok(Self { fetcher, credentials: credentials.clone(), limit, deadline: Instant::now() + limit })
     }
 
     /// A GET. With what was found the last time, the answer may be that nothing has changed.
@@ -107,7 +112,7 @@ impl<'a> Web<'a> {
         }
         match request.timeout(self.deadline.saturating_duration_since(Instant::now())).send() {
             Ok(response) => Ok(Reply { address, response }),
-            Err(error) => Err(explain(&error).context(format_args!("no answer from {}", address.host))),
+            Err(error) => Err(explain(&error, self.limit).context(format_args!("no answer from {}", address.host))),
         }
     }
 
@@ -133,7 +138,7 @@ impl<'a> Web<'a> {
             let admitted: Vec<_> = admitted.iter().map(|ip| SocketAddr::new(*ip, address.port())).collect();
             client = client.resolve_to_addrs(url.host_str().unwrap_or_default(), &admitted);
         }
-        client.build().map_err(|error| explain(&error))
+        client.build().map_err(|error| explain(&error, self.limit))
     }
 }
 
@@ -155,7 +160,7 @@ pub fn file(fetcher: &Fetcher, url: &str, limit: Size) -> Result<Vec<u8>> {
 }
 
 /// Only the cause is told, since the client's own words name the address with its query.
-fn explain(error: &(dyn Error + 'static)) -> Diagnostic {
+fn explain(error: &(dyn Error + 'static), limit: Duration) -> Diagnostic {
     let own = error.downcast_ref::<reqwest::Error>();
     let cause = successors(Some(error), |error| (*error).source()).last().filter(|it| !it.is::<reqwest::Error>());
     let cause = cause.map_or_else(|| "the request failed".to_owned(), ToString::to_string);
@@ -163,9 +168,7 @@ fn explain(error: &(dyn Error + 'static)) -> Diagnostic {
         Some(error) if error.is_connect() => {
             Diagnostic::error(format!("cannot connect in {}s", CONNECT_LIMIT.as_secs()))
         }
-        Some(_) => {
-            Diagnostic::error(format!("it exceeded the time limit of {}", humantime::format_duration(TIME_LIMIT)))
-        }
+        Some(_) => Diagnostic::error(format!("it exceeded the time limit of {}", humantime::format_duration(limit))),
         None if cause.contains("invalid peer certificate") => {
             Diagnostic::error(cause).help("to trust the server, put its authority into the Secret as `ca.crt`")
         }
@@ -209,6 +212,13 @@ impl Reply {
         copy(self.body(limit)?, &mut bytes, limit).map(|_| bytes)
     }
 
+    /// The start of the body, whatever the status. It must not be shown.
+    pub fn start_of_body(self, limit: Size) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let _ = self.response.take(limit.0).read_to_end(&mut bytes);
+        bytes
+    }
+
     pub fn download(self, limit: Size) -> Result<Download> {
         Download::of(self.body(limit)?, limit)
     }
@@ -226,7 +236,7 @@ fn copy(mut body: impl Read, to: &mut impl Write, limit: Size) -> Result<String>
     let mut size = 0;
     loop {
         let count = body.read(&mut buffer).map_err(|error| {
-            let cause = error.get_ref().map_or_else(|| explain(&error), |inner| explain(inner));
+            let cause = error.get_ref().map_or_else(|| explain(&error, TIME_LIMIT), |inner| explain(inner, TIME_LIMIT));
             cause.context("the download failed")
         })?;
         size += count as u64;

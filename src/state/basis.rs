@@ -1,6 +1,7 @@
 //! What the last render was made from. It is stored, so that a restart renders only what has changed.
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use crate::apply::Digest;
 use crate::fetch::Question;
@@ -23,6 +24,9 @@ pub struct Basis {
     /// The apiVersion and kind of objects that were taken to be namespaced because nobody knew.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guesses: Vec<(String, String)>,
+    /// The inputs one by one, by which the next revision's cause is found. Earlier versions of trel stored none.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub ingredients: Box<[(SmolStr, Digest)]>,
 }
 
 #[cfg(test)]

@@ -99,6 +99,15 @@ impl RunsOn {
         self.given.iter().map(|(used, _)| used)
     }
 
+    /// What the workload reads as it did before, with other content.
+    pub fn changed_since<'a>(&'a self, before: &'a Self) -> impl Iterator<Item = &'a ConfigUse> {
+        let has_changed = |(used, new): &&(ConfigUse, Given)| {
+            let old = before.given.iter().find(|(old, _)| old == used).map(|(_, old)| old);
+            old.is_some_and(|old| old != new && *old != Given::Unknown && *new != Given::Unknown)
+        };
+        self.given.iter().filter(has_changed).map(|(used, _)| used)
+    }
+
     /// What the workload runs on once it has the checksum that this config calls for.
     pub fn next(&self, now: &Readings, key: &Key) -> Self {
         if !self.reads_the_same(now) {

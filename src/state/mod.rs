@@ -2,6 +2,7 @@
 
 mod admission;
 mod basis;
+pub mod cause;
 mod charts;
 mod checksum;
 mod entry;

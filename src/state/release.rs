@@ -12,6 +12,7 @@ use super::entry::{Entry, Finished, Role};
 use super::packed::Blob;
 use super::sequence::Sequence;
 use super::turns;
+use crate::api::Masked;
 use crate::apply::{Digest, Health, Render};
 use crate::connection::Identity;
 use crate::engine::{ChartNotes, Key};
@@ -119,6 +120,9 @@ pub struct Revision {
     pub peak_size: usize,
     /// What users should know about it for as long as it is current.
     pub notes: Vec<String>,
+    /// Why it exists. Earlier versions of trel stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Masked>,
 }
 
 impl Revision {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::target::Target;
-use crate::api::{RevisionStatus, TemplateReleaseSet};
+use crate::api::{Masked, RevisionStatus, TemplateReleaseSet};
 
 /// Oldest first.
 #[derive(Serialize)]
@@ -19,6 +19,8 @@ pub struct SetRevision {
     pub digest: String,
     /// Passed, Pending or Failed.
     pub outcome: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Masked>,
 }
 
 pub fn of(target: &Target) -> History {
@@ -36,13 +38,13 @@ fn of_set(set: &TemplateReleaseSet) -> Vec<SetRevision> {
     let Some(status) = &set.status else { return Vec::new() };
     let mut revisions = Vec::new();
     if let Some((revision, digest)) = status.good_revision.zip(status.good_digest.clone()) {
-        revisions.push(SetRevision { revision, digest, outcome: "Passed" });
+        revisions.push(SetRevision { revision, digest, outcome: "Passed", cause: status.good_cause.clone() });
     }
     if let Some((revision, digest)) = status.revision.zip(status.digest.clone())
         && status.good_revision != Some(revision)
     {
         let outcome = if status.failures.is_empty() { "Pending" } else { "Failed" };
-        revisions.push(SetRevision { revision, digest, outcome });
+        revisions.push(SetRevision { revision, digest, outcome, cause: status.cause.clone() });
     }
     revisions
 }

@@ -38,7 +38,7 @@ const WITHOUT_CIRCLES: &[&str] = &["engine", "kustomize", "connection", "apply",
 /// Folders whose files and sub-folders form layers, as in [`LAYERS`]. The folder's `mod.rs` is above them all.
 const SUB_LAYERS: &[(&str, Layers)] = &[(
     "operator",
-    &[&["report"], &["access"], &["runtime"], &["inputs"], &["release", "set"], &["serve"], &["process"]],
+    &[&["report"], &["access"], &["runtime"], &["inputs", "notify"], &["release", "set"], &["serve"], &["process"]],
 )];
 
 /// An item or a module, as a path from the crate's root, and the only folders and files that may name it. The module

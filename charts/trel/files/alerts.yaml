@@ -50,8 +50,13 @@ groups:
     annotations:
       summary: Over a tenth of the API requests of the shard {{ $labels.shard }} fail.
   - alert: TrelQueueBacklog
-    expr: sum by (shard) (trel_queue_depth{queue!="rolling"}) > 10
+    expr: sum by (shard) (trel_queue_depth{queue!~"rolling|notifications"}) > 10
     for: 15m
     labels: {severity: warning}
     annotations:
       summary: Releases of the shard {{ $labels.shard }} have been queueing to render for 15 minutes.
+  - alert: TrelNotificationsFailing
+    expr: sum by (shard, format) (increase(trel_notifications_total{result="failed"}[15m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: Notifications in the format {{ $labels.format }} do not arrive. Events with the reason NotifyFailed say why.

@@ -279,6 +279,58 @@ spec:
                 x-kubernetes-validations:
                 - message: must be at least 1s
                   rule: duration(self) >= duration('1s')
+              notify:
+                description: Who is told when it fails, waits for approval or changes, and where the status of its commits goes.
+                items:
+                  properties:
+                    address:
+                      description: An address that is no secret. That of the Secret wins.
+                      maxLength: 2048
+                      pattern: ^https?://
+                      type: string
+                    channel:
+                      description: 'For Slack with a bot''s token: the channel.'
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    events:
+                      description: Which messages it gets. Defaults to Failed, Recovered, AwaitingApproval and RolledBack.
+                      items:
+                        enum:
+                        - Started
+                        - Succeeded
+                        - Failed
+                        - Recovered
+                        - AwaitingApproval
+                        - RolledBack
+                        - Drifted
+                        type: string
+                      maxItems: 7
+                      type: array
+                    format:
+                      description: Slack, Teams, Discord or CloudEvents for messages. GitHub, GitLab or Gitea for the status of commits.
+                      enum:
+                      - Slack
+                      - Teams
+                      - Discord
+                      - CloudEvents
+                      - GitHub
+                      - GitLab
+                      - Gitea
+                      type: string
+                    secretName:
+                      description: A Secret with `address`, `token` or both, and perhaps `ca.crt`. It is read as the release's ServiceAccount.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - format
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set secretName, address or both
+                    rule: has(self.secretName) || has(self.address)
+                maxItems: 8
+                type: array
               onFailure:
                 description: Halt, the default, leaves a failed revision as it is. Rollback returns to the last healthy one, and does not try the failed one again until what the release reads gives another render.
                 enum:
@@ -1290,6 +1342,9 @@ spec:
                 description: The revisions that are kept, newest first.
                 items:
                   properties:
+                    cause:
+                      description: 'What it was made for: a commit, a change to a value or a Secret, or a request.'
+                      type: string
                     created:
                       description: When it was made.
                       format: date-time
@@ -1358,6 +1413,32 @@ spec:
               lastHandledReconcile:
                 description: The value of the annotation trel.dev/reconcile that was last acted on.
                 type: string
+              notified:
+                description: What the receivers of notifications have been told, so that nothing is said twice.
+                properties:
+                  commits:
+                    additionalProperties:
+                      type: string
+                    description: For each git source, the last status that was given to a commit.
+                    type: object
+                  drifted:
+                    description: Whether they know of the drift that has not been repaired.
+                    type: boolean
+                  failure:
+                    description: Stands for the failure or the rollback that they were last told of, until it has passed.
+                    type: string
+                  plan:
+                    description: The plan that they know to be waiting.
+                    type: string
+                  started:
+                    description: The last revision that they know to have begun.
+                    format: int64
+                    type: integer
+                  succeeded:
+                    description: The last revision that they know to have succeeded.
+                    format: int64
+                    type: integer
+                type: object
               objects:
                 description: How many objects it has.
                 format: int64
@@ -1369,6 +1450,9 @@ spec:
               plan:
                 description: A change that waits for the annotation trel.dev/approve.
                 properties:
+                  cause:
+                    description: What has led to the change.
+                    type: string
                   changes:
                     description: Objects that would change, with their fields. Values are masked if a Secret went into the render.
                     items:

@@ -24,6 +24,9 @@ spec:
       {{- with .Values.policies }}
       {{- $_ := set $annotations "trel.dev/policies-checksum" (toYaml . | sha256sum) }}
       {{- end }}
+      {{- with .Values.notify }}
+      {{- $_ := set $annotations "trel.dev/notify-checksum" (toYaml . | sha256sum) }}
+      {{- end }}
       {{- with (.Values.credentialProviders).providers }}
       {{- $_ := set $annotations "trel.dev/providers-checksum" (toYaml . | sha256sum) }}
       {{- end }}
@@ -81,6 +84,12 @@ spec:
         {{- if .Values.policies }}
         - --policies=/etc/trel/policies.yaml
         {{- end }}
+        {{- if .Values.notify }}
+        - --notify=/etc/trel-notify/notify.yaml
+        {{- end }}
+        {{- with .Values.uiUrl }}
+        - {{ printf "--ui-url=%s" . | quote }}
+        {{- end }}
         {{- if (.Values.credentialProviders).providers }}
         - --credential-provider-config=/etc/trel-providers/config.yaml
         - {{ printf "--credential-provider-bin-dir=%s" .Values.credentialProviders.binDir | quote }}
@@ -127,6 +136,9 @@ spec:
         {{- if .Values.policies }}
         - {name: policies, mountPath: /etc/trel, readOnly: true}
         {{- end }}
+        {{- if .Values.notify }}
+        - {name: notify, mountPath: /etc/trel-notify, readOnly: true}
+        {{- end }}
         {{- if (.Values.credentialProviders).providers }}
         - {name: provider-config, mountPath: /etc/trel-providers, readOnly: true}
         {{- end }}
@@ -140,6 +152,10 @@ spec:
       {{- if .Values.policies }}
       - name: policies
         configMap: {name: trel-policies}
+      {{- end }}
+      {{- if .Values.notify }}
+      - name: notify
+        configMap: {name: trel-notify}
       {{- end }}
       {{- if (.Values.credentialProviders).providers }}
       - name: provider-config

@@ -1,5 +1,7 @@
 //! The day-to-day commands.
 
+use std::io::{BufRead, BufReader};
+
 use super::*;
 use crate::support::proxy::Proxy;
 
@@ -161,4 +163,18 @@ fn a_kubeconfig_is_read_as_kubectl_reads_it() {
     let found = status("gone:first:second");
     assert!(found.status.success(), "{found:?}");
     assert_has(&String::from_utf8_lossy(&status("bare").stderr), &["does not start with https://"]);
+}
+
+#[test]
+fn a_command_that_waits_says_what_for_long_before_its_timeout() {
+    let world = World::new();
+    world.release_with("app", &[&config("a", "1")], json!({"serviceAccountName": "absent"}));
+    world.until_blocked("app", "ServiceAccountMissing", &[]);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_trel"));
+    command.args(["reconcile", "app", "--timeout=30s"]).env("KUBECONFIG", User::tenant(&world).kubeconfig);
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+    let first = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_has(&first, &["waiting for the operator", "ServiceAccountMissing", "absent"]);
 }

@@ -16,6 +16,7 @@ pub use self::member::{Labels, Member, Place};
 pub use self::selector::Selector;
 pub use self::status::{Failure, TemplateReleaseSetStatus, WaveState, WaveStatus};
 pub use self::waves::{Rollout, Wave};
+use super::notify::Receiver;
 use super::release::{TemplateReleaseSpec, is_default};
 use super::{DNS_LABEL, DNS_SUBDOMAIN, TemplateRelease, Values, ValuesFrom};
 
@@ -100,6 +101,11 @@ pub struct TemplateReleaseSetSpec {
     /// How a new revision reaches the namespaces. Without it, all of them change at once.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: Rollout,
+
+    /// Who is told how the rollout goes as a whole, and where the status of its commits goes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = Receiver::MAX_COUNT))]
+    pub notify: Vec<Receiver>,
 
     /// Pauses the rollout: no release is moved to another revision or removed until it is set back. The releases go
     /// on repairing drift, and a new namespace still gets the last good revision.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::conditions::Conditions;
 use crate::api::masked::Masked;
+use crate::api::notify::Notified;
 use crate::api::status::{Plan, SourceStatus};
 
 /// What the operator last saw and did.
@@ -29,6 +30,10 @@ pub struct TemplateReleaseSetStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
 
+    /// What it was made for: a commit, or a change to the spec, a ConfigMap or a Secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Masked>,
+
     /// The newest version of each source that was checked. One that changes nothing read makes no revision.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourceStatus>,
@@ -40,6 +45,10 @@ pub struct TemplateReleaseSetStatus {
     /// The digest of that revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub good_digest: Option<String>,
+
+    /// What that revision was made for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub good_cause: Option<Masked>,
 
     /// The wave that the rollout has reached, and how many there are, such as "2/3".
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,6 +81,10 @@ pub struct TemplateReleaseSetStatus {
     /// The value of the annotation trel.dev/reconcile that was last acted on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile: Option<String>,
+
+    /// What the receivers of notifications have been told, so that nothing is said twice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notified: Option<Box<Notified>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

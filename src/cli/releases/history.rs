@@ -36,17 +36,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 fn table(history: &History) -> String {
     match history {
         History::Release(revisions) => {
-            let header = ["REVISION", "AGE", "OCCASION", "OUTCOME", "DIGEST", "SOURCES"];
+            let header = ["REVISION", "AGE", "OCCASION", "OUTCOME", "DIGEST", "SOURCES", "CAUSE"];
             style::table(&header, revisions.iter().map(release_row).collect())
         }
         History::Set(revisions) => {
-            style::table(&["REVISION", "OUTCOME", "DIGEST"], revisions.iter().map(set_row).collect())
+            style::table(&["REVISION", "OUTCOME", "DIGEST", "CAUSE"], revisions.iter().map(set_row).collect())
         }
     }
 }
 
 fn release_row(
-    RevisionStatus { revision, digest, occasion, outcome, created, sources }: &RevisionStatus,
+    RevisionStatus { revision, digest, occasion, outcome, created, sources, cause }: &RevisionStatus,
 ) -> Vec<(Style, String)> {
     let style = match outcome.as_str() {
         "Healthy" => GOOD,
@@ -61,9 +61,15 @@ fn release_row(
         (style, outcome.clone()),
         (FAINT, digest.chars().take(8).collect()),
         (PLAIN, sources.collect::<Vec<_>>().join(", ")),
+        (PLAIN, cause.as_deref().unwrap_or_default().to_owned()),
     ]
 }
 
-fn set_row(SetRevision { revision, digest, outcome }: &SetRevision) -> Vec<(Style, String)> {
-    vec![(PLAIN, revision.to_string()), (PLAIN, (*outcome).to_owned()), (FAINT, digest.chars().take(8).collect())]
+fn set_row(SetRevision { revision, digest, outcome, cause }: &SetRevision) -> Vec<(Style, String)> {
+    vec![
+        (PLAIN, revision.to_string()),
+        (PLAIN, (*outcome).to_owned()),
+        (FAINT, digest.chars().take(8).collect()),
+        (PLAIN, cause.as_deref().unwrap_or_default().to_owned()),
+    ]
 }

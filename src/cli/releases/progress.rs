@@ -6,6 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output;
+use super::style::{PLAIN, paint};
 use crate::sync::locked;
 use crate::view::progress::{OnProgress, Progress};
 
@@ -19,6 +20,26 @@ pub fn bar(doing: &str, total: Option<usize>) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(100));
     }
     bar
+}
+
+/// Shows what a command waits for: beside a bar on a terminal, and elsewhere as a line whenever it changes.
+pub struct Waiting {
+    pub bar: ProgressBar,
+    said: String,
+}
+
+impl Waiting {
+    pub fn new(total: Option<usize>) -> Self {
+        Self { bar: bar("waiting for the operator", total), said: String::new() }
+    }
+
+    pub fn say(&mut self, news: String) {
+        if self.bar.is_hidden() && news != self.said {
+            output::remark(paint(PLAIN, &news));
+        }
+        self.bar.set_message(paint(PLAIN, &news));
+        self.said = news;
+    }
 }
 
 /// Shows what a view reports while it works.

@@ -69,7 +69,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let on = on.as_ref()?;
         Some(on.wait(on.client.discovery().resource_in_any_version(&id.group, &id.kind)).ok()?.plural)
     };
-    let deployer = Deployer { release: first, set, objects, asked: loader.surroundings().take_asked() };
+    let mut asked = loader.surroundings().take_asked();
+    if let Loaded::Set(set) = loader.loaded() {
+        asked.named.extend(set.spec.notify.iter().filter_map(|receiver| {
+            Some(ObjectId::new("", "Secret", set.metadata.namespace.as_deref()?, receiver.secret_name.as_ref()?))
+        }));
+    }
+    let deployer = Deployer { release: first, set, objects, asked };
     let rights = if args.remote {
         let account = first.spec.cluster.as_ref().and_then(|cluster| cluster.service_account.as_ref());
         let account =

@@ -13,6 +13,8 @@ use crate::view::target::Target;
 use crate::yaml::{Diagnostic, Result};
 
 pub const POLL: Duration = Duration::from_millis(200);
+/// Until then the status may only be older than the request.
+const USUAL_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -54,7 +56,7 @@ pub fn until(
     has_acted: impl Fn(&Target) -> bool,
 ) -> Result<()> {
     let start = Instant::now();
-    let _spinner = progress::bar("waiting for the operator", None);
+    let mut waiting = progress::Waiting::new(None);
     loop {
         on.wait(target.refresh(&on.client))?;
         if has_acted(target) {
@@ -64,7 +66,17 @@ pub fn until(
             let waited = humantime::format_duration(timeout);
             return Err(failure(target, format!("the operator has not acted on it within {waited}")));
         }
+        if start.elapsed() > USUAL_DELAY {
+            waiting.say(obstacle(target));
+        }
         std::thread::sleep(POLL);
+    }
+}
+
+fn obstacle(target: &Target) -> String {
+    match target.condition("Ready").filter(|ready| ready.status != "True") {
+        Some(ready) => format!("waiting for the operator, which reports {}: {}", ready.reason, ready.message),
+        None => "waiting for the operator".to_owned(),
     }
 }
 

@@ -11,7 +11,7 @@ use crate::yaml::{Node, Result};
 /// Annotations that other programs act on: the start of the key, the program, and what to do instead.
 const COMPANIONS: &[(&str, &str, &str)] = &[
     ("argocd-image-updater.argoproj.io/", "Argo CD Image Updater", "have new images committed to the repository"),
-    ("notifications.argoproj.io/subscribe", "Argo CD's notifications", "alert on the release's Events or metrics"),
+    ("notifications.argoproj.io/subscribe", "Argo CD's notifications", "set the release's `notify`"),
 ];
 
 pub fn application(spec: &mut Remainder, tree: &dyn Tree) -> Result<Value> {

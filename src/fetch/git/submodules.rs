@@ -45,7 +45,7 @@ impl Git<'_> {
             size: 0,
             is_package: false,
             submodules: Submodules::default(),
-            commit: None,
+            commit: top.commit.clone(),
         };
         append(&mut whole, ".", &top)?;
         let mut pending = vec![(".".to_owned(), self.url.to_owned(), top.submodules.clone())];

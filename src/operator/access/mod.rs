@@ -12,6 +12,7 @@ mod members;
 mod reads;
 mod recent;
 mod remote_namespaces;
+mod secrets;
 mod sweep;
 mod targets;
 
@@ -21,4 +22,5 @@ pub use grant::{Access, FINALIZER, Grant, NeighbourReads};
 pub use members::MemberWatch;
 pub use reads::Reads;
 pub use remote_namespaces::{Listing, RemoteNamespaces};
+pub use secrets::Secrets;
 pub use targets::{Queue, Target, Targets};

@@ -14,11 +14,11 @@ use super::replies::Replies;
 use crate::api::Reason;
 use crate::apply::{Digest, Render};
 use crate::engine::{self, History, Input, Key};
-use crate::fetch::{Fetching, Folder, Footprint, Question, RemoteBase, Resolved, Versions};
+use crate::fetch::{Commits, Fetching, Folder, Footprint, Question, RemoteBase, Resolved, Versions};
 use crate::operator::access::{Queue, Reads};
 use crate::operator::report::{NotReady, Stage};
 use crate::sandbox::Pool;
-use crate::state::{Basis, Histories, Offer, Purpose};
+use crate::state::{Basis, Histories, Offer, Purpose, cause};
 use crate::sync::Share;
 use crate::yaml::Diagnostic;
 
@@ -56,6 +56,7 @@ pub struct Candidate {
     pub has_delete_hooks: bool,
     /// The versions that it was rendered from, which whoever shows them fills in.
     pub sources: Versions,
+    pub commits: Commits,
     pub warnings: Vec<String>,
     /// For each chart whose schema refuses its values, a digest of both, and the problems.
     pub schema_violations: Vec<(Digest, String)>,
@@ -130,6 +131,10 @@ impl Subject {
         let now = files.replay(&attempt.name.namespace, last.basis.questions.to_vec()).await;
         let is_same = now.is_ok_and(|now| answers_digest(&now, attempt.tools.keys.root()) == last.basis.answers);
         Ok(is_same.then(|| self.verified(&files, last.basis.clone())))
+    }
+
+    pub async fn commits(&self, attempt: &Attempt) -> Result<Commits, NotReady> {
+        Ok(self.files(attempt).await?.commits())
     }
 
     /// What its files say to these questions.
@@ -262,7 +267,10 @@ impl Work {
             Ok(candidate)
         });
         self.questions.forget_content();
+        let mut ingredients = resolved.ingredients(&footprint);
+        ingredients.push((cause::LOOKUPS.to_owned(), answers.digest()));
         let basis = Arc::new(Basis {
+            ingredients: ingredients.into_iter().map(|(name, it)| (name.into(), Digest::of(key, [it]))).collect(),
             settings: self.subject.settings(&self.attempt),
             questions: footprint.questions().cloned().collect(),
             answers: answers_digest(&footprint, key),
@@ -321,6 +329,7 @@ impl Work {
             render: held.map_err(|why| NotReady::new(Reason::RenderFailed, why))?,
             offer,
             sources: Versions::new(),
+            commits: self.files.commits(),
             warnings: rendered.warnings.iter().map(Diagnostic::to_string).collect(),
             schema_violations: rendered.schema_violations.iter().map(violation).collect(),
             unknown_kinds: rendered.unknown_kinds,

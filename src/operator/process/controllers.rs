@@ -13,16 +13,19 @@ use tokio::sync::Notify;
 
 use super::options::Options;
 use super::startup::{RECONNECT, Startup};
+use crate::api::notify::Receiver;
 use crate::api::{Kind, Reason, ReleaseName};
 use crate::connection::{Cluster, Error, Plugins};
 use crate::operator::access::{Access, Targets};
 use crate::operator::inputs::Tools;
+use crate::operator::notify::Outbox;
 use crate::operator::report::{Readiness, Sample};
 use crate::operator::runtime::{Controller, Registry, Runtime};
 use crate::operator::{release, set};
 
 pub struct Controllers {
     pub runtime: Arc<Runtime>,
+    pub outbox: Arc<Outbox>,
     access: Arc<Access>,
     cluster: Cluster,
     tools: Arc<Tools>,
@@ -42,21 +45,37 @@ enum Change {
 }
 
 impl Controllers {
-    pub fn new(options: &Options, cluster: Cluster, plugins: Plugins, tools: Tools) -> Self {
+    pub fn new(
+        options: &Options,
+        cluster: Cluster,
+        (plugins, receivers): (Plugins, Vec<Receiver>),
+        tools: Tools,
+    ) -> Self {
         let tools = Arc::new(tools);
         let warn = |group: &str, kind: &str, error: &Error| tracing::warn!(kind, group, %error, "cannot watch");
         let hub = options.hub_name.clone().unwrap_or_else(|| tools.keys.hub_name());
+        let named = (hub.clone(), options.hub_name.is_some());
+        let outbox = Outbox::new(&options.notify, receivers, named, tools.fetcher.clone(), tools.metrics.clone());
         let access =
             Access::new(cluster.clone(), tools.keys.clone(), Targets::new(options.guard.clone(), plugins, hub), warn);
         let max_rolling = options.max_rolling.map(usize::from);
-        let releases = Arc::new(release::Shared::new(tools.clone(), max_rolling, options.orphan_after));
+        let releases = Arc::new(release::Shared::new(tools.clone(), outbox.clone(), max_rolling, options.orphan_after));
         let sets = Arc::new(set::Shared {
             tools: tools.clone(),
+            outbox: outbox.clone(),
             sets: Registry::default(),
             releases: releases.releases.clone(),
             shard: options.shard.clone(),
         });
-        Self { runtime: Runtime::new(access.clone(), tools.metrics.clone()), access, cluster, tools, releases, sets }
+        Self {
+            runtime: Runtime::new(access.clone(), tools.metrics.clone()),
+            outbox,
+            access,
+            cluster,
+            tools,
+            releases,
+            sets,
+        }
     }
 
     pub async fn run(&self) -> Result<(), String> {
@@ -186,6 +205,7 @@ impl Controllers {
             ("checks", self.tools.checks.waiting()),
             ("workers", self.tools.workers.waiting()),
             ("rolling", self.releases.rolling.waiting()),
+            ("notifications", self.outbox.waiting()),
         ];
         Sample {
             resources,

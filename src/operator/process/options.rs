@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::election;
 use crate::fetch::{Guard, ProviderOptions};
+use crate::operator::notify;
 use crate::operator::runtime::shard;
 use crate::sandbox::{Limits, Size};
 
@@ -28,8 +29,8 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
     pub(super) orphan_after: Duration,
 
-    /// Stands for this installation in the other clusters that it deploys to. Give a rebuilt hub the name of the one
-    /// that it replaces [default: derived from the operator's key]
+    /// Stands for this installation in notifications, and in the other clusters that it deploys to. Give a rebuilt hub
+    /// the name of the one that it replaces [default: derived from the operator's key]
     #[arg(long, value_name = "NAME", value_parser = hub_name)]
     pub(super) hub_name: Option<String>,
 
@@ -58,6 +59,9 @@ pub struct Options {
 
     #[command(flatten)]
     pub(super) election: election::Options,
+
+    #[command(flatten)]
+    pub(super) notify: notify::Options,
 
     #[command(flatten)]
     pub(super) guard: Guard,

@@ -21,6 +21,9 @@ use crate::operator::serve::{serve_hooks, serve_probes};
 use crate::state::{Keys, load_key};
 use crate::sync::Shares;
 
+/// How long a process that stops goes on sending them.
+const LAST_NOTIFICATIONS: Duration = Duration::from_secs(5);
+
 /// Counts requests, and lets only a leader write.
 struct Fence {
     metrics: Arc<Metrics>,
@@ -83,6 +86,8 @@ pub async fn run(options: Options) -> Result<(), String> {
         Some(_) => election.resign().await,
         None => tracing::warn!("a request may still be on its way, so the lease is left to run out"),
     }
+    // The statuses say that these have been sent, so no other process will.
+    let _ = tokio::time::timeout(LAST_NOTIFICATIONS, controllers.outbox.until_empty()).await;
     Ok(())
 }
 
@@ -93,6 +98,7 @@ async fn start(options: &Options, leadership: &Arc<Leadership>) -> Result<(Arc<C
     let policies = policies.map_err(|error| error.to_string())?;
     let providers = Providers::new(&options.providers).map_err(|error| error.to_string())?;
     let plugins = options.cluster_plugins.as_deref().map(Plugins::read).transpose()?.unwrap_or_default();
+    let receivers = options.notify.read_receivers()?;
     let metrics = Arc::new(Metrics::new(options.shard.name()));
     let pushes = Arc::<Pushes>::default();
     let running = Arc::<OnceLock<Arc<Controllers>>>::default();
@@ -135,7 +141,7 @@ async fn start(options: &Options, leadership: &Arc<Leadership>) -> Result<(Arc<C
         stalls: leadership.stalls.clone(),
         metrics,
     };
-    let controllers = running.get_or_init(|| Arc::new(Controllers::new(options, cluster, plugins, tools)));
+    let controllers = running.get_or_init(|| Arc::new(Controllers::new(options, cluster, (plugins, receivers), tools)));
     Ok((controllers.clone(), election))
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::cause;
 use super::checksums::{Moment, Running, Stamped};
 use super::depends::{Dependencies, check_cycle};
 use super::deployed::Deployed;
@@ -358,11 +359,14 @@ impl Gate {
                     intend::of_restart(env, &deployed.ledger, &stamped).await?
                 }
             };
+            let candidate = if let Proposal::Render(candidate) = proposal { Some(candidate) } else { None };
+            cause::of_change(env, deployed, &mut intent, candidate);
             if is_manual(env) {
                 let review = Review::of(env, deployed, &mut intent).await?;
                 if !may_begin || !env.is_approved(&review.plan.id) {
                     return Ok(Some(Box::new(review)));
                 }
+                cause::add_approval(env, &mut intent);
             }
             let digest = intent.next.current().map(|revision| revision.digest).unwrap_or_default();
             deployed.begin(env, intent).await?;

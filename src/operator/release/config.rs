@@ -1,6 +1,6 @@
 //! The ConfigMaps and Secrets that a release's workloads read, as the cluster has them. Only digests are kept.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tokio::time::Instant;
 
@@ -39,6 +39,8 @@ impl LiveConfig {
 pub struct Config {
     reads: Option<Reads>,
     by_id: HashMap<ObjectId, LiveConfig>,
+    /// What changed objects held before, until a revision has taken that up.
+    before: HashMap<ObjectId, ConfigDigests>,
     /// Counts the times that something here may have changed.
     generation: u64,
     debounce: Debounce,
@@ -50,6 +52,16 @@ pub struct Config {
 impl Config {
     pub fn get(&self, id: &ObjectId) -> Option<&LiveConfig> {
         self.by_id.get(id)
+    }
+
+    /// Empty if the change was not seen, as while the operator was down.
+    pub fn changed_keys(&self, id: &ObjectId) -> BTreeSet<&str> {
+        let (Some(before), Some(LiveConfig::Present { digests: Some(now), .. })) = (self.before.get(id), self.get(id))
+        else {
+            return BTreeSet::new();
+        };
+        let keys = before.0.keys().chain(now.0.keys());
+        keys.filter(|key| before.0.get(*key) != now.0.get(*key)).map(String::as_str).collect()
     }
 
     pub fn generation(&self) -> u64 {
@@ -72,7 +84,9 @@ impl Config {
             return;
         }
         for id in &changed {
-            self.by_id.remove(id);
+            if let Some(LiveConfig::Present { digests: Some(digests), .. }) = self.by_id.remove(id) {
+                self.before.entry(id.clone()).or_insert(digests);
+            }
         }
         changed.sort();
         self.flapping.culprits = changed;
@@ -129,8 +143,9 @@ impl Config {
         Ok(())
     }
 
-    /// Stops following the others.
+    /// For a new revision. It stops following the others.
     pub fn keep_only(&mut self, ids: &HashSet<ObjectId>) {
+        self.before = HashMap::new();
         self.by_id.retain(|id, _| ids.contains(id));
         if let Some(reads) = &self.reads {
             reads.retain(|id| ids.contains(id));

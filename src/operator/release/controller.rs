@@ -26,6 +26,7 @@ use crate::api::{
 };
 use crate::operator::access::Grant;
 use crate::operator::inputs::Cut;
+use crate::operator::notify::{Audience, Notifier};
 use crate::operator::report::{NotReady, Notices};
 use crate::operator::runtime::{Controller, Requeue, Retry, Setup, instant_of};
 use crate::state::Outcome;
@@ -41,6 +42,7 @@ pub struct Release {
     drift: DriftPolicy,
     notices: Notices,
     reporter: Mutex<Reporter>,
+    notifier: Notifier,
     setup: Setup,
     site: Site,
     /// No operator has been at work on it, so there is no state to load.
@@ -115,6 +117,7 @@ impl Controller for Release {
             drift: DriftPolicy::default(),
             notices: Notices::default(),
             reporter: Mutex::new(Reporter::new(&release)),
+            notifier: Notifier::default(),
             setup,
             site: Site::default(),
             abandon: Abandon::default(),
@@ -402,7 +405,12 @@ impl Release {
         }
         let is_ready = readiness == Some(Ok(()));
         let is_passing = is_passing(&readiness);
-        let status = self.describe(readiness);
+        let mut status = self.describe(readiness);
+        let (shared, release, grant) = (self.shared.clone(), self.release.clone(), self.grant.clone());
+        let audience =
+            Audience { outbox: &shared.outbox, grant: &grant, own: &release.spec.notify, spec: &release.spec };
+        status.notified =
+            self.notifier.prepare(&audience, self.reporter.get_mut().published().into(), (&status).into());
         let progress_reports = if has_backlog { &self.shared.backlog_reports } else { &self.shared.progress_reports };
         let pace = Pace {
             passing: is_passing.then_some(progress_reports),
@@ -415,6 +423,7 @@ impl Release {
             }
             reported = self.reporter.get_mut().publish(&self.grant, status).await.map_err(NotReady::from);
         }
+        self.notifier.send(&audience, self.reporter.get_mut().published().into(), &self.notices);
         if let Err(cause) = self.report_retry.record(saved.and(reported), Instant::now()) {
             self.notices.log_warning(cause.message);
         }
@@ -468,9 +477,9 @@ impl Release {
                 (Err(obstacle), _) => (obstacle.reason, notices.mask(&obstacle.message)),
             };
             let relocation = self.site.plan().filter(|_| said.0 == Reason::ClusterChanged);
-            reporter.set_readiness(&mut status, said, notices, at);
             let held_prune = deployed.as_ref().and_then(|deployed| deployed.progress.held_prune.as_deref());
             status.plan = relocation.or(review.map(|review| &review.plan)).or(held_prune).cloned();
+            reporter.set_readiness(&mut status, said, notices, at);
             status.last_handled_reconcile = self.renderer.handled_request(release).cloned();
         }
         status
@@ -481,6 +490,7 @@ impl Release {
         requeue.at(self.setup_retry.timer());
         requeue.at(self.load_retry.timer());
         requeue.at(self.site.timers());
+        requeue.at(self.notifier.timers());
         requeue.at(self.abandon.timer(self.shared.orphan_after));
         requeue.at(self.report_retry.timer());
         requeue.at(self.reporter.get_mut().timer());

@@ -19,6 +19,7 @@ use crate::engine::Key;
 use crate::k8s::ObjectId;
 use crate::operator::access::Grant;
 use crate::operator::inputs::Tools;
+use crate::operator::notify::Outbox;
 use crate::operator::report::Notices;
 use crate::operator::runtime::{Quota, Registry};
 use crate::state::{Purpose, State};
@@ -42,6 +43,7 @@ pub struct Shared {
     pub releases: Arc<Registry<TemplateRelease>>,
     pub rolling: Line,
     pub(super) tools: Arc<Tools>,
+    pub(super) outbox: Arc<Outbox>,
     pub(super) loads: Loads,
     pub(super) cleanups: Shares,
     pub(super) judgements: Shares,
@@ -55,11 +57,12 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(tools: Arc<Tools>, max_rolling: Option<usize>, orphan_after: Duration) -> Self {
+    pub fn new(tools: Arc<Tools>, outbox: Arc<Outbox>, max_rolling: Option<usize>, orphan_after: Duration) -> Self {
         Self {
             releases: Arc::default(),
             rolling: Line::new(max_rolling),
             tools,
+            outbox,
             loads: Loads::default(),
             cleanups: Shares::with_limit(CONCURRENT_CLEANUPS.0, CONCURRENT_CLEANUPS.1),
             progress_reports: Quota::new(PROGRESS_REPORTS_PER_SECOND),

@@ -2,6 +2,7 @@
 
 mod abandon;
 mod admit;
+mod cause;
 mod check;
 mod checksums;
 mod cleanup;

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use crate::api::{Masked, Observation, Reason, TemplateRelease, TemplateReleaseStatus};
 use crate::connection::Error;
 use crate::operator::access::Grant;
-use crate::operator::report::Notices;
+use crate::operator::report::{Notices, with_cause};
 use crate::operator::runtime::{Quota, StatusWriter};
 use crate::sync::Backoff;
 
@@ -90,7 +90,7 @@ impl Reporter {
         status.conditions.set_readiness(reason, &message, at);
         let news = (reason.to_string(), status.revision, at.generation);
         if is_news(self.announced.as_ref(), &news, reason) {
-            notices.add_masked(reason, message);
+            notices.add_masked(reason, with_cause(message, reason, status.cause()));
             self.announced = Some(news);
         }
     }

@@ -6,15 +6,17 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::cause::changed_config;
 use super::deployed::{Deployed, Intent};
 use super::env::Env;
 use crate::api::{Masked, Plan, annotation};
-use crate::apply::{self, Action, Change, Digest, Manifest, Render};
-use crate::engine::Consumers;
+use crate::apply::{self, Action, Change, Digest, Manifest};
+use crate::engine::{CHECKSUM, Consumers};
 use crate::k8s::ObjectId;
 use crate::operator::report::{NotReady, Notices};
 use crate::operator::runtime::in_parallel;
 use crate::state::{Role, State};
+use crate::wording::abridged;
 
 /// These keep the status small whatever the size of the change.
 const MAX_LISTED: usize = 50;
@@ -39,7 +41,7 @@ impl Review {
     pub async fn of(env: &Env<'_>, deployed: &Deployed, intent: &mut Intent) -> Result<Self, NotReady> {
         let revision = intent.next.current().cloned().unwrap_or_default();
         let is_sensitive = revision.is_sensitive || deployed.ledger.is_sensitive();
-        let (mut plan, mut covered) = describe_writes(env, &deployed.ledger.render(env.notices), intent, is_sensitive);
+        let (mut plan, mut covered) = describe_writes(env, deployed, intent, is_sensitive);
         let doomed = if revision.is_restart { BTreeSet::new() } else { doomed(env, intent).await? };
         plan.deletes = doomed.iter().map(|id| env.notices.mask(&id.to_string())).collect();
 
@@ -50,7 +52,7 @@ impl Review {
         covered.extend(doomed.iter().map(|id| format!("delete {id}")));
         covered.push(Digest::of(env.key(), [change]).to_string());
         let id = env.plan_id(&covered);
-        let plan = summarised(Plan { id: id.to_string(), ..plan });
+        let plan = summarised(Plan { id: id.to_string(), cause: revision.cause.clone(), ..plan });
 
         for id in &intent.changed {
             let is_replaced = intent.dry_runs.get(id).is_some_and(|found| found.action == Action::Replace);
@@ -76,7 +78,8 @@ impl Review {
 }
 
 /// The plan without its deletes, and a line for each object that is adopted or recreated.
-fn describe_writes(env: &Env<'_>, before: &Render, intent: &Intent, is_sensitive: bool) -> (Plan, Vec<String>) {
+fn describe_writes(env: &Env<'_>, deployed: &Deployed, intent: &Intent, is_sensitive: bool) -> (Plan, Vec<String>) {
+    let before = deployed.ledger.render(env.notices);
     let consumers = Consumers::new(&env.spec().pipeline.checksums.clone().unwrap_or_default()).ok();
     let mask = |text: String| env.notices.mask(&text);
     let mut plan = Plan::default();
@@ -97,7 +100,9 @@ fn describe_writes(env: &Env<'_>, before: &Render, intent: &Intent, is_sensitive
             _ if is_hook && !adopts => plan.creates.push(mask(format!("{id} (hook)"))),
             (Some(Action::Create | Action::Provide), _) | (None, None) => plan.creates.push(mask(id.to_string())),
             (_, Some(old)) if !adopts => {
-                let fields = changed_fields(env.notices, old, new, is_sensitive);
+                let config = changed_config(deployed.ledger.state(), &intent.next, id, &deployed.config);
+                let config = abridged(BTreeSet::from_iter(config.into_iter().map(|(_, name)| name)), MAX_FIELDS, "; ");
+                let fields = changed_fields(env.notices, (old, new), &config, is_sensitive);
                 plan.changes.push(Masked::of(&[&mask(id.to_string()), &how, &": ", &fields]));
                 if consumers.as_ref().is_some_and(|consumers| restarts(consumers, old, new, is_replaced)) {
                     plan.restarts.push(mask(id.to_string()));
@@ -154,7 +159,8 @@ pub fn summarised(mut plan: Plan) -> Plan {
     plan
 }
 
-fn changed_fields(notices: &Notices, old: &Manifest, new: &Manifest, is_sensitive: bool) -> Masked {
+/// `config` names what has changed of that which its pods read.
+fn changed_fields(notices: &Notices, (old, new): (&Manifest, &Manifest), config: &str, is_sensitive: bool) -> Masked {
     // A value is masked before it is cut short, since half of a secret would not be recognised.
     let show = |value: Option<&Value>| match value {
         None => "(none)".into(),
@@ -162,6 +168,11 @@ fn changed_fields(notices: &Notices, old: &Manifest, new: &Manifest, is_sensitiv
         Some(value) => notices.mask(&value.to_string()).shortened(MAX_VALUE_BYTES),
     };
     let describe = |Change { path, before, after }| {
+        // Two digests would tell nobody anything.
+        if path.to_string().contains(CHECKSUM) {
+            let what = if config.is_empty() { "which config they read".into() } else { notices.mask(config) };
+            return Masked::of(&[&"its pods restart for a change to ", &what]);
+        }
         Masked::of(&[&notices.mask(&path.to_string()), &": ", &show(before), &" -> ", &show(after)])
     };
     let before = old.value();

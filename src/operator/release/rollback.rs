@@ -5,7 +5,7 @@ use tokio::time::Instant;
 
 use super::deployed::Deployed;
 use super::env::Env;
-use super::intend;
+use super::{cause, intend};
 use crate::api::{OnFailure, Reason, annotation};
 use crate::operator::report::NotReady;
 use crate::state::Rollback;
@@ -14,7 +14,7 @@ use crate::state::Rollback;
 pub async fn if_failed(env: &Env<'_>, deployed: &mut Deployed) -> Result<bool, NotReady> {
     let is_wanted = env.spec().on_failure == Some(OnFailure::Rollback);
     match deployed.ledger.state().rollback_after_failure().filter(|_| is_wanted) {
-        Some(rollback) => roll_back(env, deployed, rollback).await.map(|()| true),
+        Some(rollback) => roll_back(env, deployed, rollback, false).await.map(|()| true),
         None => Ok(false),
     }
 }
@@ -29,13 +29,15 @@ pub async fn if_asked(env: &Env<'_>, deployed: &mut Deployed) -> Result<(), NotR
     let rollback = state.rollback_to(to);
     let rollback =
         rollback.ok_or_else(|| NotReady::new(Reason::RollbackFailed, format!("revision {to} is not kept")))?;
-    roll_back(env, deployed, rollback).await
+    roll_back(env, deployed, rollback, true).await
 }
 
-async fn roll_back(env: &Env<'_>, deployed: &mut Deployed, rollback: Rollback) -> Result<(), NotReady> {
+async fn roll_back(env: &Env<'_>, deployed: &mut Deployed, rollback: Rollback, is_asked: bool) -> Result<(), NotReady> {
     deployed.progress.rollback_retry.check(Instant::now())?;
     let begin = async {
-        let intent = intend::of_rollback(env, deployed, rollback).await?;
+        let to = rollback.to.number;
+        let mut intent = intend::of_rollback(env, deployed, rollback).await?;
+        cause::of_rollback(env, deployed.ledger.state(), &mut intent, (to, is_asked));
         deployed.begin(env, intent).await
     };
     let result = Box::pin(begin).await.map_err(|NotReady { reason, message }| {

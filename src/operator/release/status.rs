@@ -59,6 +59,7 @@ pub fn describe_revisions(status: &mut TemplateReleaseStatus, state: &State, che
         }),
         created: time(revision.created),
         sources: SourceStatus::list(&revision.sources),
+        cause: revision.cause.clone(),
     };
     status.history = state.revisions.iter().rev().map(describe).collect();
 }

@@ -13,6 +13,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Metric, Registry};
 
+use crate::api::notify::Format;
 use crate::api::{Conditions, Kind, Reason, ReleaseName};
 use crate::sync::locked;
 
@@ -98,6 +99,7 @@ pub struct Metrics {
     lookups: Family<Labels<2>, Counter>,
     requests: Family<Labels<2>, Counter>,
     latencies: Histograms,
+    notifications: Family<Labels<2>, Counter>,
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -135,6 +137,7 @@ impl Metrics {
             lookups: add(all, "cache_lookups", "Questions to each cache", Family::default()),
             requests: add(all, "api_requests", "Requests to the API server, other than watches", Family::default()),
             latencies: add(all, "api_request_duration_seconds", "Time until the API server answered", histograms()),
+            notifications: add(all, "notifications", "Messages and commit statuses", Family::default()),
             drifted_by_release: Mutex::default(),
             registry,
         };
@@ -142,7 +145,20 @@ impl Metrics {
         for reason in [Reason::DriftRepaired, Reason::DriftDetected, Reason::DriftContested] {
             metrics.drift.get_or_create_owned(&[("reason", reason.to_string())]);
         }
+        use Format::*;
+        for format in [Slack, Teams, Discord, CloudEvents, GitHub, GitLab, Gitea] {
+            metrics.notifications(format, false);
+        }
         metrics
+    }
+
+    fn notifications(&self, format: Format, is_sent: bool) -> Counter {
+        let result = if is_sent { "sent" } else { "failed" };
+        self.notifications.get_or_create_owned(&labels([("format", &format!("{format:?}")), ("result", result)]))
+    }
+
+    pub fn count_notification(&self, format: Format, is_sent: bool) {
+        self.notifications(format, is_sent).inc();
     }
 
     pub fn time(&self, stage: Stage) -> Timer {

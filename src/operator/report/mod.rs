@@ -6,4 +6,4 @@ mod notices;
 
 pub use metrics::{Metrics, Readiness, Sample, Stage};
 pub use not_ready::{MAX_NAMED, NotReady};
-pub use notices::{Notice, Notices};
+pub use notices::{Notice, Notices, with_cause};

@@ -13,6 +13,8 @@ const MAX_EVENTS: usize = 10;
 /// In one pass.
 const MAX_LOG_LINES: usize = 1000;
 const MAX_LOG_LINE_BYTES: usize = 8192;
+/// With the cause, it must fit into an Event.
+const MAX_BEFORE_CAUSE_BYTES: usize = 540;
 /// Enough for the current revision, the next, and one that is rolled back to.
 const MAX_RENDERS: usize = 4;
 /// From here on, spelling them all out takes too long for a thread that others share.
@@ -22,6 +24,14 @@ const LARGE_SECRETS_BYTES: usize = 64 << 10;
 pub struct Notice {
     pub reason: Reason,
     pub text: Masked,
+}
+
+/// The text of an Event about readiness, with the cause of the revision or the plan if it is about that.
+pub fn with_cause(message: Masked, reason: Reason, cause: Option<&Masked>) -> Masked {
+    match cause.filter(|_| reason.is_about_revision()) {
+        Some(cause) => Masked::of(&[&message.shortened(MAX_BEFORE_CAUSE_BYTES), &"; cause: ", cause]),
+        None => message,
+    }
 }
 
 #[derive(Default)]
@@ -94,6 +104,11 @@ impl Notices {
 
     pub fn mentions(&self, text: &str) -> bool {
         locked(&self.0).unpublished.iter().any(|notice| notice.text.contains(text))
+    }
+
+    /// What this pass has said for that reason.
+    pub fn said(&self, reason: Reason) -> Vec<Masked> {
+        locked(&self.0).unpublished.iter().filter(|it| it.reason == reason).map(|it| it.text.clone()).collect()
     }
 
     /// Ends a pass.

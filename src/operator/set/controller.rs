@@ -136,7 +136,7 @@ impl Set {
         let Work { setup_retry, ledger, inputs, members, children, rollout, .. } = &self.work;
         let mut requeue = Requeue { is_ready: self.reporter.says_ready(), ..Requeue::default() };
         requeue.at(self.report_retry.timer());
-        requeue.at(self.reporter.timer());
+        requeue.at(self.reporter.timers());
         requeue.at(setup_retry.timer());
         requeue.at(ledger.as_ref().and_then(|ledger| ledger.retry.timer()));
         requeue.at(inputs.timer());

@@ -7,6 +7,7 @@ use kube::ResourceExt;
 use crate::api::{TemplateRelease, TemplateReleaseSet, TemplateReleaseSpec, annotation};
 use crate::operator::access::Grant;
 use crate::operator::inputs::Tools;
+use crate::operator::notify::{Audience, Outbox};
 use crate::operator::report::Notices;
 use crate::operator::runtime::Registry;
 use crate::operator::runtime::shard::Shard;
@@ -15,6 +16,7 @@ use crate::state::{Keys, Purpose};
 /// What all sets share.
 pub struct Shared {
     pub tools: Arc<Tools>,
+    pub outbox: Arc<Outbox>,
     pub sets: Registry<TemplateReleaseSet>,
     pub releases: Arc<Registry<TemplateRelease>>,
     pub shard: Shard,
@@ -34,6 +36,10 @@ impl<'a> Env<'a> {
 
     pub fn template(&self) -> &'a TemplateReleaseSpec {
         &self.set.spec.blueprint.template.spec
+    }
+
+    pub fn audience(&self) -> Audience<'a, TemplateReleaseSet> {
+        Audience { outbox: &self.shared.outbox, grant: self.grant, own: &self.set.spec.notify, spec: self.template() }
     }
 
     pub fn annotation(&self, name: &str) -> Option<&'a String> {

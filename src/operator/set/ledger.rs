@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::env::Env;
-use crate::api::Reason;
-use crate::fetch::Versions;
+use crate::api::{Masked, Reason};
+use crate::fetch::{Commits, Versions};
 use crate::operator::report::NotReady;
 use crate::operator::runtime::Retry;
 use crate::state::set::{Revision, Snapshot, State};
-use crate::state::{Head, Loaded, Packed, Store};
+use crate::state::{Head, Loaded, Packed, Store, cause};
+
+const MAX_CAUSE_BYTES: usize = 400;
 
 /// By digest.
 pub type Snapshots = HashMap<String, Arc<Snapshot>>;
@@ -20,6 +22,8 @@ pub struct Taken {
     pub snapshot: Arc<Snapshot>,
     pub digest: String,
     pub sources: Versions,
+    /// Empty for one that has been a revision.
+    pub commits: Commits,
 }
 
 pub struct Ledger {
@@ -73,7 +77,7 @@ impl Ledger {
 
     pub fn taken(&self, revision: Option<&Revision>) -> Option<Taken> {
         let Revision { digest, sources, .. } = revision?.clone();
-        Some(Taken { snapshot: self.snapshots.get(&digest)?.clone(), digest, sources })
+        Some(Taken { snapshot: self.snapshots.get(&digest)?.clone(), digest, sources, commits: Commits::new() })
     }
 
     /// Lets the set's releases render from its snapshots.
@@ -91,10 +95,11 @@ impl Ledger {
 
     /// Makes a snapshot the latest revision.
     pub async fn begin(&mut self, env: &Env<'_>, taken: &Taken) -> Result<(), NotReady> {
+        let cause = self.cause_of(env, taken);
         let mut retry = std::mem::take(&mut self.retry);
         let begin = async {
             let blob = self.store.put(&Packed::new(&*taken.snapshot)).await.map_err(NotReady::state)?;
-            self.write(env, self.state.intending(&taken.digest, taken.sources.clone(), blob)).await
+            self.write(env, self.state.intending(&taken.digest, taken.sources.clone(), blob, cause)).await
         };
         let result = retry.run(begin).await;
         self.retry = retry;
@@ -103,6 +108,26 @@ impl Ledger {
         // Before any release is pinned to it.
         self.offer(env);
         Ok(())
+    }
+
+    fn cause_of(&self, env: &Env<'_>, taken: &Taken) -> Masked {
+        let mut causes = Vec::new();
+        let old = self.taken(self.state.target());
+        if let Some(good) = self.state.good().filter(|good| good.digest == taken.digest) {
+            causes.push(format!("the inputs are again those of revision {}", good.number));
+        } else {
+            let is_cause = |source: &&(String, String)| match &old {
+                Some(old) => taken.snapshot.pins.contains_key(&source.0) && !old.sources.contains(source),
+                None => taken.commits.contains_key(&source.0),
+            };
+            causes
+                .extend(taken.sources.iter().filter(is_cause).map(|source| cause::of_version(source, &taken.commits)));
+            causes.extend(old.as_ref().and_then(|old| cause::of_changes(taken.snapshot.changes_since(&old.snapshot))));
+        }
+        if causes.is_empty() {
+            causes.push(if old.is_none() { "the first render" } else { "a change to its inputs" }.to_owned());
+        }
+        env.notices.mask(&causes.join("; ")).shortened(MAX_CAUSE_BYTES)
     }
 
     async fn write(&mut self, env: &Env<'_>, next: State) -> Result<(), NotReady> {

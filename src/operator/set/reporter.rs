@@ -12,7 +12,8 @@ use super::status::{Report, empty_waves};
 use crate::api::set::TemplateReleaseSetStatus as Status;
 use crate::api::{Observation, Reason, SourceStatus, TemplateReleaseSet};
 use crate::connection::Error;
-use crate::operator::report::NotReady;
+use crate::operator::notify::Notifier;
+use crate::operator::report::{NotReady, with_cause};
 use crate::operator::runtime::StatusWriter;
 
 /// Between two writes that change only counts and messages.
@@ -21,6 +22,7 @@ const PACE: Duration = Duration::from_secs(1);
 pub struct Reporter {
     writer: StatusWriter<TemplateReleaseSet>,
     last_write: Option<Instant>,
+    notifier: Notifier,
 }
 
 /// What is worth an Event, and a write at once.
@@ -30,7 +32,7 @@ fn headline(status: &Status) -> (Option<&str>, Option<i64>, Option<&str>) {
 
 impl Reporter {
     pub fn new(set: &Arc<TemplateReleaseSet>) -> Self {
-        Self { writer: StatusWriter::new(set), last_write: None }
+        Self { writer: StatusWriter::new(set), last_write: None, notifier: Notifier::default() }
     }
 
     pub fn says_ready(&self) -> bool {
@@ -38,6 +40,17 @@ impl Reporter {
     }
 
     pub async fn report(
+        &mut self,
+        env: &Env<'_>,
+        report: Result<Report<'_>, NotReady>,
+        inputs: &Inputs,
+    ) -> Result<(), Error> {
+        let written = self.write(env, report, inputs).await;
+        self.notifier.send(&env.audience(), self.writer.published().into(), env.notices);
+        written
+    }
+
+    async fn write(
         &mut self,
         env: &Env<'_>,
         report: Result<Report<'_>, NotReady>,
@@ -66,13 +79,17 @@ impl Reporter {
         status.conditions.set_watching(env.grant.describe_watch_failures(env.notices).as_ref(), at);
 
         let published = self.writer.published();
+        status.notified = self.notifier.prepare(&env.audience(), published.into(), (&status).into());
         let is_news = headline(&status) != headline(published);
         let is_urgent = is_news || status.observed_generation != published.observed_generation;
-        if self.writer.has_written(&status) || (!is_urgent && self.timer().is_some_and(|time| Instant::now() < time)) {
+        if self.writer.has_written(&status)
+            || (!is_urgent && self.next_write().is_some_and(|time| Instant::now() < time))
+        {
             return Ok(());
         }
         let said = empty_waves(env.set, published).filter(|_| status.revision == published.revision);
         let remark = empty_waves(env.set, &status).filter(|remark| Some(remark) != said.as_ref());
+        let message = with_cause(message, reason, status.cause.as_ref());
         self.writer.write(env.grant, status).await?;
         self.last_write = Some(Instant::now());
         if let Some(remark) = remark {
@@ -84,7 +101,11 @@ impl Reporter {
         Ok(())
     }
 
-    pub fn timer(&self) -> Option<Instant> {
+    pub fn timers(&self) -> impl Iterator<Item = Instant> {
+        self.next_write().into_iter().chain(self.notifier.timers())
+    }
+
+    fn next_write(&self) -> Option<Instant> {
         self.last_write.map(|last| last + PACE)
     }
 }

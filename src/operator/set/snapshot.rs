@@ -80,7 +80,8 @@ impl Job {
             Some((earlier, count)) => (earlier.clone(), Some(count)),
             None => {
                 let digest = snapshot.digest(&tools.keys.of(Purpose::Snapshot), self.grant.uid());
-                (Taken { snapshot: Arc::new(snapshot), digest, sources: versions.clone() }, None)
+                let commits = self.attempt.replay(&snapshot, self.everyone()).await?.commits(&self.attempt).await?;
+                (Taken { snapshot: Arc::new(snapshot), digest, sources: versions.clone(), commits }, None)
             }
         };
         Ok(Checked { revision, versions, digest: resolved.digest, bases, questions })

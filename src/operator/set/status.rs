@@ -71,6 +71,8 @@ impl Report<'_> {
         let reached = if progress.stage == Stage::Complete { self.waves.len() } else { progress.wave + 1 };
         status.wave = Some(format!("{}/{}", reached.min(self.waves.len()), self.waves.len()));
         (status.revision, status.digest) = state.target().map(|target| (target.number, target.digest.clone())).unzip();
+        status.cause = state.target().and_then(|target| target.cause.clone());
+        status.good_cause = state.good().and_then(|good| good.cause.clone());
         (status.good_revision, status.good_digest) =
             state.good().map(|good| (good.number, good.digest.clone())).unzip();
 
@@ -142,6 +144,7 @@ impl Report<'_> {
         Plan {
             id: self.stepped.gate_id.clone(),
             summary: self.notices.mask(&summary),
+            cause: self.state.target().and_then(|target| target.cause.clone()),
             changes: due.iter().take(MAX_NAMED).map(|line| self.notices.mask(line)).collect(),
             ..Plan::default()
         }

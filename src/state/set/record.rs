@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::step::{Progress, Stage};
+use crate::api::Masked;
 use crate::api::set::Failure;
 use crate::fetch::Versions;
 use crate::state::packed::Blob;
@@ -40,6 +41,9 @@ pub struct Revision {
     pub digest: String,
     pub sources: Versions,
     pub snapshot: Blob,
+    /// Why it exists. Earlier versions of trel stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Masked>,
 }
 
 impl Head for State {
@@ -68,7 +72,7 @@ impl State {
     }
 
     /// The state in which this snapshot is the latest revision.
-    pub fn intending(&self, digest: &str, sources: Versions, snapshot: Blob) -> Self {
+    pub fn intending(&self, digest: &str, sources: Versions, snapshot: Blob, cause: Masked) -> Self {
         let mut next = self.clone();
         next.start_over();
         next.serial += 1;
@@ -78,7 +82,8 @@ impl State {
             next.progress.stage = Stage::Complete;
         }
         next.revisions.retain(|old| old.digest != digest);
-        next.revisions.push(Revision { number: next.serial, digest: digest.to_owned(), sources, snapshot });
+        let digest = digest.to_owned();
+        next.revisions.push(Revision { number: next.serial, digest, sources, snapshot, cause: Some(cause) });
         next
     }
 }

@@ -1,12 +1,12 @@
 //! A set's inputs as they were when a revision was made: recorded once by the set, and replayed by each release.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 
 use crate::api::set::Blueprint;
-use crate::apply::Digest;
+use crate::apply::{Digest, changes};
 use crate::engine::{Fields, Key};
 use crate::fetch::{Pins, RemoteBase};
 
@@ -69,6 +69,20 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// The fields of the spec, the keys of ConfigMaps and Secrets, and the remote bases that differ.
+    pub fn changes_since(&self, old: &Self) -> Vec<String> {
+        let [before, after] = [old, self].map(|snapshot| serde_json::json!(snapshot.blueprint));
+        let mut names: Vec<_> = changes(&before, &after).iter().map(|change| format!("spec.{}", change.path)).collect();
+        for (object, data) in &self.objects.0 {
+            let Some(known) = old.objects.0.get(object) else { continue };
+            let keys = BTreeSet::from_iter(data.keys().chain(known.keys()));
+            let changed = keys.into_iter().filter(|key| data.get(*key) != known.get(*key));
+            names.extend(changed.map(|key| format!("{object}, key {key}")));
+        }
+        names.extend((self.bases != old.bases).then(|| "a remote base".to_owned()));
+        names
+    }
+
     pub fn digest(&self, key: &Key, set_uid: &str) -> String {
         let Self { blueprint, objects, pins, bases } = self;
         let fields = Fields::default()

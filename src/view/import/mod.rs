@@ -4,6 +4,7 @@
 //! becomes a release of its own. Nothing is decrypted on the way, so no release can come to hold a secret.
 
 mod account;
+mod alerts;
 mod depends;
 mod fate;
 mod folder;
@@ -16,6 +17,7 @@ mod values;
 
 use serde_json::Value;
 
+use self::alerts::Alerts;
 use self::fate::Plan;
 pub use self::root::ROOT_FILE;
 pub use self::summary::{Handover, Summary};
@@ -42,7 +44,10 @@ pub async fn of_tree(request: &Request, out: Option<String>) -> Result<Partial<I
         tree.render_charts(|index| is_due[index]);
         tree.check()?;
         let mut plan = Plan::of(&tree);
+        let alerts = Alerts::of(&tree);
+        plan.removed = alerts.unneeded(&tree, &plan);
         removal::remove_moved_resources(&tree, &mut plan);
+        alerts.carry_over(&tree, &mut plan);
         release::settle(&tree, &mut plan);
         depends::rewire(&tree, &mut plan);
         let deployments = folder::deployments(&tree, &mut plan);

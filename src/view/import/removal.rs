@@ -60,6 +60,7 @@ fn removed(tree: &Tree<'_>, plan: &Plan) -> HashSet<ObjectId> {
     let placed = |(index, object): (usize, &Object)| tree.branches[index].placed(&object.id);
     let moved = (1..tree.branches.len()).filter(|index| plan.moves(*index));
     let mut removed: HashSet<_> = moved.map(|index| tree.branches[index].id.clone()).collect();
+    removed.extend(plan.removed.iter().cloned());
     let (mut unneeded, others): (Vec<_>, Vec<_>) = tree
         .local_objects()
         .filter(|(_, object)| Tool::of(&object.id) == Some(Tool::Flux))

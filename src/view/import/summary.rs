@@ -80,7 +80,8 @@ impl Summary {
         let mut other_kinds = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (index, object) in tree.local_objects() {
             let id = tree.branches[index].placed(&object.id);
-            let is_only_named = id.group.starts_with("source.") || id.kind == "AppProject";
+            let is_only_named =
+                id.group.starts_with("source.") || id.kind == "AppProject" || plan.removed.contains(&id);
             if let Some(tool) = Tool::of(&id).filter(|_| tree.get(&id).is_none() && !is_only_named) {
                 *other_kinds.entry(tool).or_default().entry(id.kind.to_string()).or_default() += 1;
             }

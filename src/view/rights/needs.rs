@@ -157,6 +157,8 @@ impl<'a> Needs<'a> {
         self.questions(spec, &asked);
         let mut named = asked.named;
         named.extend(spec.webhook.iter().map(|webhook| ObjectId::new("", "Secret", home, &webhook.secret_name)));
+        let receivers = spec.notify.iter().filter_map(|receiver| receiver.secret_name.as_ref());
+        named.extend(receivers.map(|name| ObjectId::new("", "Secret", home, name)));
         // With --source the render has not read them.
         let signers = spec.sources.iter().filter_map(|source| source.verify.as_ref());
         named.extend(signers.map(|verify| ObjectId::new("", "Secret", home, &verify.secret_name)));

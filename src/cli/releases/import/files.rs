@@ -4,6 +4,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use crate::cli::input;
+use crate::convert::flux::Alert;
 use crate::convert::{self, Tool, group_and_kind};
 use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Node, Origin, Result};
@@ -23,21 +24,25 @@ pub fn convert(files: &[String]) -> Result<(Vec<Node>, Vec<Diagnostic>)> {
             Err(error) => failures.push(error),
         }
     }
+    let alerts = Alert::all(&Vec::from_iter(documents.iter().map(|document| (id_of(document), document.clone()))));
     let mut ids = Vec::new();
     let mut releases = Vec::new();
     for document in &documents {
         let Some(converted) = convert::release(document, &documents) else { continue };
-        let (group, kind) = group_and_kind(document);
-        let text = |field| document.str_at(&["metadata", field]).unwrap_or_default();
-        let id = ObjectId::new(group, kind, text("namespace"), text("name"));
+        let id = id_of(document);
         match converted {
-            Ok(converted) if converted.stays.is_none() => {
+            Ok(mut converted) if converted.stays.is_none() => {
+                for alert in alerts.iter().filter(|alert| alert.covers(&id, document)) {
+                    let caution = alert.add_to(&mut converted.release.spec.notify, &id.namespace);
+                    let all = alert.warnings.iter().cloned().chain(caution);
+                    warnings.extend(all.filter(|warning| !warnings.contains(warning)).collect::<Vec<_>>());
+                }
                 warnings.extend(converted.warnings);
                 releases.push(converted.release);
                 ids.push(id);
             }
             Ok(converted) => {
-                let message = format!("{kind} {}: {}", id.name, converted.stays.unwrap_or_default());
+                let message = format!("{} {}: {}", id.kind, id.name, converted.stays.unwrap_or_default());
                 failures.push(Diagnostic::error(message).at(&document.origin));
             }
             Err(error) => failures.push(error),
@@ -72,4 +77,10 @@ pub fn convert(files: &[String]) -> Result<(Vec<Node>, Vec<Diagnostic>)> {
         }
     }
     Ok((releases.iter().map(|release| Node::from_json(&json!(release), &Origin::default())).collect(), warnings))
+}
+
+fn id_of(document: &Node) -> ObjectId {
+    let (group, kind) = group_and_kind(document);
+    let text = |field| document.str_at(&["metadata", field]).unwrap_or_default();
+    ObjectId::new(group, kind, text("namespace"), text("name"))
 }

@@ -67,7 +67,9 @@ pub fn plan(plan: &Plan) -> Branch {
     let lines = lists.into_iter().flat_map(|(style, verb, list)| {
         list.iter().map(move |item| Branch::leaf(format!("{} {}", paint(style, verb), paint(PLAIN, item))))
     });
-    Branch(format!("plan {}  {}", paint(STRONG, &plan.id), paint(PLAIN, &plan.summary)), lines.collect())
+    let cause =
+        plan.cause.iter().map(|cause| Branch::leaf(format!("{} {}", paint(FAINT, "cause"), paint(PLAIN, cause))));
+    Branch(format!("plan {}  {}", paint(STRONG, &plan.id), paint(PLAIN, &plan.summary)), cause.chain(lines).collect())
 }
 
 fn style_of(readiness: Readiness) -> Style {

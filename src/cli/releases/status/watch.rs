@@ -2,11 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::cli::output;
 use crate::cli::releases::connection::Connection;
 use crate::cli::releases::progress;
 use crate::cli::releases::request::POLL;
-use crate::cli::releases::style::{PLAIN, paint};
 use crate::view::status;
 use crate::view::target::Target;
 use crate::yaml::{Diagnostic, Result};
@@ -22,8 +20,7 @@ pub fn follow(
     is_done: impl Fn(&Target) -> bool,
 ) -> Result<()> {
     let start = Instant::now();
-    let bar = progress::bar("", Some(0));
-    let mut said = String::new();
+    let mut waiting = progress::Waiting::new(Some(0));
     let mut next_count = start;
     let mut failed_reads = 0;
     while !is_done(target) {
@@ -38,9 +35,8 @@ pub fn follow(
             let timeout = humantime::format_duration(timeout);
             return Err(Diagnostic::error(format!("the {} is not Ready after {timeout}: {news}", target.title())));
         }
-        if bar.is_hidden() && news != said {
-            output::remark(paint(PLAIN, &news));
-        }
+        waiting.say(news);
+        let bar = &waiting.bar;
         if !bar.is_hidden() && Instant::now() >= next_count {
             let counting = Instant::now();
             let count = on.wait(status::ready_count(&on.client, target));
@@ -49,8 +45,6 @@ pub fn follow(
             // A large release is counted less often.
             next_count = Instant::now() + (counting.elapsed() * 4).max(POLL * 2);
         }
-        bar.set_message(paint(PLAIN, &news));
-        said = news;
         std::thread::sleep(POLL);
         match on.wait(target.refresh(&on.client)) {
             Ok(()) => failed_reads = 0,

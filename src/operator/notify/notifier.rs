@@ -1,0 +1,151 @@
+//! What one release or set remembers between passes of the notifications about it, and whom they go to.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::time::Instant;
+
+use super::damper::Damper;
+use super::delivery::{Content, Letter};
+use super::message::{Message, Subject};
+use super::news::{self, News};
+use super::outbox::{Envelope, Outbox, Undelivered};
+use super::situation::Situation;
+use crate::api::notify::{Event, Notified, Receiver};
+use crate::api::{Kind, Reason, TemplateReleaseSpec};
+use crate::operator::access::Grant;
+use crate::operator::report::Notices;
+use crate::sync::locked;
+use crate::wording::abridged;
+
+const MAX_NAMED: usize = 5;
+
+pub struct Audience<'a, K> {
+    pub outbox: &'a Arc<Outbox>,
+    pub grant: &'a Grant<K>,
+    pub own: &'a [Receiver],
+    /// For a set, that of its template.
+    pub spec: &'a TemplateReleaseSpec,
+}
+
+impl<K: Kind> Audience<'_, K> {
+    /// Each with whether it is the administrator's. To those, a set speaks for its releases.
+    fn receivers(&self) -> impl Iterator<Item = (&Receiver, bool)> {
+        let for_all = self.outbox.receivers.iter().filter(|_| self.spec.pin.is_none());
+        self.own.iter().map(|own| (own, false)).chain(for_all.map(|receiver| (receiver, true)))
+    }
+
+    /// The names and the addresses of the sources whose commits get a status.
+    fn git_sources(&self) -> (Vec<&str>, Vec<String>) {
+        let is_wanted = self.receivers().any(|(receiver, _)| receiver.format.is_commit_status());
+        let sources = self.spec.sources.iter().filter(|_| is_wanted);
+        sources.filter_map(|source| Some((&*source.name, source.git.as_ref()?.url.clone()))).unzip()
+    }
+
+    fn send(&self, content: &Content, sender: &Arc<Undelivered>) {
+        let name = self.grant.name().clone();
+        let link = self.outbox.ui_url.as_ref().map(|url| format!("{url}/{}s/{name}", K::NOUN));
+        let subject = Arc::new(Subject { noun: K::NOUN, name, hub: self.outbox.hub.clone(), link });
+        let is_for = |receiver: &Receiver| match content {
+            Content::Message(message) => message.also.into_iter().chain([message.event]).any(|it| receiver.wants(it)),
+            Content::Status(..) => receiver.format.is_commit_status(),
+        };
+        for (receiver, is_for_all) in self.receivers().filter(|(receiver, _)| is_for(receiver)) {
+            let secrets = match is_for_all {
+                true => self.grant.administrators_secrets(),
+                false => self.grant.secrets(self.spec.service_account()),
+            };
+            let letter =
+                Letter { receiver: receiver.clone(), is_for_all, subject: subject.clone(), content: content.clone() };
+            self.outbox.send(Envelope { letter, secrets, sender: sender.clone(), written: Instant::now() });
+        }
+    }
+}
+
+/// It is empty while there is no receiver.
+#[derive(Default)]
+pub struct Notifier(Option<Box<Memory>>);
+
+struct Memory {
+    /// When the trouble that may yet pass will count as a failure.
+    fails_at: Option<Instant>,
+    /// What the status that is about to be written records as said.
+    unsent: News,
+    health: Damper,
+    drift: Damper,
+    undelivered: Arc<Undelivered>,
+}
+
+impl Notifier {
+    /// What the next status is to record. Nothing is sent until that is written.
+    pub fn prepare<K: Kind>(
+        &mut self,
+        audience: &Audience<K>,
+        published: Situation,
+        next: Situation,
+    ) -> Option<Box<Notified>> {
+        if audience.receivers().next().is_none() {
+            self.0 = None;
+            return None;
+        }
+        let memory = self.0.get_or_insert_with(|| {
+            let undelivered = Arc::new(Undelivered { wake: audience.grant.wake().clone(), causes: Mutex::default() });
+            let (health, drift) = Default::default();
+            Box::new(Memory { fails_at: None, unsent: News::default(), health, drift, undelivered })
+        });
+        let now = Instant::now();
+        // A retry begins as progress, and ends the trouble only if it succeeds.
+        if next.is_in_trouble() {
+            memory.fails_at.get_or_insert(now + audience.outbox.notify_after);
+        } else if next.reason() != Some(Reason::Progressing) || next.revision != published.revision {
+            memory.fails_at = None;
+        }
+        let (sources, _) = audience.git_sources();
+        let notified = published.notified.cloned().unwrap_or_else(|| news::known_at_first(&published, &sources));
+        memory.unsent = news::find(&next, notified, &sources, memory.fails_at.is_some_and(|time| time <= now));
+        Some(Box::new(memory.unsent.notified.clone()))
+    }
+
+    /// Ends a pass. `published` is the status as the API server has it now.
+    pub fn send<K: Kind>(&mut self, audience: &Audience<K>, published: Situation, notices: &Notices) {
+        let Some(memory) = &mut self.0 else { return };
+        for why in std::mem::take(&mut *locked(&memory.undelivered.causes)) {
+            notices.add(Reason::NotifyFailed, why);
+        }
+        let now = Instant::now();
+        let mut news = std::mem::take(&mut memory.unsent);
+        if published.notified != Some(&news.notified) {
+            news = News::default();
+        }
+        let repaired = notices.said(Reason::DriftRepaired);
+        if !repaired.is_empty() {
+            let (reason, text) = (Reason::DriftRepaired.to_string(), abridged(repaired, MAX_NAMED, "; "));
+            news.messages.push(Message { reason, text, ..news::message(&published, Event::Drifted) });
+        }
+        let mut messages = Vec::new();
+        for message in news.messages {
+            messages.extend(match (message.event, message.also) {
+                (Event::Drifted, _) => memory.drift.pass(message, now),
+                (Event::Failed | Event::Recovered, None) => memory.health.pass(message, now),
+                (Event::Started | Event::AwaitingApproval, _) => Some(message),
+                // A revision has come to its end, which is never flapping.
+                _ => {
+                    memory.health.drop_held();
+                    Some(message)
+                }
+            });
+        }
+        messages.extend([&mut memory.health, &mut memory.drift].into_iter().filter_map(|damper| damper.summary(now)));
+        for message in messages {
+            audience.send(&Content::Message(message), &memory.undelivered);
+        }
+        let (names, urls) = audience.git_sources();
+        for status in news.statuses {
+            let Some(index) = names.iter().position(|name| *name == status.source) else { continue };
+            audience.send(&Content::Status(status, urls[index].clone(), urls.clone()), &memory.undelivered);
+        }
+    }
+
+    pub fn timers(&self) -> impl Iterator<Item = Instant> {
+        self.0.iter().flat_map(|memory| [memory.fails_at, memory.health.timer(), memory.drift.timer()]).flatten()
+    }
+}
