@@ -50,6 +50,7 @@ mod tests {
     mod restarts;
     mod revisions;
     mod rights;
+    mod schema;
     mod secrets;
     mod sets;
     mod shards;

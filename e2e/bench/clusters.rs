@@ -46,17 +46,18 @@ impl Fleet {
     fn with_a_login_for_each() -> Self {
         let hub = World::alone();
         let spoke = hub.own_spoke();
-        spoke.apply(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "tenant"}}));
+        spoke.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: tenant}}");
         let namespaces = names("c", RELEASES);
         fleet::in_parallel(&namespaces, |name| {
-            spoke.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
-            spoke.apply(&json!({
+            spoke.try_apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).unwrap();
+            let binding = json!({
                 "apiVersion": "rbac.authorization.k8s.io/v1",
                 "kind": "RoleBinding",
                 "metadata": {"name": "tenant", "namespace": name},
                 "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
                 "subjects": [{"kind": "ServiceAccount", "name": "tenant", "namespace": spoke.namespace}],
-            }));
+            });
+            spoke.try_apply(&binding).unwrap();
             hub.register(name, &spoke.login("tenant"), json!({}));
         });
         let place = |name| json!({"cluster": {"secretName": name}, "targetNamespace": name});
@@ -69,8 +70,11 @@ impl Fleet {
     }
 
     fn roll_out(&self) -> Rollout {
-        let release =
-            |(name, place): (&String, _)| with(&fleet::release(&self.hub, name, 1, 0), json!({"spec": place}));
+        let release = |(name, place): (&String, _)| {
+            let mut release = fleet::release(&self.hub, name, 1, 0);
+            json_patch::merge(&mut release["spec"], place);
+            release
+        };
         let all: Vec<_> = self.releases.iter().zip(self.places.iter().cycle()).map(release).collect();
         let readiness = Readiness::new(&self.hub);
         // A control plane is busy for a while after its start.

@@ -199,3 +199,34 @@ fn keys_that_others_write_into_the_releases_own_config_count_as_the_pods_read_th
     world.deploy_with(&[&with(&own("1"), json!({"stringData": {"ignored": "2"}})), &web], ignore);
     assert_eq!(rollouts(&world, "web"), 3);
 }
+
+#[test]
+fn a_common_custom_kind_restarts_for_its_config_and_reloaders_opt_out_restarts_nothing() {
+    const CHECKSUM: &str = "/spec/template/metadata/annotations/trel.dev~1config-checksum";
+    let world = World::alone();
+    world.apply(
+        "apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: clonesets.apps.kruise.io}
+spec:
+  group: apps.kruise.io
+  scope: Namespaced
+  names: {kind: CloneSet, plural: clonesets}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}",
+    );
+    world.apply(&secret("first"));
+    let custom = with(&reader("web:1"), json!({"apiVersion": "apps.kruise.io/v1", "kind": "CloneSet"}));
+    world.deploy(&[&custom, &reader("web:1")]);
+    let checksums = || {
+        let path = "/apis/apps.kruise.io/v1/namespaces/$NS/clonesets/web";
+        let custom = world.request(http::Method::GET, path, "application/json", &Value::Null).unwrap();
+        [custom.pointer(CHECKSUM).unwrap().clone(), world.field("Deployment/web", CHECKSUM)]
+    };
+    let first = checksums();
+    world.deploy(&[&custom, &annotated(&reader("web:1"), "reloader.stakater.com/auto", "false")]);
+    world.apply(&secret("second"));
+    world.until_revision("app", 3);
+    let second = checksums();
+    assert!(first[0] != second[0] && first[1] == second[1] && first[1].is_string(), "{first:?} {second:?}");
+}

@@ -1,9 +1,12 @@
 //! Results go to standard output, and diagnostics to standard error. No source's text can steer a terminal.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::yaml::text::printable;
 use crate::yaml::{self, Diagnostic, Json, Node, Origin, Result};
+
+static WARNINGS: AtomicUsize = AtomicUsize::new(0);
 
 /// Writes a report, with its control characters escaped.
 pub fn print(text: impl AsRef<str>) -> Result<()> {
@@ -33,7 +36,13 @@ fn write(text: &str) -> Result<()> {
 
 /// Shows an error or a warning, in colour on a terminal.
 pub fn report(diagnostic: &Diagnostic) {
+    WARNINGS.fetch_add(diagnostic.is_warning().into(), Ordering::Relaxed);
     let _ = writeln!(io::stderr(), "{}", diagnostic.render(wants_colour(io::stderr().is_terminal())));
+}
+
+#[cfg(feature = "operator")]
+pub fn warnings_shown() -> usize {
+    WARNINGS.load(Ordering::Relaxed)
 }
 
 pub fn wants_colour(is_terminal: bool) -> bool {

@@ -55,8 +55,27 @@ pub fn annotate(context: &Context<'_>, objects: &mut [Draft], workloads: &Worklo
     Ok(())
 }
 
-fn opts_out(object: &Draft) -> bool {
+pub(super) fn is_skipped(object: &Draft) -> bool {
     object.root.str_at(&["metadata", "annotations", "trel.dev/checksum"]) == Some("skip")
+}
+
+fn opts_out(object: &Draft) -> bool {
+    is_skipped(object) || is_held_still(object)
+}
+
+/// Whether it has told Reloader to leave it alone, or is a Knative service whose revision is named, and so cannot change.
+fn is_held_still(Draft { id, root }: &Draft) -> bool {
+    let annotations = root.at(&["metadata", "annotations"]);
+    let says = |name, value| annotations.and_then(|all| all.str_at(&[name])) == Some(value);
+    let names_config = || {
+        let mut names = annotations.into_iter().flat_map(|all| all.entries()).filter_map(|(name, _)| name.as_str());
+        names.any(|name| name.ends_with(".reloader.stakater.com/reload"))
+    };
+    match (id.group.as_str(), id.kind.as_str()) {
+        ("", "ConfigMap" | "Secret") => says("reloader.stakater.com/ignore", "true"),
+        ("serving.knative.dev", _) if root.at(&["spec", "template", "metadata", "name"]).is_some() => true,
+        _ => says("reloader.stakater.com/auto", "false") && !names_config(),
+    }
 }
 
 /// Each way in which a workload's containers read config, with the map that names it and the name.
@@ -128,11 +147,7 @@ pub fn checksum_of(read: impl IntoIterator<Item = Digest>, key: &Key) -> Option<
 
 /// The keys that a use reads. `None` is all of them.
 fn keys(reference: &PodReference, holder: &Node) -> Option<Vec<String>> {
-    let selectors = match (reference.reads, holder.get("items")) {
-        (Reads::OneKey, _) => std::slice::from_ref(holder),
-        (Reads::Items, Some(items)) => items.items(),
-        _ => &[],
-    };
+    let selectors = reference.key_selectors(holder);
     (!selectors.is_empty())
         .then(|| selectors.iter().filter_map(|selector| Some(selector.get("key")?.to_string())).collect())
 }
@@ -161,6 +176,8 @@ pub struct Consumer {
     /// In order, and each once.
     pub uses: Vec<ConfigUse>,
     pub opts_out: bool,
+    /// It opts out in another tool's words. A checksum that it has stays, since removing that would restart it.
+    pub keeps_checksum: bool,
 }
 
 /// A digest of each key of a ConfigMap or Secret.
@@ -206,16 +223,13 @@ impl Consumers {
                 uses.insert(ConfigUse { kind: reference.kind.to_owned(), name: name.to_owned(), key, is_optional });
             }
         }
-        Consumer { uses: uses.into_iter().collect(), opts_out: opts_out(&workload) }
+        let keeps_checksum = is_held_still(&workload) && !is_skipped(&workload);
+        Consumer { uses: uses.into_iter().collect(), opts_out: opts_out(&workload), keeps_checksum }
     }
 
-    /// Each ConfigMap and Secret that a workload reads, with the keys, or `None` for all.
-    pub fn reads(&self, id: &ObjectId, root: Node) -> Vec<(ObjectId, Option<Vec<String>>)> {
-        let workload = Draft { id: id.clone(), root };
-        let read = |(reference, holder, name): (&PodReference, _, _)| {
-            (ObjectId::new("", reference.kind, &id.namespace, name), keys(reference, holder))
-        };
-        uses(&workload, &self.0).into_iter().map(read).collect()
+    /// Whether the first release gave this kind checksums too.
+    pub fn is_of_first_format(&self, id: &ObjectId) -> bool {
+        self.template(id).is_some() && !self.0.is_advisory(id)
     }
 }
 

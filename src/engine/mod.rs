@@ -22,6 +22,7 @@ mod ignore;
 mod input;
 mod keyring;
 mod lint;
+mod mistakes;
 mod namespace;
 mod object;
 mod overlay;

@@ -10,6 +10,7 @@ use super::hooks::may_share_a_name;
 use super::sops;
 use super::source::Crds;
 use crate::k8s::{ObjectId, Scope, split_api_version};
+use crate::wording::abridged;
 use crate::yaml::{Diagnostic, Document, Json, Node, Origin, Result};
 
 /// A dump from `kubectl get` has these, and the API server would take some of them as preconditions.
@@ -122,7 +123,8 @@ impl<'a> Scopes<'a> {
         Scope::of_well_known(&id.group, &id.kind).unwrap_or(by_form)
     }
 
-    fn of(&mut self, Draft { id, root }: &Draft, warnings: &mut Vec<Diagnostic>) -> Result<Scope> {
+    /// `guessed` gets the first object of each kind that a guess has given a namespace.
+    fn of(&mut self, Draft { id, root }: &Draft, guessed: &mut Vec<(String, Origin)>) -> Result<Scope> {
         if let Some(scope) = self.peek(id, root)? {
             return Ok(scope);
         }
@@ -131,8 +133,7 @@ impl<'a> Scopes<'a> {
         if !self.unknown.iter().any(|(version, kind)| version == api_version && *kind == id.kind) {
             self.unknown.push((api_version.to_owned(), id.kind.to_string()));
             if id.namespace.is_empty() && !is_well_known && self.of_unknown == Scope::Namespaced {
-                let message = format!("the kind {} of {api_version} is unknown, and taken to be namespaced", id.kind);
-                warnings.push(Diagnostic::warning(message).at(start(root)));
+                guessed.push((format!("{} of {api_version}", id.kind), start(root).clone()));
             }
         }
         Ok(self.guess(id))
@@ -155,10 +156,12 @@ pub fn identify(
         }
     }
     fail_with(errors)?;
+    let mut guessed = Vec::new();
     for draft in &mut drafts {
-        let scope = scopes.of(draft, warnings)?;
+        let scope = scopes.of(draft, &mut guessed)?;
         settle_metadata(draft, scope, target_namespace);
     }
+    warnings.extend(unknown_kinds(&guessed));
 
     let mut by_id = HashMap::<_, Vec<&Node>>::with_capacity(drafts.len());
     let mut repeats = Vec::new();
@@ -179,6 +182,12 @@ pub fn identify(
     }
     fail_with(repeats)?;
     Ok(drafts)
+}
+
+fn unknown_kinds(guessed: &[(String, Origin)]) -> Option<Diagnostic> {
+    let kinds = abridged(guessed.iter().map(|(kind, _)| kind), MAX_ERRORS, ", ");
+    let subject = if guessed.len() == 1 { format!("the kind {kinds} is") } else { format!("the kinds {kinds} are") };
+    Some(Diagnostic::warning(format!("{subject} unknown, and taken to be namespaced")).at(&guessed.first()?.1))
 }
 
 pub fn fail_with(errors: impl IntoIterator<Item = Diagnostic>) -> Result<()> {

@@ -15,12 +15,12 @@ use super::input::Input;
 use super::keyring::Keyring;
 use super::object::{self, Draft, Handling, Object};
 use super::policy::{Policies, PolicyReport};
-use super::references::{Graph, Linker};
+use super::references::{self, Graph, Linker};
 use super::secrets::Secrets;
 use super::source::Renderer;
 use super::substitute::Substitution;
 use super::workloads::Workloads;
-use super::{checksum, dialect, foreign, generated, helm, hooks, lint, namespace, overlay, sops, values};
+use super::{checksum, dialect, foreign, generated, helm, hooks, lint, mistakes, namespace, overlay, sops, values};
 use crate::files::Host;
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Document, Identity, Json, Node, Origin, Result, Value, trace};
@@ -78,6 +78,10 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
         let dangling = context.input.pipeline.references.as_ref().and_then(|references| references.dangling);
         let outside = linker.outside(&objects, &ignored, dangling.unwrap_or_default(), context.cluster)?;
         context.warn(outside.warnings);
+        context.warn(mistakes::find(context, &objects, workloads)?);
+        if context.checksums().enabled != Some(false) {
+            context.warn(references::without_checksums(&objects, workloads));
+        }
         checksum::annotate(context, &mut objects, workloads)?;
         let PolicyReport { denials, warnings, .. } = policies.check(&objects)?;
         if !denials.is_empty() {

@@ -4,6 +4,8 @@ mod hook;
 mod marks;
 mod pods;
 mod quantity;
+mod removed;
+mod schema;
 mod scope;
 mod selector;
 
@@ -20,6 +22,8 @@ pub use hook::{
 pub use marks::{Wish, find_mark, keeps_ciphertext, mark_names, unhonoured};
 pub use pods::{POD_REFERENCES, PodReference, Reads, WORKLOADS, Workload, rolls_out};
 pub use quantity::Quantity;
+pub use removed::Removal;
+pub use schema::{Fields, SCHEMA_MINOR, fields_of};
 pub use scope::Scope;
 pub use selector::LabelSelector;
 use serde::{Deserialize, Serialize};

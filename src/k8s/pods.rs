@@ -82,6 +82,17 @@ pub struct PodReference {
     pub reads: Reads,
 }
 
+impl PodReference {
+    /// The maps, at or within the `holder` of a name, that each have a `key`. There are none if all keys are read.
+    pub fn key_selectors<'a>(&self, holder: &'a Node) -> &'a [Node] {
+        match (self.reads, holder.get("items")) {
+            (Reads::OneKey, _) => std::slice::from_ref(holder),
+            (Reads::Items, Some(items)) => items.items(),
+            _ => &[],
+        }
+    }
+}
+
 const FIELDS: &[(&str, &str, &str, Reads)] = &[
     ("ConfigMap", "containers[].env[].valueFrom.configMapKeyRef", "name", Reads::OneKey),
     ("ConfigMap", "containers[].envFrom[].configMapRef", "name", Reads::Everything),

@@ -66,10 +66,19 @@ const BUILT_IN: &[(&str, &[&str], &[&str])] = &[
 ];
 
 /// Widely used add-ons, by group, with those of their kinds that have no namespace.
-const WELL_KNOWN: [(&str, &[&str]); 3] = [
+const WELL_KNOWN: [(&str, &[&str]); 12] = [
+    ("apps.openshift.io", &[]),
+    ("argoproj.io", &["ClusterAnalysisTemplate", "ClusterWorkflowTemplate"]),
+    ("autoscaling.k8s.io", &[]),
     ("cert-manager.io", &["ClusterIssuer"]),
+    ("external-secrets.io", &["ClusterExternalSecret", "ClusterPushSecret", "ClusterSecretStore"]),
     ("gateway.networking.k8s.io", &["GatewayClass"]),
+    ("generators.external-secrets.io", &["ClusterGenerator"]),
+    ("keda.sh", &["ClusterTriggerAuthentication"]),
     ("monitoring.coreos.com", &[]),
+    ("networking.istio.io", &[]),
+    ("route.openshift.io", &[]),
+    ("serving.knative.dev", &[]),
 ];
 
 impl Scope {

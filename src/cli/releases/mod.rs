@@ -21,6 +21,7 @@ mod request;
 mod rollback;
 mod schema;
 mod status;
+mod strict;
 mod style;
 mod suspend;
 mod target;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::output::{self, Format};
-use super::{connection, load, tree};
+use super::{connection, load, strict, tree};
 use crate::view;
 use crate::view::load::Loader;
 use crate::yaml::Result;
@@ -28,13 +28,20 @@ pub struct Args {
     output: Format,
 
     #[command(flatten)]
+    strict: strict::Args,
+
+    #[command(flatten)]
     given: load::Given,
 
     #[command(flatten)]
     tree: tree::Args,
 }
 
-pub fn run(Args { output, given, tree }: &Args) -> Result<ExitCode> {
+pub fn run(args: &Args) -> Result<ExitCode> {
+    args.strict.judge(print(args)?)
+}
+
+fn print(Args { output, given, tree, .. }: &Args) -> Result<ExitCode> {
     let on = given.cluster.connect()?;
     if let Some(request) = tree.request(&given.options)? {
         let objects = connection::wait(on.as_ref(), async |client| view::tree::objects(client, &request).await)?;

@@ -93,7 +93,8 @@ impl Policies {
                         object: object.id.clone(),
                         path: path.to_string(),
                         message: problem,
-                        is_denial: check.policy.action.unwrap_or_default() == Action::Deny,
+                        is_denial: check.policy.action.unwrap_or_default() == Action::Deny
+                            && !(check.policy.builtin.is_some() && workloads.is_advisory(&object.id)),
                     };
                     let warning = Diagnostic::warning(violation.to_string()).at(nearest(&object.root, &path));
                     match violation.is_denial {

@@ -16,9 +16,11 @@ use crate::yaml::{Diagnostic, Origin, Result};
 const MAX_REPORTED: usize = 50;
 
 /// By kind and the start of the name: what Kubernetes itself provides, and subjects that are not objects.
-const PROVIDED: [(&str, &[&str]); 6] = [
+const PROVIDED: [(&str, &[&str]); 8] = [
     ("ServiceAccount", &["default"]),
-    ("ConfigMap", &["kube-root-ca.crt"]),
+    ("ConfigMap", &["kube-root-ca.crt", "openshift-service-ca.crt", "extension-apiserver-authentication"]),
+    ("Service", &["kubernetes", "kube-dns"]),
+    ("Role", &["extension-apiserver-authentication-reader", "system:*"]),
     ("ClusterRole", &["admin", "edit", "view", "cluster-admin", "system:*"]),
     ("PriorityClass", &["system-*"]),
     ("User", &["*"]),
@@ -32,6 +34,36 @@ fn is_provided(site: &Site<'_>) -> bool {
         .any(|name| name.strip_suffix('*').map_or(*name == site.name, |start| site.name.starts_with(start)))
 }
 
+/// What the `volumeClaimTemplates` of StatefulSets stand for.
+#[derive(Default)]
+struct Claims<'a> {
+    /// Each workload with the name of a volume that a template replaces.
+    volumes: HashSet<(&'a ObjectId, &'a str)>,
+    /// The namespaces and names of the claims, without their last number.
+    made: HashSet<(&'a str, String)>,
+}
+
+impl<'a> Claims<'a> {
+    fn of(objects: &'a [Draft]) -> Self {
+        let mut claims = Self::default();
+        for Draft { id, root } in objects.iter().filter(|object| object.id.kind == "StatefulSet") {
+            let templates = root.at(&["spec", "volumeClaimTemplates"]).into_iter().flat_map(|list| list.items());
+            for name in templates.filter_map(|template| template.str_at(&["metadata", "name"])) {
+                claims.volumes.insert((id, name));
+                claims.made.insert((&id.namespace, format!("{name}-{}-", id.name)));
+            }
+        }
+        claims
+    }
+
+    fn provides(&self, from: &ObjectId, site: &Site<'_>) -> bool {
+        let stem = site.name.trim_end_matches(|it: char| it.is_ascii_digit()).to_owned();
+        site.kind == "PersistentVolumeClaim"
+            && (self.volumes.contains(&(from, site.place.trim_start_matches('/')))
+                || self.made.contains(&(&from.namespace, stem)))
+    }
+}
+
 pub(super) struct Reference<'a> {
     pub from: &'a ObjectId,
     pub target: ObjectId,
@@ -41,6 +73,7 @@ pub(super) struct Reference<'a> {
     pub is_required: bool,
     /// Whether deleting the target could break the referrer.
     is_needed: bool,
+    is_advisory: bool,
     pub origin: Origin,
 }
 
@@ -58,6 +91,7 @@ impl Linker<'_> {
         let sites: Vec<_> = objects.iter().flat_map(sites).collect();
         let made = sites.iter().filter(|(_, site)| site.rule.has(Trait::Makes));
         let made: HashSet<_> = made.map(|(id, site)| (&site.kind, &id.namespace, &site.name)).collect();
+        let claims = Claims::of(objects);
         let mut by_name: HashMap<_, Vec<_>> = HashMap::with_capacity(objects.len());
         for Draft { id, .. } in objects {
             by_name.entry((id.kind.as_str(), id.namespace.as_str(), id.name.as_str())).or_default().push(id);
@@ -70,13 +104,18 @@ impl Linker<'_> {
             let held = namesakes
                 .find(|id| site.group.as_ref().is_none_or(|wanted| id.group == *wanted))
                 .map(|id| (*id).clone());
-            let is_made = || site.rule.has(Trait::Makes) || made.contains(&(&site.kind, &target.namespace, &site.name));
+            let is_made = || {
+                site.rule.has(Trait::Makes)
+                    || made.contains(&(&site.kind, &target.namespace, &site.name))
+                    || claims.provides(from, site)
+            };
             let is_required = held.is_none() && !site.is_optional && !is_provided(site) && !is_made();
             Reference {
                 from,
                 is_held: held.is_some(),
                 is_required,
                 is_needed: site.is_needed(),
+                is_advisory: site.rule.has(Trait::Advisory),
                 target: held.unwrap_or_else(|| target.clone()),
                 origin: site.origin.clone(),
             }
@@ -97,7 +136,10 @@ impl Linker<'_> {
         let mut answers = HashMap::new();
         let mut reported = HashSet::new();
         let mut problems = Vec::new();
-        for Reference { from: referrer, target, is_required, is_needed, is_held, origin } in self.references(objects) {
+        let mut advice = Vec::new();
+        for reference in self.references(objects) {
+            let Reference { from: referrer, target, is_required, is_needed, is_held, is_advisory, origin } = reference;
+            let problems = if is_advisory { &mut advice } else { &mut problems };
             if is_needed && !is_held {
                 needed.entry(target.clone()).or_insert_with(|| referrer.clone());
             }
@@ -111,14 +153,23 @@ impl Linker<'_> {
             let whereabouts = match answer {
                 Found::Present(_) => continue,
                 Found::Leaving | Found::Unchecked if ignored.contains(&target) => continue,
+                // What is cluster-wide is seldom a release's own.
+                Found::Unchecked if is_advisory && target.namespace.is_empty() => continue,
                 Found::Leaving => "has left the release, and is to be pruned".to_owned(),
                 Found::Absent => "is neither in the release nor in the cluster".to_owned(),
                 Found::Unchecked => "is not in the release; the cluster was not checked".to_owned(),
                 // Tenants often name what they may not read, such as a shared Gateway.
-                Found::Forbidden(_) if policy == Dangling::Warn => continue,
+                Found::Forbidden(_) if policy == Dangling::Warn || is_advisory => continue,
                 Found::Forbidden(reason) => format!("is not in the release, and could not be looked up: {reason}"),
             };
-            if reported.insert((referrer, target.clone())) {
+            if !reported.insert((referrer, target.clone())) {
+                continue;
+            }
+            if referrer.kind == "ClusterRoleBinding" && target.kind == "ServiceAccount" && target.namespace.is_empty() {
+                let message = format!("{referrer}: the ServiceAccount {} needs a namespace", target.name);
+                let namespace = self.target_namespace;
+                problems.push(Diagnostic::warning(message).at(&origin).help(format!("add `namespace: {namespace}`")));
+            } else {
                 let of_kind =
                     objects.iter().filter(|object| object.id.kind == target.kind).map(|object| &object.id.name);
                 problems.push(
@@ -131,6 +182,7 @@ impl Linker<'_> {
         if policy == Dangling::Fail {
             fail_with(problems.drain(..).map(Diagnostic::into_error))?;
         }
+        problems.append(&mut advice);
         Ok(Outside { needed: needed.into_iter().collect(), warnings: problems })
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! A selector must select the same pods afterwards. Where no selector could, that is an error.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 
 use super::change::{Change, Ids};
 use crate::engine::object::{Draft, fail_with};
-use crate::engine::workloads::Workloads;
+use crate::engine::workloads::{PodHolder, Workloads};
 use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Map, Node, Origin, Path, Result, Value};
 
@@ -46,13 +47,55 @@ fn selectors() -> Result<Vec<(&'static str, &'static str, Path)>> {
     SELECTORS.iter().map(|(group, kind, path)| Ok((*group, *kind, path.parse()?))).collect()
 }
 
+fn pods_of<'a>(workloads: &Workloads, objects: &'a [Draft]) -> Vec<Pod<'a>> {
+    let pod = |Draft { id, root }: &'a Draft| {
+        let template = workloads.of(id)?.template(root)?;
+        let labels = template.at(&["metadata", "labels"]);
+        let origin = labels.unwrap_or(template).origin.clone();
+        Some(Pod { id, old_namespace: &id.namespace, old: labels_of(labels), new: Labels::new(), origin })
+    };
+    objects.iter().filter_map(pod).collect()
+}
+
+/// A warning for each selector that misses the pods which it is meant for: a workload's own, or those of the workload
+/// that a Service or a budget is named after. Any other may be meant for pods that the release does not hold.
+pub fn missed_pods(workloads: &Workloads, objects: &[Draft]) -> Vec<Diagnostic> {
+    let pods = pods_of(workloads, objects);
+    let by_name: HashMap<_, _> = pods.iter().map(|pod| ((&pod.id.namespace, &pod.id.name), pod)).collect();
+    let by_id: HashMap<_, _> = pods.iter().map(|pod| (pod.id, pod)).collect();
+    let index = LazyCell::new(|| Index::new(pods.iter()));
+    let warning = |Draft { id, root }: &Draft| {
+        let selector = root.at(&["spec", "selector"]).filter(|selector| selector.as_map().is_some())?;
+        let is_other = SELECTORS[..2].iter().any(|(group, kind, _)| (*group, *kind) == (&id.group, &id.kind));
+        let pod = if is_other { by_name.get(&(&id.namespace, &id.name)) } else { by_id.get(id) }?;
+        let mut missing = required_labels(selector);
+        missing.retain(|key, value| pod.old.get(key) != Some(value) && !is_set_on_pods(key, pod));
+        let (key, value) = missing.pop_first()?;
+        if is_other && !index.matching(selector, &id.namespace).is_empty() {
+            return None;
+        }
+        let found = pod.old.get(&key).map_or(format!("no `{key}`"), |own| format!("`{key}: {own}`"));
+        let whose = if is_other { format!("the pods of {}", pod.id) } else { "its own pods".to_owned() };
+        let warning = Diagnostic::warning(format!("the selector of {id} misses {whose}")).at(&selector.origin);
+        Some(
+            warning
+                .related(&pod.origin, "their labels")
+                .help(format!("it needs `{key}: {value}`, and they have {found}")),
+        )
+    };
+    objects.iter().filter_map(warning).collect()
+}
+
+/// Whether a controller may add the label to running pods. A program often marks its leader among a StatefulSet's.
+fn is_set_on_pods(key: &str, pod: &Pod<'_>) -> bool {
+    let is_of_controller =
+        ["pod-template-hash", "job-name", "controller-uid", "deploymentconfig"].iter().any(|end| key.ends_with(end));
+    !pod.old.contains_key(key) && (is_of_controller || (pod.id.kind == "StatefulSet" && !pod.old.is_empty()))
+}
+
 /// Each object that selects pods, with each workload whose pods it selects.
 pub fn selections<'a>(workloads: &Workloads, objects: &'a [Draft]) -> Result<Vec<(&'a ObjectId, &'a ObjectId)>> {
-    let pod = |Draft { id, root }: &'a Draft| {
-        let labels = labels_of(workloads.of(id)?.template(root)?.at(&["metadata", "labels"]));
-        Some(Pod { id, old_namespace: &id.namespace, old: labels, new: Labels::new(), origin: Origin::default() })
-    };
-    let pods = objects.iter().filter_map(pod).collect::<Vec<_>>();
+    let pods = pods_of(workloads, objects);
     let selectors = selectors()?;
     let index = Index::new(pods.iter());
     let mut found = Vec::new();
@@ -68,10 +111,26 @@ pub fn selections<'a>(workloads: &Workloads, objects: &'a [Draft]) -> Result<Vec
 
 /// Returns a warning for each workload whose own selector changed.
 pub fn follow(workloads: &Workloads, change: &mut Change, ids: &[Ids]) -> Result<Vec<Diagnostic>> {
+    if !ids.iter().flat_map(|ids| &ids.new).any(|id| workloads.is_advisory(id)) {
+        return follow_pods(&|id| workloads.of(id), change, ids);
+    }
+    let untouched = change.after.clone();
+    follow_pods(&|id| workloads.of(id), change, ids).or_else(|error| {
+        change.after = untouched;
+        let warnings = follow_pods(&|id| workloads.of(id).filter(|holder| !holder.is_advisory), change, ids)?;
+        Ok(warnings.into_iter().chain([error.into_warning()]).collect())
+    })
+}
+
+fn follow_pods<'w>(
+    holder_of: &dyn Fn(&ObjectId) -> Option<&'w PodHolder>,
+    change: &mut Change,
+    ids: &[Ids],
+) -> Result<Vec<Diagnostic>> {
     let templates = |index: usize| {
         let document = &change.after[index];
         let Ids { old, new } = &ids[index];
-        let holder = workloads.of(new.as_ref()?)?;
+        let holder = holder_of(new.as_ref()?)?;
         let [before, after] =
             [change.before(document)?, &document.root].map(|root| holder.template(root)?.at(&["metadata", "labels"]));
         Some((old.as_ref()?, new.as_ref()?, before, after))
@@ -105,7 +164,9 @@ pub fn follow(workloads: &Workloads, change: &mut Change, ids: &[Ids]) -> Result
                 }
                 let matched = own.map_or_else(|| index.matching(selector, &old.namespace), |own| vec![own]);
                 match retarget(selector, &matched, own.is_none().then_some((&index, id.namespace.as_str()))) {
-                    Ok(true) if own.is_some() && id.kind != "ReplicationController" => {
+                    Ok(true)
+                        if own.is_some() && !["ReplicationController", "DeploymentConfig"].contains(&&*id.kind) =>
+                    {
                         warnings.push(immutable(id, selector))
                     }
                     Ok(_) => {}

@@ -19,7 +19,7 @@ pub struct Linker<'a> {
     pub scopes: RefCell<Scopes<'a>>,
     pub documents: Vec<Document>,
     pub warnings: Vec<Diagnostic>,
-    target_namespace: &'a str,
+    pub(super) target_namespace: &'a str,
     pub(super) workloads: &'a Workloads,
     follows: bool,
     pub(super) rules: Rules,
@@ -105,6 +105,7 @@ impl<'a> Linker<'a> {
         trace::step("", &Origin::default(), change.after.iter().cloned());
         for document in &change.after {
             self.scopes.get_mut().learn(&document.root);
+            self.rules.infer(&document.root);
         }
         let known: HashSet<_> = self.first_written.iter().map(|document| document.identity).collect();
         let new = change.after.iter().filter(|document| !known.contains(&document.identity));
@@ -117,7 +118,7 @@ impl<'a> Linker<'a> {
         if self.follows && change.is_any() {
             let ids = change.ids(|root| self.id_of(root))?;
             trace::enter("references");
-            names::follow(&self.rules, &mut change, &ids)?;
+            self.warnings.extend(names::follow(&self.rules, &mut change, &ids)?);
             trace::step("follows a rename", &Origin::default(), change.after.iter().cloned());
             self.warnings.extend(labels::follow(self.workloads, &mut change, &ids)?);
             trace::step("follows its pods' labels", &Origin::default(), change.after.iter().cloned());

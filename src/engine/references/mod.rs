@@ -4,10 +4,14 @@ mod change;
 mod dangling;
 mod graph;
 mod labels;
+mod leftover;
 mod linker;
 mod names;
 mod rules;
+mod shape;
 mod table;
 
 pub use graph::{Edge, Graph, Link};
+pub use labels::missed_pods;
 pub use linker::{Linker, link};
+pub use shape::without_checksums;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::change::{Change, Circle, Ids};
+use super::leftover;
 use super::rules::{Rule, Rules, Site};
 use super::table::Trait;
 use crate::engine::object::fail_with;
@@ -38,12 +39,12 @@ struct Referrer<'a> {
     circle: Circle,
 }
 
-pub fn follow(rules: &Rules, change: &mut Change, ids: &[Ids]) -> Result<()> {
+pub fn follow(rules: &Rules, change: &mut Change, ids: &[Ids]) -> Result<Vec<Diagnostic>> {
     if !ids.iter().any(|ids| ids.old.is_some() && ids.old != ids.new) {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let renames = Renames::new(change, ids);
-    let mut errors = Vec::new();
+    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
     for (index, Ids { old, new }) in ids.iter().enumerate() {
         let Some(id) = new else { continue };
         let document = &change.after[index];
@@ -61,11 +62,14 @@ pub fn follow(rules: &Rules, change: &mut Change, ids: &[Ids]) -> Result<()> {
             match renames.successor(&referrer, site, written) {
                 Ok(Some(target)) => update(&mut change.after[index].root, &referrer, site, written, target),
                 Ok(None) => {}
+                Err(error) if site.rule.has(Trait::Advisory) => warnings.push(error.at(&site.origin).into_warning()),
                 Err(error) => errors.push(error.at(&site.origin)),
             }
         }
     }
-    fail_with(errors)
+    fail_with(errors)?;
+    warnings.extend(leftover::warnings(rules, change, ids));
+    Ok(warnings)
 }
 
 fn update(

@@ -1,7 +1,8 @@
 //! Finds the references that an object holds, by the built-in table and the release's own rules.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use super::shape::pod_specs;
 use super::table::{self, Trait};
 use crate::engine::spec::ReferenceRule;
 use crate::engine::workloads::Workloads;
@@ -12,6 +13,8 @@ use crate::ytt::ReferenceType;
 #[derive(Default)]
 pub struct Rules {
     by_kind: HashMap<String, Vec<Rule>>,
+    /// The group and kind, and the path, of each pod's spec that has its rules.
+    pods: HashSet<(String, String, Vec<Segment>)>,
 }
 
 pub struct Rule {
@@ -39,6 +42,9 @@ pub struct Site<'r> {
     indexes: Vec<usize>,
 }
 
+/// What only looks like a pod may be a pattern, or a part that its controller completes.
+const GUESSED: &[Trait] = &[Trait::Loose, Trait::Advisory];
+
 fn split_kind(text: &str) -> (&str, &str) {
     text.split_once('/').unwrap_or(("", text))
 }
@@ -47,13 +53,11 @@ impl Rules {
     pub fn new(workloads: &Workloads, custom: &[ReferenceRule]) -> Result<Self> {
         let mut rules = Self::default();
         for holder in &workloads.0 {
-            for field in POD_REFERENCES.iter() {
-                let path = [&holder.path_to_spec()[..], &field.holder.0, &[Segment::Key(field.field.into())]].concat();
-                // The kubelet does without a pull secret that is missing.
-                let traits =
-                    if field.holder.to_string().starts_with("imagePullSecrets") { &[Trait::Loose][..] } else { &[] };
-                rules.add((&holder.group, &holder.kind), path, (Some(field.group), field.kind), traits);
-            }
+            let traits: [&[_]; 2] = match holder.is_advisory {
+                true => [&[Trait::Advisory], GUESSED],
+                false => [&[], &[Trait::Loose]],
+            };
+            rules.add_pod((&holder.group, &holder.kind), holder.path_to_spec(), traits);
         }
         let scraping = table::ENDPOINTS.iter().flat_map(|(from, list)| {
             table::ENDPOINT_FIELDS.iter().map(move |(field, to)| (*from, format!("{list}.{field}"), *to, &[][..]))
@@ -72,6 +76,27 @@ impl Rules {
             rules.add_either_form((&from.group, &from.kind), path.0, (to.group.as_deref(), &to.kind));
         }
         Ok(rules)
+    }
+
+    /// `traits` are those of most fields, and those of pull secrets, which the kubelet can do without.
+    fn add_pod(&mut self, from: (&str, &str), spec: Vec<Segment>, traits: [&'static [Trait]; 2]) {
+        if !self.pods.insert((from.0.into(), from.1.into(), spec.clone())) {
+            return;
+        }
+        for field in POD_REFERENCES.iter() {
+            let path = [&spec[..], &field.holder.0, &[Segment::Key(field.field.into())]].concat();
+            let is_pull_secret = matches!(field.holder.0.first(), Some(Segment::Key(key)) if key == "imagePullSecrets");
+            self.add(from, path, (Some(field.group), field.kind), traits[usize::from(is_pull_secret)]);
+        }
+    }
+
+    /// Adds the references of whatever has the shape of a pod in a custom resource.
+    pub fn infer(&mut self, root: &Node) {
+        let text = |field| root.str_at(&[field]).unwrap_or_default();
+        let from = (split_api_version(text("apiVersion")).0, text("kind"));
+        for spec in pod_specs(from.0, from.1, root) {
+            self.add_pod(from, spec, [GUESSED; 2]);
+        }
     }
 
     /// Adds a reference that a template's `@schema/definition` declares.
@@ -93,14 +118,28 @@ impl Rules {
     fn add(&mut self, from: (&str, &str), path: Vec<Segment>, to: (Option<&str>, &str), traits: &'static [Trait]) {
         let rule = Rule { from_group: from.0.into(), path, group: to.0.map(str::to_owned), kind: to.1.into(), traits };
         let rules = self.by_kind.entry(from.1.into()).or_default();
-        rules.retain(|own| (&own.from_group, &own.path, &own.kind) != (&rule.from_group, &rule.path, &rule.kind));
-        rules.push(rule);
+        match rules.iter().position(|own| own.is_about_the_same(&rule)) {
+            Some(_) if rule.has(Trait::Advisory) => {}
+            Some(earlier) => {
+                rules.remove(earlier);
+                rules.push(rule);
+            }
+            None => rules.push(rule),
+        }
+    }
+
+    pub fn covers(&self, id: &ObjectId, path: &Path) -> bool {
+        self.by_kind.get(&*id.kind).into_iter().flatten().any(|rule| rule.from_group == id.group && rule.path == path.0)
     }
 
     pub fn sites(&self, id: &ObjectId, root: &Node) -> Vec<Site<'_>> {
         let mut sites = Vec::new();
         for rule in self.by_kind.get(&*id.kind).into_iter().flatten().filter(|rule| rule.from_group == id.group) {
-            rule.walk(&rule.path, root, root, &mut Vec::new(), &mut sites);
+            let has_any =
+                |names: &[&str]| names.iter().any(|name| root.at(&["metadata", "annotations", name]).is_some());
+            if !rule.traits.iter().any(|own| matches!(own, Trait::Annotated(names) if !has_any(names))) {
+                rule.walk(&rule.path, root, root, &mut Vec::new(), &mut sites);
+            }
         }
         sites
     }
@@ -109,6 +148,11 @@ impl Rules {
 impl Rule {
     pub fn has(&self, wanted: Trait) -> bool {
         self.traits.contains(&wanted)
+    }
+
+    fn is_about_the_same(&self, other: &Self) -> bool {
+        (&self.path, &self.from_group, &self.kind) == (&other.path, &other.from_group, &other.kind)
+            && self.has(Trait::Makes) == other.has(Trait::Makes)
     }
 
     /// `holder` is the last map on the way, and `trail` the list items, each with its name.
@@ -150,6 +194,7 @@ impl Rule {
         }
         let beside = |field, needs| holder.str_at(&[field]).filter(|_| self.has(needs));
         let (namespace, name) = match written.split_once('/') {
+            _ if self.has(Trait::Host) => split_host(written).map(|(name, namespace, _)| (namespace, name))?,
             Some((namespace, name)) => (Some(namespace), name),
             None => (beside("namespace", Trait::Namespaced).filter(|namespace| !namespace.is_empty()), written),
         };
@@ -165,11 +210,27 @@ impl Rule {
             namespace: namespace.map(str::to_owned),
             name: name.to_owned(),
             is_optional: self.has(Trait::Loose)
+                || names_an_action(holder)
                 || holder.get("optional").and_then(|optional| optional.as_bool()) == Some(true),
             origin: node.origin.clone(),
             indexes: trail.iter().map(|(index, _)| *index).collect(),
         })
     }
+}
+
+/// The name, the namespace and the rest of a host that is a service's.
+fn split_host(host: &str) -> Option<(&str, Option<&str>, &str)> {
+    let mut parts = host.splitn(3, '.');
+    match (parts.next().filter(|name| !name.contains('*'))?, parts.next(), parts.next()) {
+        (name, None, _) => Some((name, None, "")),
+        (name, namespace, Some(rest)) if rest.split('.').next() == Some("svc") => Some((name, namespace, rest)),
+        _ => None,
+    }
+}
+
+/// With this port, the backend of an Ingress is an action of an AWS load balancer.
+fn names_an_action(backend: &Node) -> bool {
+    backend.str_at(&["port", "name"]).or(backend.str_at(&["servicePort"])) == Some("use-annotation")
 }
 
 impl Site<'_> {
@@ -192,6 +253,10 @@ impl Site<'_> {
             return;
         };
         let Some(node) = step(holder, last, &mut indexes) else { return };
+        if let Some((_, Some(old), rest)) = node.as_str().filter(|_| self.rule.has(Trait::Host)).and_then(split_host) {
+            node.value = format!("{name}.{}.{rest}", namespace.unwrap_or(old)).into();
+            return;
+        }
         let is_qualified = node.as_str().is_some_and(|written| written.contains('/'));
         node.value = match namespace.or(self.namespace.as_deref()) {
             Some(namespace) if is_qualified => format!("{namespace}/{name}").into(),

@@ -15,6 +15,12 @@ pub enum Trait {
     Makes,
     /// It counts only in an RBAC rule for these resources.
     For(&'static str),
+    /// It counts only if the object has one of these annotations.
+    Annotated(&'static [&'static str]),
+    /// It may be a service's DNS name, `name.namespace.svc` and more, or some other host.
+    Host,
+    /// Whatever is wrong with it is a warning, even with `dangling: Fail`.
+    Advisory,
 }
 
 /// The kinds that hold the field, as `group/Kind`; the path to the name; the kind that it names; its traits.
@@ -47,6 +53,23 @@ const PROMETHEUS: &[&str] = &["monitoring.coreos.com/Prometheus", "monitoring.co
 const MONITORS: &[&str] =
     &[PROMETHEUS[0], PROMETHEUS[1], "monitoring.coreos.com/Alertmanager", "monitoring.coreos.com/ThanosRuler"];
 const KNATIVE: &[&str] = &["serving.knative.dev/Service"];
+const ISSUED: Trait =
+    Annotated(&["cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"]);
+const ROLLOUT: &[&str] = &["argoproj.io/Rollout"];
+const ANALYSIS: &str = "argoproj.io/AnalysisTemplate";
+const SCALED: &[&str] = &["keda.sh/ScaledObject", "keda.sh/ScaledJob"];
+const TRIGGER_AUTHENTICATION: &[&str] = &["keda.sh/TriggerAuthentication"];
+const OPENSHIFT_ROUTE: &[&str] = &["route.openshift.io/Route"];
+const BUILD_CONFIG: &[&str] = &["build.openshift.io/BuildConfig"];
+const VIRTUAL_SERVICE: &[&str] = &["networking.istio.io/VirtualService"];
+const EXTERNAL_SECRET: &[&str] = &["external-secrets.io/ExternalSecret"];
+const SECRET_STORE: &[&str] = &["external-secrets.io/SecretStore"];
+const KNATIVE_SENDERS: &[&str] = &[
+    "sources.knative.dev/ApiServerSource",
+    "sources.knative.dev/ContainerSource",
+    "sources.knative.dev/PingSource",
+    "sources.knative.dev/SinkBinding",
+];
 
 #[rustfmt::skip]
 pub const ROWS: &[Row] = &[
@@ -114,8 +137,77 @@ pub const ROWS: &[Row] = &[
     (CA_INJECTED, r#"metadata.annotations["cert-manager.io/inject-ca-from"]"#, "cert-manager.io/Certificate", &[]),
     (&[INGRESS[0], GATEWAY[0]], r#"metadata.annotations["cert-manager.io/issuer"]"#, "cert-manager.io/Issuer", &[]),
     (&[INGRESS[0], GATEWAY[0]], r#"metadata.annotations["cert-manager.io/cluster-issuer"]"#, "cert-manager.io/ClusterIssuer", &[]),
-    (&["bitnami.com/SealedSecret", "external-secrets.io/ExternalSecret"], "metadata.name", "Secret", &[Makes]),
-    (&["external-secrets.io/ExternalSecret"], "spec.target.name", "Secret", &[Makes]),
+    (INGRESS, "spec.tls[].secretName", "Secret", &[Makes, ISSUED]),
+    (GATEWAY, "spec.listeners[].tls.certificateRefs[].name", "Secret", &[Makes, ISSUED]),
+
+    (&["bitnami.com/SealedSecret", "onepassword.com/OnePasswordItem", EXTERNAL_SECRET[0]], "metadata.name", "Secret", &[Makes]),
+    (EXTERNAL_SECRET, "spec.target.name", "Secret", &[Makes]),
+    (&["Service"], r#"metadata.annotations["service.beta.openshift.io/serving-cert-secret-name"]"#, "Secret", &[Makes]),
+    (&["Service"], r#"metadata.annotations["service.alpha.openshift.io/serving-cert-secret-name"]"#, "Secret", &[Makes]),
+    (&["secrets-store.csi.x-k8s.io/SecretProviderClass"], "spec.secretObjects[].secretName", "Secret", &[Makes]),
+    (&["secrets.hashicorp.com/VaultStaticSecret", "secrets.hashicorp.com/VaultDynamicSecret", "secrets.hashicorp.com/VaultPKISecret"], "spec.destination.name", "Secret", &[Makes]),
+    (&["isindir.github.com/SopsSecret"], "spec.secretTemplates[].name", "Secret", &[Makes]),
+    (&["objectbucket.io/ObjectBucketClaim"], "metadata.name", "Secret", &[Makes]),
+    (&["objectbucket.io/ObjectBucketClaim"], "metadata.name", "ConfigMap", &[Makes]),
+
+    (EXTERNAL_SECRET, "spec.secretStoreRef.name", "external-secrets.io/SecretStore", &[Typed, Advisory]),
+    (EXTERNAL_SECRET, "spec.data[].sourceRef.storeRef.name", "external-secrets.io/SecretStore", &[Typed, Advisory]),
+    (EXTERNAL_SECRET, "spec.dataFrom[].sourceRef.storeRef.name", "external-secrets.io/SecretStore", &[Typed, Advisory]),
+    (EXTERNAL_SECRET, "spec.dataFrom[].sourceRef.generatorRef.name", "generators.external-secrets.io/Password", &[Typed, Advisory]),
+    (EXTERNAL_SECRET, "spec.target.template.templateFrom[].configMap.name", "ConfigMap", &[Advisory]),
+    (EXTERNAL_SECRET, "spec.target.template.templateFrom[].secret.name", "Secret", &[Advisory]),
+    (&["external-secrets.io/PushSecret"], "spec.selector.secret.name", "Secret", &[Advisory]),
+    (&["external-secrets.io/PushSecret"], "spec.secretStoreRefs[].name", "external-secrets.io/SecretStore", &[Typed, Advisory]),
+    (SECRET_STORE, "spec.provider.vault.auth.tokenSecretRef.name", "Secret", &[Advisory]),
+    (SECRET_STORE, "spec.provider.vault.auth.kubernetes.serviceAccountRef.name", "ServiceAccount", &[Advisory]),
+    (SECRET_STORE, "spec.provider.aws.auth.jwt.serviceAccountRef.name", "ServiceAccount", &[Advisory]),
+    (SECRET_STORE, "spec.provider.aws.auth.secretRef.accessKeyIDSecretRef.name", "Secret", &[Advisory]),
+    (SECRET_STORE, "spec.provider.aws.auth.secretRef.secretAccessKeySecretRef.name", "Secret", &[Advisory]),
+    (SECRET_STORE, "spec.provider.gcpsm.auth.workloadIdentity.serviceAccountRef.name", "ServiceAccount", &[Advisory]),
+    (SECRET_STORE, "spec.provider.azurekv.serviceAccountRef.name", "ServiceAccount", &[Advisory]),
+
+    (ROLLOUT, "spec.workloadRef.name", "apps/Deployment", &[Typed, Advisory]),
+    (ROLLOUT, "spec.strategy.blueGreen.activeService", "Service", &[Advisory]),
+    (ROLLOUT, "spec.strategy.blueGreen.previewService", "Service", &[Advisory]),
+    (ROLLOUT, "spec.strategy.blueGreen.prePromotionAnalysis.templates[].templateName", ANALYSIS, &[Loose, Advisory]),
+    (ROLLOUT, "spec.strategy.blueGreen.postPromotionAnalysis.templates[].templateName", ANALYSIS, &[Loose, Advisory]),
+    (ROLLOUT, "spec.strategy.canary.stableService", "Service", &[Advisory]),
+    (ROLLOUT, "spec.strategy.canary.canaryService", "Service", &[Advisory]),
+    (ROLLOUT, "spec.strategy.canary.analysis.templates[].templateName", ANALYSIS, &[Loose, Advisory]),
+    (ROLLOUT, "spec.strategy.canary.steps[].analysis.templates[].templateName", ANALYSIS, &[Loose, Advisory]),
+    (ROLLOUT, "spec.strategy.canary.trafficRouting.nginx.stableIngress", "networking.k8s.io/Ingress", &[Advisory]),
+    (ROLLOUT, "spec.strategy.canary.trafficRouting.alb.ingress", "networking.k8s.io/Ingress", &[Advisory]),
+    (ROLLOUT, "spec.strategy.canary.trafficRouting.istio.virtualService.name", VIRTUAL_SERVICE[0], &[Loose, Advisory]),
+    (ROLLOUT, "spec.strategy.canary.trafficRouting.istio.virtualServices[].name", VIRTUAL_SERVICE[0], &[Loose, Advisory]),
+    (ROLLOUT, "spec.strategy.canary.trafficRouting.istio.destinationRule.name", "networking.istio.io/DestinationRule", &[Advisory]),
+
+    (&["serving.knative.dev/DomainMapping"], "spec.ref.name", KNATIVE[0], &[Typed, Advisory]),
+    (&["serving.knative.dev/Route"], "spec.traffic[].configurationName", "serving.knative.dev/Configuration", &[Loose, Advisory]),
+    (&["eventing.knative.dev/Trigger"], "spec.broker", "eventing.knative.dev/Broker", &[Loose, Advisory]),
+    (&["eventing.knative.dev/Trigger", "messaging.knative.dev/Subscription"], "spec.subscriber.ref.name", KNATIVE[0], &[Typed, Namespaced, Advisory]),
+    (KNATIVE_SENDERS, "spec.sink.ref.name", KNATIVE[0], &[Typed, Namespaced, Advisory]),
+
+    (&[SCALED[0]], "spec.scaleTargetRef.name", "apps/Deployment", &[Typed, Advisory]),
+    (SCALED, "spec.triggers[].authenticationRef.name", TRIGGER_AUTHENTICATION[0], &[Typed, Advisory]),
+    (TRIGGER_AUTHENTICATION, "spec.secretTargetRef[].name", "Secret", &[Advisory]),
+    (TRIGGER_AUTHENTICATION, "spec.configMapTargetRef[].name", "ConfigMap", &[Advisory]),
+    (&["autoscaling.k8s.io/VerticalPodAutoscaler"], "spec.targetRef.name", "apps/Deployment", &[Typed, Advisory]),
+
+    (OPENSHIFT_ROUTE, "spec.to.name", "Service", &[Typed, Advisory]),
+    (OPENSHIFT_ROUTE, "spec.alternateBackends[].name", "Service", &[Typed, Advisory]),
+    (OPENSHIFT_ROUTE, "spec.tls.externalCertificate.name", "Secret", &[Advisory]),
+    (BUILD_CONFIG, "spec.source.sourceSecret.name", "Secret", &[Advisory]),
+    (BUILD_CONFIG, "spec.output.pushSecret.name", "Secret", &[Advisory]),
+
+    (VIRTUAL_SERVICE, "spec.gateways[]", "networking.istio.io/Gateway", &[Loose, Advisory]),
+    (VIRTUAL_SERVICE, "spec.hosts[]", "Service", &[Host, Loose, Advisory]),
+    (VIRTUAL_SERVICE, "spec.http[].route[].destination.host", "Service", &[Host, Advisory]),
+    (VIRTUAL_SERVICE, "spec.http[].mirror.host", "Service", &[Host, Advisory]),
+    (VIRTUAL_SERVICE, "spec.tcp[].route[].destination.host", "Service", &[Host, Advisory]),
+    (VIRTUAL_SERVICE, "spec.tls[].route[].destination.host", "Service", &[Host, Advisory]),
+    (&["networking.istio.io/DestinationRule"], "spec.host", "Service", &[Host, Advisory]),
+    // It is looked for where the gateway's pods are.
+    (&["networking.istio.io/Gateway"], "spec.servers[].tls.credentialName", "Secret", &[Loose, Advisory]),
 
     (MONITORS, "spec.serviceAccountName", "ServiceAccount", &[]),
     (MONITORS, "spec.secrets[]", "Secret", &[]),

@@ -45,9 +45,12 @@ pub(super) fn inputs(resolved: &Resolved, render: &Render, answers: &Answers, ba
     if checksums.enabled != Some(false) && checksums.external != Some(false) {
         let consumers = Consumers::new(&checksums)?;
         let mut read = BTreeSet::new();
-        for manifest in render.manifests.iter().filter(|manifest| consumers.template(&manifest.id).is_some()) {
+        for manifest in render.manifests.iter().filter(|manifest| consumers.is_of_first_format(&manifest.id)) {
             let root = Node::from_json(&manifest.value(), &Origin::default());
-            read.extend(consumers.reads(&manifest.id, root).into_iter().map(|(config, _)| config));
+            let consumer = consumers.consumer(&manifest.id, root);
+            if !consumer.opts_out || consumer.keeps_checksum {
+                read.extend(consumer.uses.iter().map(|used| used.config(&manifest.id)));
+            }
         }
         for config in read.iter().filter(|config| counts_outside(&config.name) && render.get(config).is_none()) {
             answers.find(config, true)?;

@@ -76,6 +76,7 @@ struct Workload {
     checksum: Option<String>,
     uses: Vec<ConfigUse>,
     wants_checksum: bool,
+    keeps_checksum: bool,
 }
 
 pub struct Stamper<'a> {
@@ -126,10 +127,14 @@ impl<'a> Stamper<'a> {
         let as_stamped = self.readings(&render, &workloads, Moment::FirstFormat).await?;
         let now = self.readings(&render, &workloads, Moment::Current).await?;
         for ((workload, as_stamped), now) in workloads.into_iter().zip(as_stamped).zip(now) {
-            let checksum = workload.checksum.filter(|_| workload.wants_checksum);
+            // The first release knew fewer kinds, and fewer ways to opt out.
+            let is_comparable = self.consumers.is_of_first_format(&workload.id)
+                && !workload.uses.iter().any(|used| self.opts_out(&used.config(&workload.id), &render));
+            let checksum = workload.checksum.filter(|_| workload.wants_checksum || workload.keeps_checksum);
             // Its rollbacks brought back an old checksum, and were meant to hold.
-            let is_behind =
-                state.rejected.is_none() && RunsOn::is_behind(checksum.as_deref(), &as_stamped, self.env.key());
+            let is_behind = is_comparable
+                && state.rejected.is_none()
+                && RunsOn::is_behind(checksum.as_deref(), &as_stamped, self.env.key());
             if is_behind {
                 behind.insert(workload.id.clone());
                 running.insert(workload.id, RunsOn::behind(checksum, &now));
@@ -174,6 +179,9 @@ impl<'a> Stamper<'a> {
         for (workload, now) in workloads.into_iter().zip(readings) {
             let before = running.get(&workload.id);
             let runs_on = match before {
+                Some(before) if workload.keeps_checksum => {
+                    RunsOn::found(before.checksum().map(str::to_owned), &now, key)
+                }
                 _ if !workload.wants_checksum => RunsOn::found(None, &now, key),
                 Some(before) => before.next(&now, key),
                 None => RunsOn::new(&now, key),
@@ -203,7 +211,15 @@ impl<'a> Stamper<'a> {
             checksum: checksum_in(template).map(str::to_owned),
             uses: consumer.uses,
             wants_checksum: self.settings.enabled != Some(false) && !consumer.opts_out && !manifest.is_created_once(),
+            keeps_checksum: self.settings.enabled != Some(false) && consumer.keeps_checksum,
         })
+    }
+
+    fn opts_out(&self, config: &ObjectId, render: &Render) -> bool {
+        match render.get(config) {
+            Some(manifest) => ConfigDigests::of(config, tree(&manifest.value()), self.env.key()).is_none(),
+            None => matches!(self.config.get(config), Some(LiveConfig::Present { digests: None, .. })),
+        }
     }
 
     /// What each use of each workload gets.

@@ -129,7 +129,8 @@ impl ConfigChange {
 
     /// Whether the operator looks after a checksum on it. Otherwise it removes the one that is there.
     pub fn is_checksummed(&self, id: &ObjectId, workload: &Value) -> bool {
-        self.has_checksums && !self.references(id, workload).is_empty()
+        let is_kept = || self.template(id).is_some() && self.consumers.consumer(id, to_node(workload)).keeps_checksum;
+        self.has_checksums && (!self.references(id, workload).is_empty() || is_kept())
     }
 
     /// New pods could not start without their required config, so the old ones are left to run.

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::{connection, load, output, tree};
+use super::{connection, load, output, strict, tree};
 use crate::view::diff::{self, Diff};
 use crate::view::load::Options;
 use crate::yaml::{Diagnostic, Result};
@@ -46,6 +46,9 @@ pub struct Args {
     output: Layout,
 
     #[command(flatten)]
+    strict: strict::Args,
+
+    #[command(flatten)]
     options: load::Args,
 
     #[command(flatten)]
@@ -68,6 +71,10 @@ enum Layout {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    args.strict.judge(show(args)?)
+}
+
+fn show(args: &Args) -> Result<ExitCode> {
     let Some(request) = args.tree.request(&args.options)? else {
         let diff = compare(args)?;
         diff.warnings.iter().for_each(output::report);

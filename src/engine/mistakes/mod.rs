@@ -1,0 +1,24 @@
+//! Mistakes that would otherwise show only in the cluster, or not at all. Each is a warning.
+
+mod fields;
+mod pods;
+mod versions;
+
+use super::context::Context;
+use super::object::Draft;
+use super::references;
+use super::workloads::Workloads;
+use crate::yaml::{Diagnostic, Result};
+
+/// Of each sort. More would not be read, and each costs a search for a likely name.
+const MAX_REPORTED: usize = 50;
+
+pub fn find(context: &Context<'_>, objects: &[Draft], workloads: &Workloads) -> Result<Vec<Diagnostic>> {
+    let sorts = [
+        versions::removed(objects, || context.capabilities())?,
+        fields::check(objects),
+        pods::check(objects, workloads),
+        references::missed_pods(workloads, objects),
+    ];
+    Ok(sorts.into_iter().flat_map(|warnings| warnings.into_iter().take(MAX_REPORTED)).collect())
+}
