@@ -42,7 +42,10 @@ fn a_change_is_published_as_a_plan_and_waits_for_its_id() {
     world.reconcile("app");
     assert_eq!(world.writes(mark), ["patch configmaps/old"]);
 
-    assert_eq!(world.approve("app"), plan);
+    let mut approved = world.approve("app");
+    assert_eq!(approved["cause"], "the files of source app changed; someone asked for a reconcile");
+    approved["cause"] = plan["cause"].clone();
+    assert_eq!(approved, plan);
     world.until_ready("app");
     assert_eq!(
         (world.names("ConfigMap"), world.field("Deployment/web", IMAGE)),

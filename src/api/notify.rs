@@ -93,6 +93,10 @@ pub struct Notified {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
 
+    /// Whether the last such news is held back, to be summed up. An operator that starts then says it at once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub held: bool,
+
     /// The plan that they know to be waiting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,

@@ -46,7 +46,9 @@ impl Resolved {
         for (whose, part) in footprint.split() {
             let name = match whose {
                 (Some(base), _) => format!("the remote base {}", without_login(base)),
-                (None, source) => source_ingredient(source),
+                (None, source) if input.sources.iter().any(|own| own.name == source) => source_ingredient(source),
+                // An overlay looks about at the top, where no source is.
+                (None, _) => continue,
             };
             parts.push((name, part.digest(key)));
         }

@@ -72,7 +72,7 @@ use std::time::Duration;
 pub use disk::Disk;
 pub use fetcher::Fetcher;
 pub use folder::Folder;
-#[cfg(all(test, feature = "operator"))]
+#[cfg(feature = "operator")]
 pub use git::Commit;
 pub use host::Fetching;
 #[cfg(feature = "operator")]

@@ -85,7 +85,8 @@ impl Fetcher {
 fn retry_after(reply: &Reply) -> Option<Duration> {
     let now = Timestamp::now();
     // GitHub says only this when the hour's requests are used up.
-    let is_used_up = reply.header("x-ratelimit-remaining") == Some("0") && reply.status() == StatusCode::FORBIDDEN;
+    let is_used_up = reply.header("x-ratelimit-remaining") == Some("0")
+        && matches!(reply.status(), StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS);
     let reset = || until(Timestamp::from_second(reply.header("x-ratelimit-reset")?.parse().ok()?).ok()?, now);
     reply.header("retry-after").and_then(|text| delay(text, now)).or_else(|| reset().filter(|_| is_used_up))
 }

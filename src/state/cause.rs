@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::basis::Basis;
-use crate::fetch::{Commits, Versions, source_ingredient};
+use crate::fetch::{Commit, Commits, Versions, source_ingredient};
 use crate::wording::abridged;
 
 /// Stands for all that a render asked of the cluster by itself.
@@ -28,10 +28,13 @@ pub fn of_render(old: Option<Origin>, new: Origin, commits: &Commits) -> Vec<Str
         let is_read_anew = changed.as_mut().is_none_or(|changed| changed.remove(&source_ingredient(&source.0)));
         let has_moved = old.is_none_or(|old| !old.versions.contains(source));
         if is_read_anew && has_moved && (old.is_some() || commits.contains_key(&source.0)) {
-            causes.push(of_version(source, commits));
+            causes.push(of_version(source, old.map(|old| old.versions), commits));
         }
     }
     causes.extend(of_changes(changed.unwrap_or_default()));
+    // Sources of one repository have one commit.
+    let mut seen = HashSet::new();
+    causes.retain(|cause| seen.insert(cause.clone()));
     causes
 }
 
@@ -47,7 +50,7 @@ fn changed_ingredients(old: &Basis, new: &Basis) -> BTreeSet<String> {
     changed
 }
 
-pub fn of_version((source, version): &(String, String), commits: &Commits) -> String {
+pub fn of_version((source, version): &(String, String), old: Option<&Versions>, commits: &Commits) -> String {
     let Some(commit) = commits.get(source) else {
         let is_at_hand = !version.contains([':', '@']);
         return if is_at_hand {
@@ -56,8 +59,16 @@ pub fn of_version((source, version): &(String, String), commits: &Commits) -> St
             format!("{source} is at {version}")
         };
     };
-    let hash: String = version.rsplit('@').next().unwrap_or_default().chars().take(SHORT_COMMIT).collect();
-    format!("commit {hash} by {}: {}", commit.author, commit.subject)
+    let hash =
+        |version: &str| String::from_iter(version.rsplit('@').next().unwrap_or_default().chars().take(SHORT_COMMIT));
+    let Commit { author, subject, parent } = commit;
+    match old.into_iter().flatten().find(|(own, _)| own == source).map(|(_, old)| hash(old)) {
+        // Only the last is fetched, and the change may be in any of them.
+        Some(old) if parent.as_deref().is_some_and(|parent| hash(parent) != old) => {
+            format!("commits {old}..{}, the last by {author}: {subject}", hash(version))
+        }
+        _ => format!("commit {} by {author}: {subject}", hash(version)),
+    }
 }
 
 /// `None` if there are no names.
@@ -70,7 +81,6 @@ mod tests {
     use super::*;
     use crate::apply::Digest;
     use crate::engine::Key;
-    use crate::fetch::Commit;
     use crate::k8s::ObjectId;
 
     /// The version of the source, then what was read of it, a value, and the version of a ConfigMap that is looked up.
@@ -95,7 +105,11 @@ mod tests {
             };
             (vec![("app".to_owned(), format!("main@{}", parts[0].repeat(40)))], basis)
         };
-        let commits = [("app".to_owned(), Commit { author: "Dev".to_owned(), subject: "Raise it".to_owned() })].into();
+        let commits = [(
+            "app".to_owned(),
+            Commit { author: "Dev".to_owned(), subject: "Raise it".to_owned(), parent: Some("a".repeat(40)) },
+        )]
+        .into();
         let (old, new) = (old.map(origin), origin(new));
         let old = old.as_ref().map(|(versions, basis)| Origin { versions, basis: Some(basis) });
         of_render(old, Origin { versions: &new.0, basis: Some(&new.1) }, &commits).join(" + ")
@@ -108,6 +122,7 @@ mod tests {
         for (old, new, expected, what) in [
             (None, "b 1 1 1", commit, "the first revision"),
             (Some("a 1 1 1"), "b 2 1 1", commit, "a commit"),
+            (Some("c 1 1 1"), "b 2 1 1", "commits cccccccc..bbbbbbbb, the last by Dev: Raise it", "several"),
             (Some("a 1 1 1"), "b 1 2 1", value, "a value, after a commit to other files"),
             (Some("b 1 1 1"), "b 2 2 1", value, "a value that has other files read"),
             (Some("a 1 1 1"), "b 2 2 1", &format!("{commit} + {value}"), "both"),

@@ -1940,6 +1940,9 @@ spec:
                   failure:
                     description: Stands for the failure or the rollback that they were last told of, until it has passed.
                     type: string
+                  held:
+                    description: Whether the last such news is held back, to be summed up. An operator that starts then says it at once.
+                    type: boolean
                   plan:
                     description: The plan that they know to be waiting.
                     type: string

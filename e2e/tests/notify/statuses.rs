@@ -82,3 +82,21 @@ fn a_set_gives_one_status_with_its_wave_and_the_administrators_token_stays_on_it
     assert!(forge.until("/api", 1).iter().all(|status| status["context"].as_str().unwrap().ends_with("/set/base")));
     tenants.assert_asked_without_credentials();
 }
+
+#[test]
+fn a_status_that_was_refused_is_sent_again_on_request_and_a_new_receiver_gets_it_too() {
+    let (world, git) = (World::new(), GitServer::start());
+    let (forge, source) = forge(&git);
+    world.apply(&secret("forge", json!({"token": shapes::TOKEN, "address": "https://other.example"})));
+    let commit = git.commit(&[("app/a.yaml", &config("a", "1"))]);
+    let notify = APIS.map(|(format, _)| json!({"format": format, "secretName": "forge"}));
+    world.release_spec("app", json!({"sources": [source], "notify": notify[..1]}));
+    world.until_ready("app");
+    world.until_event("NotifyFailed", &["covers no git source"]);
+    world.apply(&secret("forge", json!({"token": shapes::TOKEN, "address": forge.0.url})));
+    world.reconcile("app");
+    let has_succeeded = |api| require!(states(&forge, api, &commit, 1).contains(&json!("success")), "it has not");
+    until("the status to be sent again", || has_succeeded(APIS[0].1));
+    world.edit("TemplateRelease/app", json!({"spec": {"notify": notify}}));
+    until("the new receiver to have it", || has_succeeded(APIS[2].1));
+}

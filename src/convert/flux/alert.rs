@@ -53,10 +53,11 @@ impl Alert {
             _ => json!(["Succeeded", "Failed", "Recovered", "AwaitingApproval", "RolledBack", "Drifted"]),
         };
         let channel = provider.take_text("channel").filter(|_| *format == "Slack");
+        let address = provider.take_text("address").map(|address| without_project_id(format, address));
         let receiver = json!({
             "format": format,
             "secretName": provider.take("secretRef.name"),
-            "address": provider.take("address"),
+            "address": address,
             "channel": channel,
             "events": events,
         });
@@ -66,7 +67,10 @@ impl Alert {
             return None;
         }
         if *format == "CloudEvents" {
-            provider.caution("its address now gets CloudEvents, and not Flux's own JSON", "adapt what reads them");
+            provider.caution(
+                "its address now gets CloudEvents, and not Flux's own JSON",
+                "adapt what reads them. `headers` in its Secret are not sent",
+            );
         }
         provider.take("interval");
         provider.give_up("certSecretRef", "put `ca.crt` into the Secret of the receiver");
@@ -103,5 +107,14 @@ impl Alert {
         let secret = self.receiver.secret_name.as_ref().filter(|_| namespace != self.id.namespace)?;
         let warning = Diagnostic::warning(format!("the Secret {secret} of {} is in another namespace", self.provider));
         Some(warning.help("copy it to the release's namespace, or move the receiver to the chart's `notify`"))
+    }
+}
+
+/// Flux can be given a GitLab project by its number. trel takes the project from the source.
+fn without_project_id(format: &str, address: String) -> String {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    match address.rsplit_once('/') {
+        Some((server, id)) if format == "GitLab" && is_number(id) && !server.ends_with('/') => server.to_owned(),
+        _ => address,
     }
 }

@@ -10,6 +10,8 @@ pub struct Commit {
     /// The name, without the address.
     pub author: String,
     pub subject: String,
+    /// The first, for a merge.
+    pub parent: Option<String>,
 }
 
 impl Commit {
@@ -21,6 +23,7 @@ impl Commit {
         Self {
             author: shortened(author.unwrap_or_default().trim(), MAX_BYTES),
             subject: shortened(subject.unwrap_or_default(), MAX_BYTES),
+            parent: headers.lines().find_map(|line| Some(shortened(line.strip_prefix("parent ")?, MAX_BYTES))),
         }
     }
 }
@@ -31,9 +34,10 @@ mod tests {
 
     #[test]
     fn the_author_and_the_first_line_are_found_past_a_signature() {
-        let head = "tree 0\nauthor Dev One <dev@example.com> 1 +0000\ngpgsig -----BEGIN\n \n author other\n -----END";
+        let head = "tree 0\nparent 1\nparent 2\nauthor Dev One <dev@example.com> 1 +0000\ngpgsig -----BEGIN\n \n author other\n -----END";
         for (message, subject) in [("\n\nRaise it\r\n\nauthor Nobody <>", "Raise it"), ("\n\n", ""), ("", "")] {
-            let expected = Commit { author: "Dev One".to_owned(), subject: subject.to_owned() };
+            let expected =
+                Commit { author: "Dev One".to_owned(), subject: subject.to_owned(), parent: Some("1".to_owned()) };
             assert_eq!(Commit::parse(format!("{head}{message}").as_bytes()), expected);
         }
     }

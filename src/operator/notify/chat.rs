@@ -7,14 +7,9 @@ use crate::api::notify::Event;
 use crate::wording::shortened;
 
 /// With their escapes, these keep within the limits of all three.
-const MAX_HEADLINE_BYTES: usize = 150;
 const MAX_TEXT_BYTES: usize = 1500;
 const MAX_CAUSE_BYTES: usize = 500;
 const LINK_TEXT: &str = "Open its page";
-
-fn headline(subject: &Subject, message: &Message) -> String {
-    shortened(&message.headline(subject), MAX_HEADLINE_BYTES)
-}
 
 fn paragraphs(message: &Message) -> Vec<String> {
     let text = shortened(&format!("{}: {}", message.reason, message.text), MAX_TEXT_BYTES);
@@ -35,7 +30,7 @@ fn colour(event: Event) -> (u32, &'static str) {
 /// Slack parses nothing in `plain_text`.
 pub fn slack(subject: &Subject, message: &Message, channel: Option<&str>) -> Value {
     let plain = |text: String| json!({"type": "plain_text", "text": text, "emoji": false});
-    let headline = headline(subject, message);
+    let headline = message.headline(subject);
     let mut blocks = vec![json!({"type": "header", "text": plain(headline.clone())})];
     blocks.extend(paragraphs(message).into_iter().map(|text| json!({"type": "section", "text": plain(text)})));
     let link = subject.link.as_ref().map(|link| format!("  <{link}|{LINK_TEXT}>")).unwrap_or_default();
@@ -55,7 +50,7 @@ pub fn teams(subject: &Subject, message: &Message) -> Value {
         json!({"type": "RichTextBlock", "inlines": [run]})
     };
     let (_, colour) = colour(message.event);
-    let title = json!({"text": headline(subject, message), "weight": "Bolder", "size": "Medium", "color": colour});
+    let title = json!({"text": message.headline(subject), "weight": "Bolder", "size": "Medium", "color": colour});
     let mut body = vec![block(title)];
     body.extend(paragraphs(message).into_iter().map(|text| block(json!({"text": text}))));
     body.push(block(json!({"text": message.command(subject), "fontType": "Monospace"})));
@@ -77,7 +72,7 @@ pub fn discord(subject: &Subject, message: &Message) -> Value {
     let more = paragraphs.map(|text| json!({"name": "\u{200b}", "value": text}));
     let next = json!({"name": "Next", "value": format!("`{}`", message.command(subject))});
     let mut embed = json!({
-        "title": headline(subject, message),
+        "title": message.headline(subject),
         "description": description,
         "color": colour(message.event).0,
         "fields": Vec::from_iter(more.chain([next])),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::message::Message;
+use crate::api::notify::Event;
 
 const WINDOW: Duration = Duration::from_secs(15 * 60);
 /// In one window. The last of them says that the rest are summed up.
@@ -17,6 +18,7 @@ pub struct Damper {
     sent: usize,
     /// The latest that was not sent, and how many there were.
     held: Option<(Message, usize)>,
+    revision: Option<i64>,
 }
 
 impl Damper {
@@ -47,9 +49,17 @@ impl Damper {
         Some(Message { remark: Some(remark), ..message })
     }
 
-    /// Other news has made what is held out of date.
-    pub fn drop_held(&mut self) {
-        self.held = None;
+    /// The same, but what becomes of a new revision is never flapping, and takes the place of what is held.
+    pub fn pass_outcome(&mut self, mut message: Message, now: Instant) -> Option<Message> {
+        let is_new = message.revision != self.revision;
+        if is_new && std::mem::take(self).held.is_some() && message.event == Event::Succeeded {
+            // The last that a receiver has heard may be a failure.
+            message.also = Some(Event::Recovered);
+        }
+        let revision = message.revision;
+        let passed = self.pass(message, now);
+        self.revision = revision;
+        passed
     }
 
     pub fn timer(&self) -> Option<Instant> {
@@ -61,7 +71,6 @@ impl Damper {
 mod tests {
     use super::*;
     use crate::api::TemplateReleaseStatus;
-    use crate::api::notify::Event;
     use crate::operator::notify::news::message;
 
     #[test]
@@ -79,5 +88,19 @@ mod tests {
         assert_eq!(Vec::from_iter(said.iter().map(|(minute, _)| *minute)), [0, 1, 2, 3, 15, 30, 60]);
         assert!(said[3].1.contains("keeps changing") && said[4].1.contains(": 11.") && said[5].1.contains(": 5."));
         assert_eq!((&*said[6].1, damper.timer()), ("", None));
+    }
+
+    #[test]
+    fn a_new_revision_is_not_held_back_and_makes_up_for_what_was() {
+        for (next, also) in [(Event::Failed, None), (Event::Succeeded, Some(Event::Recovered))] {
+            let mut damper = Damper::default();
+            let mut pass = |event, revision| {
+                let status = TemplateReleaseStatus { revision: Some(revision), ..Default::default() };
+                damper.pass_outcome(message(&(&status).into(), event), Instant::now()).map(|it| (it.event, it.also))
+            };
+            assert_eq!([Event::Failed; 4].map(|event| pass(event, 1).is_some()), [true; 4]);
+            assert_eq!(pass(Event::Recovered, 1), None);
+            assert_eq!(pass(next, 2), Some((next, also)));
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! One try at getting one letter to its receiver.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,8 +19,8 @@ const SLACK_API: &str = "https://slack.com/api/chat.postMessage";
 #[derive(Clone)]
 pub enum Content {
     Message(Message),
-    /// With the addresses of its source, and of all git sources.
-    Status(CommitStatus, String, Vec<String>),
+    /// With the addresses of all git sources.
+    Status(CommitStatus, Vec<String>),
 }
 
 pub struct Letter {
@@ -38,6 +38,10 @@ pub enum Failure {
 }
 
 impl Letter {
+    pub fn repository(&self) -> Option<&str> {
+        if let Content::Status(status, _) = &self.content { Some(&status.url) } else { None }
+    }
+
     /// Returns whether there was anything to send. `secret` is the data of the receiver's Secret. It blocks.
     pub fn send(
         &self,
@@ -55,8 +59,8 @@ impl Letter {
         }
         let post = match &self.content {
             Content::Message(message) => self.of_message(message, address, token, installation).map(Some),
-            Content::Status(status, source, all) => {
-                self.of_status(status, (source, all), (address.as_deref(), token.as_deref()), installation)
+            Content::Status(status, all) => {
+                self.of_status(status, all, (address.as_deref(), token.as_deref()), installation)
             }
         };
         let Some(post) = post.map_err(|why| Failure::Lasting(why.to_owned()))? else { return Ok(false) };
@@ -79,7 +83,9 @@ impl Letter {
             Format::Slack => (url, chat::slack(subject, message, channel.as_deref())),
             Format::Teams => (url, chat::teams(subject, message)),
             // An address that was made for Flux can end so, and then takes only Slack's form.
-            Format::Discord => (url.trim_end_matches("/slack").to_owned(), chat::discord(subject, message)),
+            Format::Discord => {
+                (url.trim_end_matches("/slack").replace("/slack?", "?"), chat::discord(subject, message))
+            }
             _ => return Ok(cloud_events::post(url, token.as_deref(), installation, subject, message)),
         };
         headers.extend(token.filter(|_| is_bot).map(|token| ("authorization", format!("Bearer {token}"))));
@@ -89,16 +95,23 @@ impl Letter {
     fn of_status(
         &self,
         status: &CommitStatus,
-        (source, all): (&str, &[String]),
+        all: &[String],
         (address, token): (Option<&str>, Option<&str>),
         installation: &str,
     ) -> Result<Option<Post>, &'static str> {
         let format = self.receiver.format;
         let token = token.ok_or("its Secret has no `token`")?;
-        // A token is for one server, and the first source is the release's own.
-        let first = all.first().and_then(|first| Some(Repository::parse(first)?.origin));
-        let address = address.or(first.as_deref().filter(|_| !self.is_for_all)).ok_or("it has no `address`")?;
-        let Some(endpoint) = Endpoint::of(format, address, source) else {
+        // A token is for one server.
+        let servers: BTreeSet<_> = all.iter().filter_map(|url| Some(Repository::parse(url)?.origin)).collect();
+        let address = match address {
+            Some(address) => address,
+            None if self.is_for_all => return Err("it has no `address`"),
+            None => servers
+                .first()
+                .filter(|_| servers.len() == 1)
+                .ok_or("it needs an `address`, since the git sources are on several servers")?,
+        };
+        let Some(endpoint) = Endpoint::of(format, address, &status.url) else {
             let is_of_use = all.iter().any(|source| Endpoint::of(format, address, source).is_some());
             return if is_of_use || self.is_for_all { Ok(None) } else { Err("its `address` covers no git source") };
         };
@@ -125,7 +138,30 @@ fn judge(format: Format, Posted { status, retry_after, body }: &Posted) -> Resul
         StatusCode::REQUEST_TIMEOUT | StatusCode::CONFLICT | StatusCode::TOO_MANY_REQUESTS => {
             Err(Failure::Passing(answered, *retry_after))
         }
+        // GitHub asks for a minute's pause after such an answer, even where no header says so.
+        StatusCode::FORBIDDEN if body["message"].as_str().is_some_and(|it| it.contains("rate limit")) => {
+            Err(Failure::Passing(answered, retry_after.or(Some(Duration::from_secs(60)))))
+        }
         _ if status.is_server_error() || retry_after.is_some() => Err(Failure::Passing(answered, *retry_after)),
         _ => Err(Failure::Lasting(answered)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_refusal_that_names_a_rate_limit_is_tried_again_after_a_minute() {
+        let judged = |message| {
+            let posted = Posted { status: StatusCode::FORBIDDEN, retry_after: None, body: json!({"message": message}) };
+            judge(Format::GitHub, &posted)
+        };
+        assert!(
+            matches!(judged("a secondary rate limit"), Err(Failure::Passing(_, Some(pause))) if pause.as_secs() == 60)
+        );
+        assert!(matches!(judged("no access"), Err(Failure::Lasting(_))));
     }
 }

@@ -4,6 +4,10 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::api::ReleaseName;
 use crate::api::notify::Event;
+use crate::wording::shortened;
+
+/// Slack's limit, which is the lowest.
+const MAX_HEADLINE_BYTES: usize = 150;
 
 /// Whom a message is about.
 #[derive(Clone, Debug)]
@@ -43,8 +47,8 @@ pub enum Outcome {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CommitStatus {
-    /// The name of a git source.
-    pub source: String,
+    /// The address of a git source.
+    pub url: String,
     pub commit: String,
     pub outcome: Outcome,
     pub description: String,
@@ -73,7 +77,8 @@ impl Message {
             Event::Drifted => "has drifted",
         };
         let hub = subject.hub.as_ref().map(|hub| format!(" in {hub}")).unwrap_or_default();
-        format!("The {} {}{hub} {what}", subject.noun, subject.name)
+        let whom = format!("The {} {}{hub}", subject.noun, subject.name);
+        format!("{} {what}", shortened(&whom, MAX_HEADLINE_BYTES - what.len() - 1))
     }
 
     pub fn command(&self, subject: &Subject) -> String {

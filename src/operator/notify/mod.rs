@@ -5,6 +5,7 @@
 
 mod chat;
 mod cloud_events;
+mod commits;
 mod damper;
 mod delivery;
 mod forge;

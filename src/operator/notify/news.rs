@@ -6,10 +6,11 @@ mod tests;
 use k8s_openapi::jiff::Timestamp;
 use sha2::{Digest as _, Sha256};
 
-use super::message::{CommitStatus, Message, Outcome};
+use super::commits::{self, GitSource};
+use super::message::{CommitStatus, Message};
 use super::situation::Situation;
 use crate::api::notify::{Event, Notified};
-use crate::api::{Plan, Reason};
+use crate::api::{Plan, Reason, SourceStatus};
 use crate::wording::abridged;
 
 const MAX_NAMED: usize = 5;
@@ -22,22 +23,34 @@ pub struct News {
 }
 
 /// What receivers that are new are taken to know. Good news is old by then, and bad news is not.
-pub fn known_at_first(situation: &Situation, git_sources: &[&str]) -> Notified {
+pub fn known_at_first(situation: &Situation, git_sources: &[GitSource]) -> Notified {
     if situation.reason().is_some_and(Reason::is_ready) {
-        let all = find(situation, Notified::default(), git_sources, false).notified;
+        let all = find(situation, Notified::default(), git_sources, Moment::default()).notified;
         return Notified { drifted: false, ..all };
     }
     let revision = situation.revision;
     Notified { started: revision, succeeded: revision.filter(|_| !situation.is_rolling), ..Notified::default() }
 }
 
-/// `has_lasted` says whether trouble that may pass by itself has lasted long enough to count as a failure.
-pub fn find(situation: &Situation, notified: Notified, git_sources: &[&str], has_lasted: bool) -> News {
+/// What no status shows.
+#[derive(Clone, Copy, Default)]
+pub struct Moment {
+    /// Trouble that may pass by itself has lasted long enough to count as a failure.
+    pub has_lasted: bool,
+    /// A receiver may lack the status that the commits were last given.
+    pub repeats_statuses: bool,
+}
+
+pub fn find(situation: &Situation, notified: Notified, git_sources: &[GitSource], moment: Moment) -> News {
     let mut news = News { notified, ..News::default() };
+    if situation.reason() == Some(Reason::Deleting) {
+        news.statuses = commits::abandoned(&mut news.notified.commits, git_sources);
+    }
     let Some(reason) = situation.reason().filter(|it| !matches!(it, Reason::Suspended | Reason::Deleting)) else {
         return news;
     };
-    let has_failed = (reason.is_stall() && situation.plan.is_none()) || (situation.is_in_trouble() && has_lasted);
+    let has_failed =
+        (reason.is_stall() && situation.plan.is_none()) || (situation.is_in_trouble() && moment.has_lasted);
     if reason.is_ready() {
         news.of_success(situation);
     } else if has_failed {
@@ -48,13 +61,33 @@ pub fn find(situation: &Situation, notified: Notified, git_sources: &[&str], has
     }
     news.of_plan(situation, reason);
     news.of_drift(situation);
-    news.of_commits(situation, git_sources, (reason, has_failed));
+    let state = (reason, has_failed, moment.repeats_statuses);
+    news.statuses = commits::statuses(situation, &mut news.notified.commits, git_sources, state);
     news
+}
+
+/// The last message was held back, and is lost. With this, the state of things is said again.
+pub fn without_the_last(notified: Notified) -> Notified {
+    Notified { failure: notified.failure.is_none().then(String::new), ..notified }
+}
+
+pub fn short_digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..4])
+}
+
+/// For a failure that has made no revision: the commits that have come since the last.
+fn new_commits(situation: &Situation) -> Option<String> {
+    let new = situation.sources.iter().filter(|source| !situation.deployed_sources.contains(source));
+    let named = |source: &SourceStatus| {
+        Some(format!("{} is at commit {}", source.name, &commits::commit_of(&source.revision)?[..8]))
+    };
+    Some(abridged(new.filter_map(named), MAX_NAMED, "; ")).filter(|text| !text.is_empty())
 }
 
 pub fn message(situation: &Situation, event: Event) -> Message {
     let reason = situation.reason();
-    let is_about_revision = event == Event::Started || reason.is_some_and(Reason::is_about_revision);
+    let is_about_revision = event == Event::Started
+        || reason.is_some_and(|reason| reason.is_about_revision() || reason == Reason::RollingBack);
     Message {
         event,
         also: None,
@@ -84,23 +117,24 @@ impl News {
 
     fn of_failure(&mut self, situation: &Situation, reason: Reason) {
         let revision = situation.revision.unwrap_or_default();
-        let failure = match reason {
+        let failure = match (reason.is_stall(), reason.is_about_revision()) {
+            // Each retry can meet another obstacle.
+            (false, _) => "Trouble".to_owned(),
             // These make no revision, so only their words tell one from the next.
-            Reason::RenderFailed | Reason::InvalidSpec => {
-                format!("{reason} {}", hex::encode(&Sha256::digest(situation.message("Ready"))[..4]))
-            }
-            _ => format!("{reason} {revision}"),
+            (true, false) => format!("{reason} {}", short_digest(situation.message("Ready"))),
+            (true, true) => format!("{reason} {revision}"),
         };
         let before = self.notified.failure.as_ref();
-        // Each retry can meet another obstacle.
-        if before == Some(&failure) || (before.is_some() && !reason.is_stall()) {
+        if before == Some(&failure) {
             return;
         }
         if reason == Reason::RolledBack {
             let also = (before.is_none() && situation.follows_failure).then_some(Event::Failed);
             self.messages.push(Message { also, ..message(situation, Event::RolledBack) });
         } else {
-            self.messages.push(message(situation, Event::Failed));
+            let failed = message(situation, Event::Failed);
+            let cause = failed.cause.clone().or_else(|| new_commits(situation).filter(|_| reason.is_stall()));
+            self.messages.push(Message { cause, ..failed });
         }
         self.notified.failure = Some(failure);
     }
@@ -130,54 +164,6 @@ impl News {
             self.messages.push(Message { reason, text, ..message(situation, Event::Drifted) });
         }
         self.notified.drifted = has_drifted;
-    }
-
-    fn of_commits(&mut self, situation: &Situation, git_sources: &[&str], (reason, has_failed): (Reason, bool)) {
-        let outcome = if reason.is_ready() {
-            Outcome::Success
-        } else if has_failed || reason == Reason::RollingBack {
-            Outcome::Failure
-        } else {
-            Outcome::Pending
-        };
-        let wave = situation.wave.map(|wave| format!("wave {wave}: ")).unwrap_or_default();
-        let said = match (outcome, situation.plan) {
-            (Outcome::Pending, Some(_)) => "waiting for approval",
-            (Outcome::Pending, None) => "rolling out",
-            _ => situation.message("Ready"),
-        };
-        let mut known = std::mem::take(&mut self.notified.commits);
-        for source in situation.sources.iter().filter(|source| git_sources.contains(&&*source.name)) {
-            let commit = source.revision.rsplit('@').next().unwrap_or_default();
-            // After a change to the spec, the status can still have the version of another kind of source.
-            if !matches!(commit.len(), 40 | 64) || !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-                continue;
-            }
-            let mut now = format!("{commit} {outcome:?}");
-            if outcome == Outcome::Pending {
-                now += &format!(" {wave}{said}");
-            }
-            let before = known.remove(&source.name).unwrap_or_default();
-            let mut words = before.split(' ');
-            let (old_commit, old_outcome) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
-            // What goes wrong later is not the commit's doing, and a retry is no news.
-            let stands = old_outcome == "Success" || (old_outcome == "Failure" && outcome == Outcome::Pending);
-            if now == before || (old_commit == commit && stands) {
-                self.notified.commits.insert(source.name.clone(), before);
-                continue;
-            }
-            let status = |commit: &str, outcome, description| CommitStatus {
-                source: source.name.clone(),
-                commit: commit.to_owned(),
-                outcome,
-                description,
-            };
-            if old_commit != commit && old_outcome == "Pending" {
-                self.statuses.push(status(old_commit, Outcome::Superseded, "a later commit has come".to_owned()));
-            }
-            self.statuses.push(status(commit, outcome, format!("{wave}{said}")));
-            self.notified.commits.insert(source.name.clone(), now);
-        }
     }
 }
 

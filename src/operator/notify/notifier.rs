@@ -1,13 +1,15 @@
 //! What one release or set remembers between passes of the notifications about it, and whom they go to.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio::time::Instant;
 
+use super::commits::GitSource;
 use super::damper::Damper;
 use super::delivery::{Content, Letter};
 use super::message::{Message, Subject};
-use super::news::{self, News};
+use super::news::{self, Moment, News};
 use super::outbox::{Envelope, Outbox, Undelivered};
 use super::situation::Situation;
 use crate::api::notify::{Event, Notified, Receiver};
@@ -34,11 +36,14 @@ impl<K: Kind> Audience<'_, K> {
         self.own.iter().map(|own| (own, false)).chain(for_all.map(|receiver| (receiver, true)))
     }
 
-    /// The names and the addresses of the sources whose commits get a status.
-    fn git_sources(&self) -> (Vec<&str>, Vec<String>) {
-        let is_wanted = self.receivers().any(|(receiver, _)| receiver.format.is_commit_status());
+    fn forges(&self) -> impl Iterator<Item = &Receiver> {
+        self.receivers().map(|(receiver, _)| receiver).filter(|receiver| receiver.format.is_commit_status())
+    }
+
+    fn git_sources(&self) -> Vec<GitSource<'_>> {
+        let is_wanted = self.forges().next().is_some();
         let sources = self.spec.sources.iter().filter(|_| is_wanted);
-        sources.filter_map(|source| Some((&*source.name, source.git.as_ref()?.url.clone()))).unzip()
+        sources.filter_map(|source| Some((&*source.name, &*source.git.as_ref()?.url))).collect()
     }
 
     fn send(&self, content: &Content, sender: &Arc<Undelivered>) {
@@ -73,6 +78,10 @@ struct Memory {
     health: Damper,
     drift: Damper,
     undelivered: Arc<Undelivered>,
+    /// The receivers that have been given the commits' statuses.
+    forges: Vec<Receiver>,
+    /// Whether a status has been written since the operator's start.
+    has_published: bool,
 }
 
 impl Notifier {
@@ -88,9 +97,20 @@ impl Notifier {
             return None;
         }
         let memory = self.0.get_or_insert_with(|| {
-            let undelivered = Arc::new(Undelivered { wake: audience.grant.wake().clone(), causes: Mutex::default() });
-            let (health, drift) = Default::default();
-            Box::new(Memory { fails_at: None, unsent: News::default(), health, drift, undelivered })
+            let wake = audience.grant.wake().clone();
+            Box::new(Memory {
+                fails_at: None,
+                unsent: News::default(),
+                health: Damper::default(),
+                drift: Damper::default(),
+                undelivered: Arc::new(Undelivered {
+                    wake,
+                    causes: Mutex::default(),
+                    has_status: AtomicBool::default(),
+                }),
+                forges: audience.forges().cloned().collect(),
+                has_published: false,
+            })
         });
         let now = Instant::now();
         // A retry begins as progress, and ends the trouble only if it succeeds.
@@ -99,9 +119,20 @@ impl Notifier {
         } else if next.reason() != Some(Reason::Progressing) || next.revision != published.revision {
             memory.fails_at = None;
         }
-        let (sources, _) = audience.git_sources();
-        let notified = published.notified.cloned().unwrap_or_else(|| news::known_at_first(&published, &sources));
-        memory.unsent = news::find(&next, notified, &sources, memory.fails_at.is_some_and(|time| time <= now));
+        let sources = audience.git_sources();
+        let notified = match published.notified.cloned() {
+            Some(notified) if notified.held && !memory.has_published => news::without_the_last(notified),
+            Some(notified) => notified,
+            None => news::known_at_first(&published, &sources),
+        };
+        let is_asked = next.handled_reconcile != published.handled_reconcile;
+        let moment = Moment {
+            has_lasted: memory.fails_at.is_some_and(|time| time <= now),
+            repeats_statuses: audience.forges().any(|forge| !memory.forges.contains(forge))
+                || (is_asked && memory.undelivered.has_status.swap(false, Ordering::Relaxed)),
+        };
+        memory.unsent = news::find(&next, notified, &sources, moment);
+        memory.unsent.notified.held = memory.health.timer().is_some();
         Some(Box::new(memory.unsent.notified.clone()))
     }
 
@@ -113,9 +144,13 @@ impl Notifier {
         }
         let now = Instant::now();
         let mut news = std::mem::take(&mut memory.unsent);
-        if published.notified != Some(&news.notified) {
+        if published.notified == Some(&news.notified) {
+            memory.has_published = true;
+            memory.forges = audience.forges().cloned().collect();
+        } else {
             news = News::default();
         }
+        let was_holding = memory.health.timer().is_some();
         let repaired = notices.said(Reason::DriftRepaired);
         if !repaired.is_empty() {
             let (reason, text) = (Reason::DriftRepaired.to_string(), abridged(repaired, MAX_NAMED, "; "));
@@ -123,25 +158,23 @@ impl Notifier {
         }
         let mut messages = Vec::new();
         for message in news.messages {
-            messages.extend(match (message.event, message.also) {
-                (Event::Drifted, _) => memory.drift.pass(message, now),
-                (Event::Failed | Event::Recovered, None) => memory.health.pass(message, now),
-                (Event::Started | Event::AwaitingApproval, _) => Some(message),
-                // A revision has come to its end, which is never flapping.
-                _ => {
-                    memory.health.drop_held();
-                    Some(message)
-                }
+            messages.extend(match message.event {
+                Event::Drifted => memory.drift.pass(message, now),
+                Event::Started | Event::AwaitingApproval => Some(message),
+                _ => memory.health.pass_outcome(message, now),
             });
         }
         messages.extend([&mut memory.health, &mut memory.drift].into_iter().filter_map(|damper| damper.summary(now)));
         for message in messages {
             audience.send(&Content::Message(message), &memory.undelivered);
         }
-        let (names, urls) = audience.git_sources();
         for status in news.statuses {
-            let Some(index) = names.iter().position(|name| *name == status.source) else { continue };
-            audience.send(&Content::Status(status, urls[index].clone(), urls.clone()), &memory.undelivered);
+            let urls = audience.git_sources().into_iter().map(|(_, url)| url.to_owned()).collect();
+            audience.send(&Content::Status(status, urls), &memory.undelivered);
+        }
+        // The next pass records that.
+        if memory.health.timer().is_some() != was_holding {
+            audience.grant.wake().notify_one();
         }
     }
 

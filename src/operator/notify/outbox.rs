@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -56,6 +57,8 @@ impl Options {
 pub struct Undelivered {
     pub wake: Arc<Notify>,
     pub causes: Mutex<Vec<String>>,
+    /// Whether a commit's status has been among them.
+    pub has_status: AtomicBool,
 }
 
 pub struct Envelope {
@@ -65,8 +68,8 @@ pub struct Envelope {
     pub written: Instant,
 }
 
-/// A receiver, with the namespace of its Secret and whoever reads that.
-type Destination = (Receiver, String, Option<String>);
+/// A receiver, the namespace of its Secret, whoever reads that, and for a commit's status the repository.
+type Destination = (Receiver, String, Option<String>, Option<String>);
 
 pub struct Outbox {
     /// The administrator's.
@@ -118,7 +121,12 @@ impl Outbox {
     pub(super) fn send(self: &Arc<Self>, envelope: Envelope) {
         let (namespace, account) = envelope.secrets.reader();
         let receiver = Receiver { events: Vec::new(), ..envelope.letter.receiver.clone() };
-        let destination = (receiver, namespace.to_owned(), account.map(str::to_owned));
+        let destination = (
+            receiver,
+            namespace.to_owned(),
+            account.map(str::to_owned),
+            envelope.letter.repository().map(str::to_owned),
+        );
         let mut queues = locked(&self.queues);
         let queue = queues.entry(destination).or_insert_with_key(|destination| {
             tokio::spawn(self.clone().work_off(destination.clone()));
@@ -188,6 +196,7 @@ impl Outbox {
         self.metrics.count_notification(*format, false);
         let whose = if letter.is_for_all { "the operator's " } else { "the " };
         let secret = secret_name.as_ref().map(|name| format!(" with the Secret {name}")).unwrap_or_default();
+        sender.has_status.fetch_or(letter.repository().is_some(), Ordering::Relaxed);
         locked(&sender.causes).push(format!("cannot notify {whose}receiver {format:?}{secret}: {why}"));
         sender.wake.notify_one();
     }

@@ -116,13 +116,19 @@ impl Ledger {
         if let Some(good) = self.state.good().filter(|good| good.digest == taken.digest) {
             causes.push(format!("the inputs are again those of revision {}", good.number));
         } else {
+            let changes = old.as_ref().and_then(|old| cause::of_changes(taken.snapshot.changes_since(&old.snapshot)));
+            // A version that was checked before has made no revision by itself.
+            let checked = env.set.status.iter().flat_map(|status| &status.sources).filter(|_| changes.is_some());
+            let checked: Versions = checked.map(|source| (source.name.clone(), source.revision.clone())).collect();
             let is_cause = |source: &&(String, String)| match &old {
+                Some(_) if checked.contains(source) => false,
                 Some(old) => taken.snapshot.pins.contains_key(&source.0) && !old.sources.contains(source),
                 None => taken.commits.contains_key(&source.0),
             };
-            causes
-                .extend(taken.sources.iter().filter(is_cause).map(|source| cause::of_version(source, &taken.commits)));
-            causes.extend(old.as_ref().and_then(|old| cause::of_changes(taken.snapshot.changes_since(&old.snapshot))));
+            let of_version = |source| cause::of_version(source, old.as_ref().map(|old| &old.sources), &taken.commits);
+            causes.extend(taken.sources.iter().filter(is_cause).map(of_version));
+            causes.dedup();
+            causes.extend(changes);
         }
         if causes.is_empty() {
             causes.push(if old.is_none() { "the first render" } else { "a change to its inputs" }.to_owned());
