@@ -24,7 +24,7 @@ chaos:
 		$(CARGO) test --locked --test cluster chaos -- --nocapture
 
 ## Times trel beside its peers. CF_FOR_K8S, ARGO_CD and HOME_OPS name checkouts of those projects, to time them too.
-## ONLY picks some of render, tree, large, many, scale, crowd, rollout and soak. ONLY=huge runs 10,000 releases.
+## ONLY picks some of render, tree, large, many, scale, crowd, rollout, ui and soak. ONLY=huge runs 10,000 releases.
 bench:
 	$(CARGO) bench --locked --bench cluster -- $(ONLY)
 

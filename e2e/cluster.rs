@@ -63,5 +63,6 @@ mod tests {
     mod sources;
     mod state;
     mod tenants;
+    mod ui;
     mod upgrade;
 }

@@ -59,6 +59,9 @@ fn main() -> Result<()> {
     let _others = shown.with_context(|| format!("the operator's log ends:\n{}", operator.last_lines(20)))?;
 
     if options.keep {
+        let (_page, address) = start_page(&trel, &plane)?;
+        heading("The web page shows all of this. Click any field of an object to see the line that set it:");
+        println!("{address}");
         heading("The cluster is yours until you press Ctrl-C. In another terminal:");
         println!("export KUBECONFIG={}", kubeconfig.display());
         println!("{} -n shop get trel,deploy,configmap,service", plane.binaries.kubectl.display());
@@ -69,6 +72,17 @@ fn main() -> Result<()> {
     }
     heading("Done, and cleaned up. `make demo KEEP=1` leaves the cluster running.");
     Ok(())
+}
+
+fn start_page(trel: &Path, plane: &ControlPlane) -> Result<(Process, String)> {
+    let (kubeconfig, path) = (plane.kubeconfig(), plane.binaries.search_path()?);
+    let environment = [("KUBECONFIG", kubeconfig.as_os_str()), ("PATH", &path), ("no_proxy", "*".as_ref())];
+    let page = Process::start(trel, ["ui", "--no-open"], &environment, plane.folder.join("ui.log"))?;
+    let address = wait_for("the web page", || {
+        let printed = page.last_lines(5);
+        require!(printed.starts_with("http://"), "it has printed: {printed}").map(|()| printed)
+    })?;
+    Ok((page, address))
 }
 
 fn heading(text: &str) {

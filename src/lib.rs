@@ -30,6 +30,8 @@ mod snipper;
 mod state;
 mod sync;
 #[cfg(feature = "operator")]
+mod ui;
+#[cfg(feature = "operator")]
 mod view;
 mod wording;
 mod yaml;

@@ -54,6 +54,21 @@ webhook:
   # Takes push webhooks on the Service's port 9292.
   enabled: true
 
+ui:
+  # The web page, on port 8080 of the Service trel-ui. It has no rights: each user brings a token.
+  enabled: false
+  replicas: 1
+  # Further flags of `trel ui`, such as --allow-networks.
+  extraArgs: []
+  # It gets none of the operator's, which may hold credentials.
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    # Up to four renders of 512 MiB each can run beside the server.
+    limits: {memory: 3Gi}
+
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   # Up to four renders of 512 MiB each, and two health rules of 128 MiB, can run beside the operator.

@@ -19,6 +19,7 @@ mod soak;
 #[path = "../support/mod.rs"]
 mod support;
 mod tree;
+mod ui;
 mod usage;
 
 use std::process::ExitCode;
@@ -32,6 +33,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("crowd", crowd::run),
     ("rollout", rollout::run),
     ("clusters", clusters::run),
+    ("ui", ui::run),
     ("soak", soak::run),
 ];
 

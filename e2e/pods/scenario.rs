@@ -1,4 +1,4 @@
-//! Follows the getting-started page, checks what it promises, and then harms and replaces the operator.
+//! Follows the getting-started page, checks its promises, harms and replaces the operator, and opens the web page.
 
 use std::fs;
 use std::path::Path;
@@ -23,6 +23,7 @@ const STEPS: &[(&str, Step)] = &[
     ("The image's git, ssh and helm work, and a standby takes a push", fetch),
     ("Killing the leader loses nothing", kill),
     ("An upgrade, an uninstall and a reinstall touch no workload", replace),
+    ("The web page runs with no token of its own, and shows a real log", show),
 ];
 
 pub fn run(node: &Node) -> Result<()> {
@@ -217,4 +218,29 @@ fn replace(node: &Node) -> Result<()> {
     let (after, lost) =
         (snapshot()?, node.field("shop", "events --field-selector reason=StateLost", "{.items[*].message}")?);
     require!(after == before && lost.is_empty(), "{before:?} became {after:?}. {lost}")
+}
+
+fn show(node: &Node) -> Result<()> {
+    node.run(
+        "helm upgrade trel charts/trel --namespace trel-system --reuse-values --set ui.enabled=true --wait
+         kubectl --namespace shop create serviceaccount viewer
+         kubectl --namespace shop create rolebinding viewer --clusterrole view --serviceaccount shop:viewer
+         kubectl --namespace shop create token viewer > token
+         kubectl --namespace trel-system exec deploy/trel-ui -- \
+           sh -c 'cd /var/run/secrets/kubernetes.io/serviceaccount && test -f ca.crt && test ! -e token'",
+    )?;
+    let page = "endpointslices --selector kubernetes.io/service-name=trel-ui";
+    let pod = node.field("shop", "pods --selector app=web", "{.items[0].metadata.name}")?;
+    for (path, expected) in [
+        (format!("pods/shop/{pod}"), "Still here"),
+        ("objects/Deployment.apps/shop/web?field=kind".to_owned(), "source app"),
+    ] {
+        wait_for(expected, || {
+            let address = node.field("trel-system", page, "{.items[0].endpoints[0].addresses[0]}")?;
+            let url = format!("http://{address}:8080/releases/shop/shop/{path}");
+            let page = node.run(&format!("curl --silent --oauth2-bearer \"$(cat token)\" '{url}'"))?;
+            require!(page.contains(expected), "{page}")
+        })?;
+    }
+    Ok(())
 }

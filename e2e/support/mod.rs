@@ -1,9 +1,11 @@
 //! What the tests are written in. Every wait is for a condition, and every failure panics.
 
 pub mod audit;
+pub mod browser;
 pub mod clouds;
 pub mod fleet;
 pub mod git;
+pub mod kubelet;
 pub mod manifests;
 mod objects;
 mod panics;
@@ -17,6 +19,7 @@ pub mod signing;
 pub mod sigstore;
 pub mod tools;
 pub mod trial;
+pub mod ui;
 pub mod web;
 pub mod webhook;
 

@@ -35,7 +35,7 @@ fn is_cluster_scoped(kind: &str) -> bool {
     kind.starts_with("Cluster")
         || kind.ends_with("WebhookConfiguration")
         || kind.starts_with("ValidatingAdmission")
-        || ["APIService", "CustomResourceDefinition", "Namespace", "PersistentVolume"].contains(&kind)
+        || ["APIService", "CustomResourceDefinition", "Namespace", "Node", "PersistentVolume"].contains(&kind)
 }
 
 impl World {

@@ -41,6 +41,15 @@ type Decide = dyn Fn(&Value) -> Answer + Send + Sync;
 /// The name of the object by which the test finds out that the webhook is in force.
 const PROBE: &str = "webhook-probe";
 
+/// The API server's own certificate is valid for loopback, and its chain includes the issuer.
+pub(super) fn acceptor(world: &World) -> TlsAcceptor {
+    let (chain, key) = (fs::read(world.plane().certificate()).unwrap(), world.plane().private_key());
+    let certificates = CertificateDer::pem_slice_iter(&chain).map(Result::unwrap).collect();
+    let tls = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    TlsAcceptor::from(Arc::new(tls.with_single_cert(certificates, PrivateKeyDer::from_pem_file(key).unwrap()).unwrap()))
+}
+
 pub struct Webhook {
     /// A MutatingWebhookConfiguration for the ConfigMaps, Deployments and Widgets of the test's namespace.
     pub configuration: String,
@@ -51,14 +60,7 @@ pub struct Webhook {
 impl Webhook {
     /// Starts the server, which the API server does not know of yet.
     pub fn serve(world: &World, decide: impl Fn(&Value) -> Answer + Send + Sync + 'static) -> Self {
-        // The API server's own certificate is valid for loopback, and its chain includes the issuer.
-        let (chain, key) = (fs::read(world.plane().certificate()).unwrap(), world.plane().private_key());
-        let certificates = CertificateDer::pem_slice_iter(&chain).map(Result::unwrap).collect();
-        let tls = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let tls = TlsAcceptor::from(Arc::new(
-            tls.with_single_cert(certificates, PrivateKeyDer::from_pem_file(key).unwrap()).unwrap(),
-        ));
+        let (chain, tls) = (fs::read(world.plane().certificate()).unwrap(), acceptor(world));
         let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
 
         let webhook = json!({

@@ -60,7 +60,7 @@ fn the_schema_refuses_mistakes_in_values() {
 
 #[test]
 fn a_value_left_empty_is_done_without_or_refused_by_the_schema() {
-    let all_on = "--set serviceMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true";
+    let all_on = "--set serviceMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true,ui.enabled=true";
     let defaults = documents(&read("charts/trel/values.yaml")).remove(0);
     for (name, value) in defaults.as_object().unwrap() {
         let inner = value.as_object().into_iter().flatten().filter(|(key, _)| !key.contains('.'));
@@ -97,6 +97,7 @@ fn every_value_gives_valid_objects_and_flags_that_the_operator_takes() {
         "podLabels": {"team": "platform", "app.kubernetes.io/name": "other"}, "podAnnotations": {"note": "true"},
         "priorityClassName": "system-cluster-critical", "tolerations": [{"operator": "Exists"}], "ipv6": true,
         "serviceMonitor": on, "prometheusRule": on, "dashboard": on,
+        "ui": {"enabled": true, "extraEnv": [{"name": "HTTPS_PROXY", "value": "http://proxy.example.com"}]},
     });
     home.write("values.json", values.to_string());
     let arguments = world.text("template trel charts/trel --namespace $NS --values");
@@ -113,6 +114,10 @@ fn every_value_gives_valid_objects_and_flags_that_the_operator_takes() {
     );
     let (monitor, service) = (find(&objects, "ServiceMonitor", "trel"), find(&objects, "Service", "trel-1"));
     assert_eq!(monitor["spec"]["endpoints"][0]["port"], service["spec"]["ports"][0]["name"]);
+    let page = &find(&objects, "Deployment", "trel-ui")["spec"]["template"]["spec"];
+    assert_has(&page["containers"][0]["args"].to_string(), &["--shared", "--allow-hosts=*.example.com,example.org"]);
+    let mut subjects = objects.iter().flat_map(|object| object["subjects"].as_array().into_iter().flatten());
+    assert!(subjects.all(|subject| subject["name"] != page["serviceAccountName"]), "the page has a role");
 
     home.write(
         "policies.yaml",

@@ -53,7 +53,7 @@ pub use manifest::{Manifest, checksum_in};
 pub use marks::MANAGED_LABEL;
 pub use needs::{Needs, holders};
 pub use order::{Stage, Step, is_built_in};
-pub use pods::{needed_by_old_pods, pod_trouble};
+pub use pods::{ORDINARY_WAITS, needed_by_old_pods, pod_references, pod_trouble, pods_of, trouble_in};
 pub use refusal::{Cause, Refusal};
 pub use render::Render;
 pub use restart::{loses_pods_when_replaced, restarts};

@@ -13,7 +13,7 @@ use crate::yaml::{Node, Origin};
 const MAX_PODS: usize = 100;
 
 /// Waiting for one of these is how every container starts.
-const ORDINARY: [&str; 2] = ["ContainerCreating", "PodInitializing"];
+pub const ORDINARY_WAITS: [&str; 2] = ["ContainerCreating", "PodInitializing"];
 
 fn selector_of(workload: &Value) -> Option<String> {
     let selector = Selector::try_from(LabelSelector::deserialize(&workload["spec"]["selector"]).ok()?).ok()?;
@@ -45,7 +45,7 @@ pub async fn needed_by_old_pods(client: &Scoped, manifest: &Manifest) -> Result<
 }
 
 /// What a Pod, or the pods of a workload, refer to.
-pub(super) fn pod_references(id: &ObjectId, object: &Value) -> Vec<ObjectId> {
+pub fn pod_references(id: &ObjectId, object: &Value) -> Vec<ObjectId> {
     let Some(workload) = Workload::of(&id.group, &id.kind) else { return Vec::new() };
     let spec =
         Node::from_json(&workload.template.iter().fold(object, |value, key| &value[key])["spec"], &Origin::default());
@@ -59,13 +59,19 @@ pub(super) fn pod_references(id: &ObjectId, object: &Value) -> Vec<ObjectId> {
     targets
 }
 
+/// Some of a workload's pods. The newest, which are the current revision's, come first.
+pub async fn pods_of(client: &Scoped, id: &ObjectId, workload: &Value) -> Result<Vec<Value>, Error> {
+    let Some(selector) = selector_of(workload) else { return Ok(Vec::new()) };
+    let pods = Resource::new("v1", "pods", true).collection(&id.namespace)?;
+    let path = format!("{pods}?limit={MAX_PODS}&labelSelector={}", escaped(&selector));
+    let mut pods: Vec<Value> = client.list(&path).await?;
+    pods.sort_by(|a, b| b["metadata"]["creationTimestamp"].as_str().cmp(&a["metadata"]["creationTimestamp"].as_str()));
+    Ok(pods)
+}
+
 /// The first complaint among the workload's pods. It is only an explanation, so a failed read gives none.
 pub async fn pod_trouble(client: &Scoped, id: &ObjectId, workload: &Value) -> Option<String> {
-    let pods = Resource::new("v1", "pods", true).collection(&id.namespace).ok()?;
-    let selector = escaped(&selector_of(workload)?);
-    let mut pods: Vec<Value> = client.list(&format!("{pods}?limit={MAX_PODS}&labelSelector={selector}")).await.ok()?;
-    // The newest are the current revision's.
-    pods.sort_by(|a, b| b["metadata"]["creationTimestamp"].as_str().cmp(&a["metadata"]["creationTimestamp"].as_str()));
+    let mut pods = pods_of(client, id, workload).await.ok()?;
     pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
     let (pod, trouble) = pods.iter().find_map(|pod| Some((pod, trouble_in(pod)?)))?;
     let wanted = workload["status"]["updateRevision"].as_str().filter(|_| id.kind == "StatefulSet");
@@ -75,7 +81,7 @@ pub async fn pod_trouble(client: &Scoped, id: &ObjectId, workload: &Value) -> Op
     Some(format!("pod {}: {trouble}{}", pod["metadata"]["name"].as_str()?, if is_stuck { advice } else { "" }))
 }
 
-pub(super) fn trouble_in(pod: &Value) -> Option<String> {
+pub fn trouble_in(pod: &Value) -> Option<String> {
     let list = |field: &str| pod["status"][field].as_array().into_iter().flatten();
     let in_container = list("initContainerStatuses").chain(list("containerStatuses")).find_map(|container| {
         let waiting = &container["state"]["waiting"];
@@ -88,7 +94,7 @@ pub(super) fn trouble_in(pod: &Value) -> Option<String> {
                 ended["reason"].as_str().unwrap_or("Error")
             ));
         }
-        let reason = waiting["reason"].as_str().filter(|reason| !ORDINARY.contains(reason))?;
+        let reason = waiting["reason"].as_str().filter(|reason| !ORDINARY_WAITS.contains(reason))?;
         Some(format!("container {name}: {reason}: {}", waiting["message"].as_str().unwrap_or_default()))
     });
     in_container.or_else(|| {

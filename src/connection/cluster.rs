@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use http::{Request, Uri};
 use kube::client::{Body, ClientBuilder};
+use kube::config::AuthInfo;
 use tower::util::MapResponseLayer;
 use tower::{BoxError, Service, ServiceExt};
 
@@ -15,6 +16,7 @@ use super::login::Login;
 use super::middleware::{Fenced, Middleware, Uncounted};
 use super::scoped::Scoped;
 use super::transport::Transport;
+use crate::fetch::Guard;
 use crate::sync::{Share, Shares};
 
 /// How many requests can be in flight, and how many of them for one namespace. Each holds a connection.
@@ -114,9 +116,16 @@ impl Cluster {
     }
 }
 
-/// Another cluster, with the rights of the login. It is for the command line, so no address is refused.
-pub fn log_in(login: &Login) -> Result<Scoped, String> {
-    Ok(Cluster::over_service(dial(login, None)?).as_self())
+/// Another cluster, with the rights of the login. Without a guard no address is refused, as at the command line.
+pub fn log_in(login: &Login, guard: Option<Arc<Guard>>) -> Result<Scoped, String> {
+    Ok(Cluster::over_service(dial(login, guard.clone())?).as_self().guarded_by(guard))
+}
+
+/// The cluster of `config` with the rights of the token, and none of the config's own credentials.
+pub fn as_bearer(config: &kube::Config, token: &str, guard: Arc<Guard>) -> Result<Scoped, Error> {
+    let mut config = config.clone();
+    config.auth_info = AuthInfo { token: Some(token.into()), ..AuthInfo::default() };
+    Ok(Cluster::new(config)?.as_self().guarded_by(Some(guard)))
 }
 
 /// kube's retries can last minutes, and would hold a release up unseen.

@@ -19,6 +19,10 @@ pub async fn find_cluster(file: Option<&Path>, context: Option<&str>) -> Result<
     found.await.map_err(|error| format!("cannot find the cluster: {error}"))
 }
 
+pub fn current_context(file: Option<&Path>) -> Option<String> {
+    merged(&file.map_or_else(usual_files, |file| vec![file.to_owned()])).ok()?.current_context
+}
+
 /// Those that do not exist are passed over.
 fn usual_files() -> Vec<PathBuf> {
     let mut files: Vec<_> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {

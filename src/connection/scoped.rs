@@ -12,6 +12,7 @@ use super::error::Error;
 use super::live::Live;
 use super::resource::{Resource, escaped};
 use super::transport::{JSON, List, Transport};
+use crate::fetch::Guard;
 use crate::k8s::ObjectId;
 
 const PAGE_SIZE: usize = 500;
@@ -20,11 +21,25 @@ const PAGE_SIZE: usize = 500;
 pub struct Scoped {
     transport: Transport,
     discovery: Arc<Discovery>,
+    guard: Option<Arc<Guard>>,
 }
 
 impl Scoped {
     pub(super) fn new(transport: Transport, discovery: Arc<Discovery>) -> Self {
-        Self { transport, discovery }
+        Self { transport, discovery, guard: None }
+    }
+
+    pub(super) fn guarded_by(self, guard: Option<Arc<Guard>>) -> Self {
+        Self { guard, ..self }
+    }
+
+    /// The rules for the sources and clusters that are reached for this identity, if it is not this machine's owner.
+    pub fn guard(&self) -> Option<&Arc<Guard>> {
+        self.guard.as_ref()
+    }
+
+    pub(super) fn transport(&self) -> &Transport {
+        &self.transport
     }
 
     /// Which kinds the cluster serves, which is the same for everyone.
@@ -56,6 +71,11 @@ impl Scoped {
             Err(error) if error.is_absent() => Ok(None),
             other => other.map(Some),
         }
+    }
+
+    /// For what is not JSON, such as a log.
+    pub async fn get_text(&self, path: &str) -> Result<String, Error> {
+        self.transport.get_text(path).await
     }
 
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Error> {

@@ -1,12 +1,16 @@
 //! Sends one request in raw JSON. Typed objects would silently drop a misspelt field that the server should reject.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::AsyncReadExt;
 use http::{Method, Request, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
+use kube::client::Body;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tower::{BoxError, service_fn};
 
 use super::error::Error;
 use super::resource::{Resource, segment};
@@ -17,6 +21,8 @@ pub const DEADLINE: Duration = Duration::from_secs(45);
 const THROTTLED_RETRIES: u32 = 3;
 const MAX_THROTTLE: Duration = Duration::from_secs(5);
 const THROTTLE: Backoff = Backoff::new(Duration::from_secs(1), MAX_THROTTLE);
+
+const IMPERSONATE_USER: &str = "impersonate-user";
 
 pub const JSON: &str = "application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -41,6 +47,33 @@ pub struct Transport {
 impl Transport {
     pub async fn get<T: DeserializeOwned>(&self, path: &str, media_type: &'static str) -> Result<T, Error> {
         self.request(Method::GET, path, (header::ACCEPT, media_type), Vec::new()).await
+    }
+
+    /// A log can hold any bytes, and its limit can cut a character in two.
+    pub async fn get_text(&self, path: &str) -> Result<String, Error> {
+        let request = Request::get(path).body(Vec::new()).map_err(|_| Error::BadName(path.to_owned()))?;
+        let read = async {
+            let mut bytes = Vec::new();
+            let mut body = pin!(self.as_user().request_stream(request).await?);
+            body.read_to_end(&mut bytes).await.map_err(|error| Error::Unreachable(error.to_string()))?;
+            Ok(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        tokio::time::timeout(DEADLINE, read).await.unwrap_or_else(|_| Err(timed_out()))
+    }
+
+    /// For kube's own watchers, with this identity's rights.
+    pub fn as_user(&self) -> kube::Client {
+        let Self { kube, user, .. } = self.clone();
+        let send = service_fn(move |mut request: Request<Body>| {
+            let (kube, user) = (kube.clone(), user.clone());
+            async move {
+                if let Some(user) = user {
+                    request.headers_mut().insert(IMPERSONATE_USER, user.parse()?);
+                }
+                Ok::<_, BoxError>(kube.send(request).await?)
+            }
+        });
+        kube::Client::new(send, self.kube.default_namespace())
     }
 
     /// An object's metadata, asked for in a way that needs no right beyond those of a watch.
@@ -81,7 +114,7 @@ impl Transport {
             let mut request = Request::builder().method(&method).uri(path).header(&name, value);
             request = request.header(header::USER_AGENT, concat!("trel/", env!("CARGO_PKG_VERSION")));
             if let Some(user) = &self.user {
-                request = request.header("Impersonate-User", &**user);
+                request = request.header(IMPERSONATE_USER, &**user);
             }
             let request = request.body(body.clone()).map_err(|_| Error::BadName(path.to_owned()))?;
             match self.exchange(request).await {
@@ -102,7 +135,11 @@ impl Transport {
         // Boxed, so that a request which waits for its share takes little memory.
         match tokio::time::timeout(DEADLINE, Box::pin(self.kube.request_text(request))).await {
             Ok(answer) => answer.map_err(Error::from),
-            Err(_) => Err(Error::Unreachable(format!("timed out after {DEADLINE:?}"))),
+            Err(_) => Err(timed_out()),
         }
     }
+}
+
+fn timed_out() -> Error {
+    Error::Unreachable(format!("timed out after {DEADLINE:?}"))
 }

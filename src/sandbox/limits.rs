@@ -39,6 +39,11 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// A health rule judges one object, and needs far less than a render.
+    pub fn of_health_rule() -> Self {
+        Self { time: Duration::from_secs(5), memory: Size::mebibytes(128), output: Size::mebibytes(1) }
+    }
+
     pub fn check_output(&self, bytes: usize) -> Result<()> {
         if bytes as u64 <= self.output.0 { Ok(()) } else { Err(self.too_much_output()) }
     }

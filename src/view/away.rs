@@ -11,7 +11,7 @@ pub async fn client(home: &Scoped, release: &TemplateRelease) -> Result<Scoped> 
     let id = ObjectId::new("", "Secret", &ReleaseName::of(release).namespace, &cluster.secret_name);
     let connect = async {
         let secret = home.get("v1", &id).await.map_err(|error| error.to_string())?.ok_or("it does not exist")?;
-        log_in(&Login::read(&secret, cluster.key.as_deref(), cluster.user())?)
+        log_in(&Login::read(&secret, cluster.key.as_deref(), cluster.user())?, home.guard().cloned())
     };
     connect.await.map_err(|why| Diagnostic::error(format!("spec.cluster: {id}: {why}")))
 }

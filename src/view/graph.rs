@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::load::{Loader, Location, Options};
-use super::tree::{Partial, Purpose, Request, Session, walk_whole};
+use super::load::{Loader, Location, Options, Unit};
+use super::tree::{Partial, Purpose, Request, Session, Tree, walk_whole};
 use crate::connection::Scoped;
 use crate::engine::{Edge, Graph, Link};
 use crate::k8s::ObjectId;
@@ -64,45 +64,50 @@ pub struct Subtree {
 pub async fn of(client: Option<&Scoped>, location: &Location, options: &Options) -> Result<Diagram> {
     let loader = &Loader::open(client, location, options).await?;
     let member = loader.pick_member(None).await?;
-    let diagram = loader.one(member, |unit| async move {
-        let graph = loader.run(&unit, |pool, input, files, cluster| pool.graph(input, files, cluster)).await?;
-        Ok(Diagram::new(graph, &unit.input.target_namespace))
-    });
-    diagram.await
+    loader.one(member, |unit| async move { of_unit(loader, &unit).await }).await
+}
+
+pub(super) async fn of_unit(loader: &Loader, unit: &Unit) -> Result<Diagram> {
+    let graph = loader.run(unit, |pool, input, files, cluster| pool.graph(input, files, cluster)).await?;
+    Ok(Diagram::new(graph, &unit.input.target_namespace))
 }
 
 /// Each resource of a tree with what it applies, and with those that it depends on.
 pub async fn of_tree(client: Option<&Scoped>, request: &Request) -> Result<Partial<Diagram>> {
     let diagram = Session::run(client, request, Purpose::Review, |session| {
         let tree = walk_whole(session)?;
-        let ids: Vec<_> = tree.branches.iter().map(|branch| branch.shown_id()).collect();
-        let mut objects: IndexSet<_> = ids.iter().cloned().collect();
-        let mut edges = BTreeSet::new();
-        let mut link =
-            |from: usize, to: &ObjectId, link| edges.insert(Edge { from: ids[from].clone(), to: to.clone(), link });
-        for (index, object) in tree.all_objects() {
-            let id = tree.branch_of(index, &object.id).map_or(&object.id, |own| &ids[own]);
-            if *id != ids[index] {
-                objects.insert(id.clone());
-                link(index, id, Link::Applies);
-            }
-        }
-        for (index, branch) in tree.branches.iter().enumerate() {
-            if let Some(parent) = branch.parent {
-                link(parent, &branch.id, Link::Applies);
-            }
-            for needed in branch.needs() {
-                link(index, &needed, if tree.get(&needed).is_some() { Link::DependsOn } else { Link::Outside });
-            }
-        }
-        let graph = Graph { objects: objects.into_iter().collect(), edges: edges.into_iter().collect() };
-        Ok(tree.partial(Diagram::new(graph, "")))
+        Ok(tree.partial(of_branches(&tree)))
     });
     diagram.await
 }
 
+pub(super) fn of_branches(tree: &Tree<'_>) -> Diagram {
+    let ids: Vec<_> = tree.branches.iter().map(|branch| branch.shown_id()).collect();
+    let mut objects: IndexSet<_> = ids.iter().cloned().collect();
+    let mut edges = BTreeSet::new();
+    let mut link =
+        |from: usize, to: &ObjectId, link| edges.insert(Edge { from: ids[from].clone(), to: to.clone(), link });
+    for (index, object) in tree.all_objects() {
+        let id = tree.branch_of(index, &object.id).map_or(&object.id, |own| &ids[own]);
+        if *id != ids[index] {
+            objects.insert(id.clone());
+            link(index, id, Link::Applies);
+        }
+    }
+    for (index, branch) in tree.branches.iter().enumerate() {
+        if let Some(parent) = branch.parent {
+            link(parent, &branch.id, Link::Applies);
+        }
+        for needed in branch.needs() {
+            link(index, &needed, if tree.get(&needed).is_some() { Link::DependsOn } else { Link::Outside });
+        }
+    }
+    let graph = Graph { objects: objects.into_iter().collect(), edges: edges.into_iter().collect() };
+    Diagram::new(graph, "")
+}
+
 impl Diagram {
-    fn new(graph: Graph, home: &str) -> Self {
+    pub(super) fn new(graph: Graph, home: &str) -> Self {
         let nodes = nodes(&graph, home);
         let index_of: HashMap<_, _> = nodes.iter().enumerate().map(|(index, node)| (&node.object, index)).collect();
         let arrow = |Edge { from, to, link }: &Edge| {

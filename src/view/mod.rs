@@ -3,9 +3,11 @@
 //! A view reads with the rights of the `Scoped` that it is given, and masks secrets before it returns. It knows no
 //! terminal. `load` and `target` find what a view is about: what they return is not masked, and does not serialize.
 
-mod away;
+pub mod away;
 mod blocking;
 pub mod diff;
+pub mod draft;
+pub mod events;
 pub mod explain;
 #[cfg(test)]
 mod fixtures;
@@ -13,10 +15,14 @@ pub mod graph;
 pub mod history;
 pub mod import;
 pub mod load;
+pub mod plan;
+pub mod pods;
 pub mod progress;
+pub mod request;
 pub mod rights;
 pub mod status;
 pub mod target;
+pub mod topology;
 pub mod tree;
 
 #[cfg(test)]

@@ -2,11 +2,10 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use kube::ResourceExt;
-use serde::de::DeserializeOwned;
 
 use crate::api::set::SET_LABEL;
-use crate::api::{Plan, SourceStatus, TemplateRelease, TemplateReleaseSet};
-use crate::connection::{Resource, Scoped};
+use crate::api::{Plan, SourceStatus, TemplateRelease, TemplateReleaseSet, TemplateReleaseSpec};
+use crate::connection::{self, Resource, Scoped};
 use crate::yaml::{Diagnostic, Result};
 
 const RELEASE_NAMES: [&str; 3] = ["release", "trel", "templaterelease"];
@@ -25,26 +24,24 @@ pub enum Target {
     Set(Box<TemplateReleaseSet>),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum TargetKind {
+    Release,
+    Set,
+}
+
+impl TargetKind {
+    pub fn resource(self) -> Resource {
+        if self == Self::Set { sets() } else { releases() }
+    }
+}
+
 pub(super) fn releases() -> Resource {
     Resource::new("trel.dev/v1alpha1", "templatereleases", true)
 }
 
 fn sets() -> Resource {
     Resource::new("trel.dev/v1alpha1", "templatereleasesets", true)
-}
-
-async fn get<T: DeserializeOwned>(
-    client: &Scoped,
-    resource: &Resource,
-    namespace: &str,
-    name: &str,
-) -> Result<Option<T>> {
-    client.get_at(&resource.path(namespace, name)?).await.map_err(|error| match error.code() {
-        Some(404) => {
-            Diagnostic::error(format!("the cluster does not serve {}", resource.plural)).help("install trel in it")
-        }
-        _ => error.into(),
-    })
 }
 
 /// The releases that a set has made.
@@ -65,13 +62,13 @@ impl Target {
         let namespace = namespace.unwrap_or(client.default_namespace());
         let (kind, name) = written.split_once('/').unwrap_or(("", written));
         let target = match bare(kind).as_str() {
-            "" => match Self::get_release(client, namespace, name).await? {
+            "" => match Self::read(client, TargetKind::Release, namespace, name).await? {
                 Some(release) => Some(release),
                 // Someone who may read only releases should hear that theirs is missing, not that sets are forbidden.
-                None => Self::get_set(client, namespace, name).await.unwrap_or_default(),
+                None => Self::read(client, TargetKind::Set, namespace, name).await.unwrap_or_default(),
             },
-            kind if RELEASE_NAMES.contains(&kind) => Self::get_release(client, namespace, name).await?,
-            kind if SET_NAMES.contains(&kind) => Self::get_set(client, namespace, name).await?,
+            kind if RELEASE_NAMES.contains(&kind) => Self::read(client, TargetKind::Release, namespace, name).await?,
+            kind if SET_NAMES.contains(&kind) => Self::read(client, TargetKind::Set, namespace, name).await?,
             _ => {
                 let error = Diagnostic::error(format!("`{kind}` is neither `release` nor `set`"));
                 return Err(error.help("give a namespace with -n"));
@@ -85,12 +82,26 @@ impl Target {
         Err(error.suggest(name, others.iter().map(Self::name)))
     }
 
-    async fn get_release(client: &Scoped, namespace: &str, name: &str) -> Result<Option<Self>> {
-        Ok(get(client, &releases(), namespace, name).await?.map(Self::Release))
+    pub async fn get(
+        client: &Scoped,
+        kind: TargetKind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Self>, connection::Error> {
+        let path = kind.resource().path(namespace, name)?;
+        Ok(match kind {
+            TargetKind::Release => client.get_at(&path).await?.map(Self::Release),
+            TargetKind::Set => client.get_at(&path).await?.map(Self::Set),
+        })
     }
 
-    async fn get_set(client: &Scoped, namespace: &str, name: &str) -> Result<Option<Self>> {
-        Ok(get(client, &sets(), namespace, name).await?.map(Self::Set))
+    /// The same, with advice if the cluster has no such kind.
+    async fn read(client: &Scoped, kind: TargetKind, namespace: &str, name: &str) -> Result<Option<Self>> {
+        Self::get(client, kind, namespace, name).await.map_err(|error| match error.code() {
+            Some(404) => Diagnostic::error(format!("the cluster does not serve {}", kind.resource().plural))
+                .help("install trel in it"),
+            _ => error.into(),
+        })
     }
 
     /// The releases and then the sets of one namespace, or of all.
@@ -104,10 +115,7 @@ impl Target {
     }
 
     pub async fn refresh(&mut self, client: &Scoped) -> Result<()> {
-        let fresh = match self {
-            Self::Release(_) => Self::get_release(client, self.namespace(), self.name()).await?,
-            Self::Set(_) => Self::get_set(client, self.namespace(), self.name()).await?,
-        };
+        let fresh = Self::read(client, self.kind(), self.namespace(), self.name()).await?;
         *self = fresh.ok_or_else(|| Diagnostic::error(format!("the {} was deleted", self.title())))?;
         Ok(())
     }
@@ -125,9 +133,20 @@ impl Target {
     }
 
     /// Where the API server serves it.
-    pub fn path(&self) -> Result<String> {
-        let resource = if matches!(self, Self::Set(_)) { sets() } else { releases() };
-        Ok(resource.path(self.namespace(), self.name())?)
+    pub(super) fn path(&self) -> Result<String, connection::Error> {
+        self.kind().resource().path(self.namespace(), self.name())
+    }
+
+    pub fn kind(&self) -> TargetKind {
+        if matches!(self, Self::Set(_)) { TargetKind::Set } else { TargetKind::Release }
+    }
+
+    /// For a set, that of its template.
+    pub fn spec(&self) -> &TemplateReleaseSpec {
+        match self {
+            Self::Release(release) => &release.spec,
+            Self::Set(set) => &set.spec.blueprint.template.spec,
+        }
     }
 
     /// The newest versions that the operator has checked.

@@ -28,12 +28,13 @@ const LAYERS: Layers = &[
     &["apply"],
     &["state"],
     &["view"],
-    &["operator"],
+    &["operator", "ui"],
     &["cli"],
 ];
 
 /// Folders with no circle at any depth: not between files, and not between sub-folders taken as wholes.
-const WITHOUT_CIRCLES: &[&str] = &["engine", "kustomize", "connection", "apply", "state", "view", "operator", "cli"];
+const WITHOUT_CIRCLES: &[&str] =
+    &["engine", "kustomize", "connection", "apply", "state", "view", "operator", "ui", "cli"];
 
 /// Folders whose files and sub-folders form layers, as in [`LAYERS`]. The folder's `mod.rs` is above them all.
 const SUB_LAYERS: &[(&str, Layers)] = &[(

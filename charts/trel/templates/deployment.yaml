@@ -60,10 +60,7 @@ spec:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
       - name: trel
-        {{- with .Values.image }}
-        image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
-        imagePullPolicy: {{ .pullPolicy }}
-        {{- end }}
+        {{- include "trel.image" . | nindent 8 }}
         args:
         - operator
         - --log-level={{ .Values.log.level }}

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::connection::Connection;
 use super::request::{self, Wait, report};
 use super::{output, status, target};
-use crate::api::annotation;
+use crate::view::request::{Request, waiting_plan};
 use crate::view::target::Target;
 use crate::yaml::{Diagnostic, Result};
 
@@ -36,19 +36,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (on, mut target) = args.target.find()?;
-    request::refuse_if_suspended(&target)?;
-    let plan = target.plan().cloned();
-    let plan =
-        plan.ok_or_else(|| Diagnostic::error(format!("the {} is not waiting for an approval", target.title())))?;
+    let plan = waiting_plan(&target)?.clone();
     output::print_painted(status::plan(&plan).draw())?;
-    match &args.plan {
-        Some(id) if *id != plan.id => {
-            return Err(Diagnostic::error(format!("the plan that waits is {}, not {id}", plan.id)));
-        }
-        None if !args.yes => confirm()?,
-        _ => {}
+    if args.plan.is_none() && !args.yes {
+        confirm()?;
     }
-    request::annotate(&on, &target, annotation::APPROVE, &plan.id)?;
+    let id = args.plan.as_ref().unwrap_or(&plan.id);
+    on.wait(Request::Approve(id.clone()).send(&on.client, &target))?;
     if args.wait.wait {
         until_taken(&mut target, &on, &plan.id, args.wait.timeout)?;
     }

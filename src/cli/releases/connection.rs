@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tokio::runtime::{Builder, Runtime};
 
-use crate::connection::{Cluster, Scoped, find_cluster};
+use crate::connection::{Cluster, Scoped, current_context, find_cluster};
 use crate::yaml::{Diagnostic, Result};
 
 #[derive(Clone, Default, clap::Args)]
@@ -70,6 +70,11 @@ impl Args {
     /// Another context of the same kubeconfig.
     pub fn in_context(&self, context: &str) -> Self {
         Self { context: Some(context.to_owned()), ..self.clone() }
+    }
+
+    /// Empty in a pod, which has no kubeconfig.
+    pub fn context_name(&self) -> String {
+        self.context.clone().or_else(|| current_context(self.kubeconfig.as_deref())).unwrap_or_default()
     }
 
     pub async fn config(&self) -> Result<kube::Config> {

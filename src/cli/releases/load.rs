@@ -90,6 +90,7 @@ impl Args {
                 ..Capabilities::default()
             },
             limits: self.limits,
+            fetcher: None,
             on_progress: progress::of_views(),
         })
     }

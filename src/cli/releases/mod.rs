@@ -28,6 +28,7 @@ mod target;
 mod test;
 mod test_hooks;
 mod tree;
+mod ui;
 
 use std::process::ExitCode;
 
@@ -47,6 +48,7 @@ pub enum Command {
     Rbac(rbac::Args),
     Test(test::Args),
     Status(status::Args),
+    Ui(Box<ui::Args>),
     History(history::Args),
     Rollback(rollback::Args),
     Approve(approve::Args),
@@ -72,6 +74,7 @@ impl Command {
             Self::Rbac(args) => rbac::run(&args),
             Self::Test(args) => test::run(&args),
             Self::Status(args) => status::run(&args),
+            Self::Ui(args) => ui::run(&args),
             Self::History(args) => history::run(&args),
             Self::Rollback(args) => rollback::run(&args),
             Self::Approve(args) => approve::run(&args),

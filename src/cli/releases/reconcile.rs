@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::request::{self, Wait, report};
 use super::status::follow;
 use super::target;
-use crate::api::annotation;
+use crate::view::request::Request;
 use crate::yaml::Result;
 
 /// Fetch, render and compare a release or a set now, and give a failed revision another try
@@ -26,8 +26,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (on, mut target) = args.target.find()?;
     let token = Timestamp::now().to_string();
-    request::refuse_if_suspended(&target)?;
-    request::annotate(&on, &target, annotation::RECONCILE, &token)?;
+    on.wait(Request::Reconcile(token.clone()).send(&on.client, &target))?;
     if !args.wait.wait {
         return report(format_args!("asked for a reconcile of the {}", target.title()));
     }

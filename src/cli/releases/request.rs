@@ -1,10 +1,7 @@
-//! Asks the operator for something, by a change to a release or a set, and waits for it to act.
+//! Waits for the operator to act on a request.
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::style::{PLAIN, paint};
@@ -27,25 +24,6 @@ pub struct Wait {
     /// How long to wait
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = humantime::parse_duration)]
     pub timeout: Duration,
-}
-
-pub fn patch(on: &Connection, target: &Target, mut patch: Value) -> Result<()> {
-    patch["metadata"]["uid"] = json!(target.meta().uid);
-    let path = format!("{}?fieldManager=kubectl-trel", target.path()?);
-    on.wait(on.client.merge_patch::<IgnoredAny>(&path, &patch))?;
-    Ok(())
-}
-
-pub fn annotate(on: &Connection, target: &Target, name: &str, value: &str) -> Result<()> {
-    patch(on, target, json!({"metadata": {"annotations": {name: value}}}))
-}
-
-/// A suspended one would never answer.
-pub fn refuse_if_suspended(target: &Target) -> Result<()> {
-    if target.is_suspended() {
-        return Err(Diagnostic::error(format!("the {} is suspended", target.title())).help("run `trel resume` first"));
-    }
-    Ok(())
 }
 
 /// Reads it again and again until the operator has acted on a request.

@@ -9,6 +9,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use super::output;
+pub use crate::wording::counted;
+use crate::wording::roughly;
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
@@ -26,18 +28,9 @@ pub fn paint(style: Style, text: impl Display) -> String {
     if *COLOUR && !text.is_empty() { format!("{style}{text}{style:#}") } else { text }
 }
 
-/// `1 object`, `2 objects`.
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(0);
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// The largest unit of the time since then, such as `5m`.
 pub fn age(time: &Time) -> String {
-    let seconds = Timestamp::now().as_second() - time.0.as_second();
-    let units = [(86_400, 'd'), (3_600, 'h'), (60, 'm')];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, 's'));
-    format!("{}{unit}", seconds.max(0) / size)
+    roughly(Timestamp::now().as_second() - time.0.as_second())
 }
 
 /// Aligned columns under a header, as kubectl prints them.

@@ -2,10 +2,9 @@
 
 use std::process::ExitCode;
 
-use serde_json::json;
-
-use super::request::{self, report};
+use super::request::report;
 use super::target;
+use crate::view::request::Request;
 use crate::yaml::Result;
 
 /// Stop a release's applying, pruning and drift repair, or pause a set's rollout
@@ -33,6 +32,7 @@ pub fn run(args: &target::Args, suspend: bool) -> Result<ExitCode> {
     if target.is_suspended() == suspend {
         return report(format_args!("the {} is {} suspended", target.title(), if suspend { "already" } else { "not" }));
     }
-    request::patch(&on, &target, json!({"spec": {"suspend": suspend.then_some(true)}}))?;
+    let request = if suspend { Request::Suspend } else { Request::Resume };
+    on.wait(request.send(&on.client, &target))?;
     report(format_args!("{} the {}", if suspend { "suspended" } else { "resumed" }, target.title()))
 }

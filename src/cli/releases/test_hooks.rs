@@ -7,7 +7,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::connection::Connection;
 use super::request::{self, report};
-use crate::api::{TestStatus, annotation};
+use crate::api::TestStatus;
+use crate::view::request::Request;
 use crate::view::target::Target;
 use crate::yaml::{Diagnostic, Result};
 
@@ -17,9 +18,8 @@ pub fn run(on: &Connection, namespace: Option<&str>, name: &str, timeout: Durati
         let error = Diagnostic::error(format!("the {} has no hooks of its own", target.title()));
         return Err(error.help("name one of its releases, which `trel status` lists"));
     }
-    request::refuse_if_suspended(&target)?;
     let token = Timestamp::now().to_string();
-    request::annotate(on, &target, annotation::TEST, &token)?;
+    on.wait(Request::Test(token.clone()).send(&on.client, &target))?;
     request::until(on, &mut target, timeout, |target| ended(target, &token).is_some())?;
     let Some(TestStatus { revision, succeeded, message, .. }) = ended(&target, &token) else {
         return Ok(ExitCode::FAILURE);

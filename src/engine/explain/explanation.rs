@@ -171,6 +171,10 @@ impl History<'_> {
             if before != Some(node) {
                 // A node that comes whole from the data values has its origin there, and its parent has the template's.
                 let expression = chain.iter().rev().find(|node| self.trace.window(&node.origin).is_some());
+                // An expression that an earlier step has run did not set what this step has put into its result.
+                let old_chain = index.checked_sub(1).map(|index| position.chain(&self.versions[index].root));
+                let is_old = |node: &Node| old_chain.iter().flatten().any(|old| old.origin.is_same(&node.origin));
+                let expression = expression.filter(|node| !is_old(node));
                 let is_new = |node: &&&Node| before.is_none_or(|old| !old.origin.is_same(&node.origin));
                 let origin = expression.or(Some(&node)).filter(|_| is_new(&&node)).map(|node| &node.origin);
                 let origin = origin.map_or(&version.step.origin, |origin| origin.or(&version.step.origin));

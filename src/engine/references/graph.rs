@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::labels;
 use super::linker::Linker;
-use crate::engine::cluster::{Cluster, Found};
+use crate::engine::cluster::{Cluster, Found, Offline};
 use crate::engine::object::Draft;
+use crate::engine::spec::Pipeline;
+use crate::engine::workloads::Workloads;
 use crate::k8s::ObjectId;
-use crate::yaml::Result;
+use crate::yaml::{Node, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct Graph {
@@ -39,6 +41,17 @@ pub enum Link {
     Applies,
     /// In a tree, a release waits for another.
     DependsOn,
+}
+
+impl Graph {
+    /// Of objects that are rendered already. It runs no template, and asks no cluster, so whatever they need from
+    /// outside dangles.
+    pub fn of_objects(objects: Vec<(ObjectId, Node)>, pipeline: &Pipeline) -> Result<Self> {
+        let workloads = Workloads::new(&pipeline.checksums.clone().unwrap_or_default().workloads)?;
+        let linker = Linker::new(&pipeline.references.clone().unwrap_or_default(), &workloads, "", &Offline)?;
+        let drafts: Vec<_> = objects.into_iter().map(|(id, root)| Draft { id, root }).collect();
+        linker.graph(&drafts, &Offline)
+    }
 }
 
 impl Linker<'_> {

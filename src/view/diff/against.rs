@@ -14,14 +14,14 @@ use crate::api::ReleaseName;
 use crate::apply;
 use crate::connection::Live;
 use crate::engine::spec::Checksums;
-use crate::engine::{self, Secrets};
+use crate::engine::{self, Object, Secrets};
 use crate::k8s::{ObjectId, Scope};
 use crate::view::blocking::blocking;
 use crate::view::load::{self, Loader, Location, Options, Unit};
 use crate::yaml::{Diagnostic, Json, Node, Origin, Result};
 
 #[derive(Default)]
-struct Side {
+pub struct Side {
     /// `None` for plain manifests, and for a namespace that this side's set does not have.
     release: Option<ReleaseName>,
     wave: Option<usize>,
@@ -95,6 +95,14 @@ impl Side {
         Ok(side)
     }
 
+    pub fn of_objects(objects: &[Object], secrets: &Secrets, checksums: &Checksums) -> Self {
+        let mut side = Self { secrets: secrets.clone(), checksums: checksums.clone(), ..Self::default() };
+        for object in objects {
+            side.add(object.id.clone(), &object.json);
+        }
+        side
+    }
+
     fn of_manifests(documents: Vec<Node>, new: Option<&Self>) -> Result<Self> {
         let mut side = Self::default();
         for mut document in documents.into_iter().filter(|document| !document.is_null()) {
@@ -137,7 +145,7 @@ fn reports(mut before: Sides, after: Sides) -> Result<Vec<Report>> {
     Ok(reports)
 }
 
-fn report(mut old: Side, new: Side, namespace: Option<String>) -> Result<Report> {
+pub fn report(mut old: Side, new: Side, namespace: Option<String>) -> Result<Report> {
     let mut pairs = Pairs::new();
     for (id, after) in new.objects {
         let before = old.objects.remove(&id);

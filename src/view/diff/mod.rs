@@ -14,8 +14,10 @@ mod mask;
 mod observed;
 mod old_secrets;
 mod pair;
+mod redaction;
 mod report;
 mod restarts;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 pub mod tree;
@@ -26,10 +28,14 @@ use serde::Serialize;
 pub use self::groups::Group;
 pub use self::images::ImageChange;
 pub use self::pair::Effect;
+pub use self::redaction::Redaction;
 pub use self::report::ObjectDiff;
 use self::report::Report;
 pub use self::restarts::Restart;
+pub use self::snapshot::Snapshot;
+pub(super) use self::working_tree::warnings as working_tree_warnings;
 use super::load::{self, Loaded, Loader, Location, Options};
+use super::target::Target;
 use crate::connection::Scoped;
 use crate::wording::abridged;
 use crate::yaml::{Diagnostic, Result};
@@ -48,6 +54,15 @@ pub async fn live(client: &Scoped, location: &Location, options: &Options) -> Re
     let loader = Loader::open(Some(client), location, options).await?;
     let reports = live::compare(client, &loader, options.member.is_some(), &|_| {}).await?;
     Ok(Diff::new(reports, loader.loaded(), working_tree::warnings(&loader, location).await?))
+}
+
+/// What the spec in the cluster would change, at the versions of its sources that the operator has last checked.
+pub async fn pending(client: &Scoped, target: &Target, options: &Options) -> Result<Diff> {
+    let loader = Loader::of_live(client, target, options).await?;
+    loader.pin_to(target.checked_sources());
+    let is_one_member = options.member.is_some() || target.spec().pin.is_some();
+    let reports = live::compare(client, &loader, is_one_member, &|_| {}).await?;
+    Ok(Diff::new(reports, loader.loaded(), Vec::new()))
 }
 
 /// Reads no cluster. `old` may also be a file of manifests.

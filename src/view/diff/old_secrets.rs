@@ -12,6 +12,7 @@ use crate::api::{TemplateRelease, ValuesFrom};
 use crate::connection::Scoped;
 use crate::engine::{Rendered, Secrets};
 use crate::view::load::{Loader, Options};
+use crate::view::plan;
 use crate::view::target::{self, Target};
 use crate::yaml::Result;
 
@@ -30,26 +31,38 @@ impl OldSecrets {
     pub async fn of(client: &Scoped, deployed: &TemplateRelease, pairs: &Pairs) -> Result<Self> {
         let release = Target::Release(deployed.clone().into());
         let set = release.set(client).await?;
-        let targets = || std::iter::once(&release).chain(&set);
-        let is_settled =
-            targets().all(|target| target.is("Ready") && !target.is_suspended() && target.plan().is_none());
-        if is_settled && !targets().any(reads_secrets) {
+        let targets: Vec<_> = std::iter::once(&release).chain(&set).collect();
+        let is_settled = are_settled(&targets);
+        let is_known_plain = is_settled || release.plan().is_some_and(plan::shows_values);
+        if is_known_plain && !targets.iter().any(|target| reads_secrets(target)) {
             return Ok(Self::default());
         }
-        let loader = &Loader::of_live(client, &release, &Options::default()).await?;
-        loader.pin_to(target::deployed_sources(deployed));
-        let member = loader.pick_member(None).await?;
-        let rendered = loader.one(member, |unit| async move { loader.render(&unit).await }).await?;
+        let rendered = render_deployed(client, deployed, &Options::default()).await?;
 
         // The status can lag behind a rotation.
         let is_current = is_settled && has_arrived(&rendered, pairs);
-        let all_lines = || rendered.objects.iter().flat_map(|object| lines(&parse(&object.json))).collect();
-        Ok(Self { safe_lines: (!is_current).then(all_lines), known: rendered.secrets })
+        Ok(Self { safe_lines: (!is_current).then(|| all_lines(&rendered)), known: rendered.secrets })
     }
 }
 
+pub fn are_settled(targets: &[&Target]) -> bool {
+    targets.iter().all(|target| target.is("Ready") && !target.is_suspended() && target.plan().is_none())
+}
+
+/// Today's spec and values, with the sources as they are deployed.
+pub async fn render_deployed(client: &Scoped, deployed: &TemplateRelease, options: &Options) -> Result<Rendered> {
+    let loader = &Loader::of_live(client, &Target::Release(deployed.clone().into()), options).await?;
+    loader.pin_to(target::deployed_sources(deployed));
+    let member = loader.pick_member(None).await?;
+    loader.one(member, |unit| async move { loader.render(&unit).await }).await
+}
+
+pub fn all_lines(rendered: &Rendered) -> HashSet<String> {
+    rendered.objects.iter().flat_map(|object| lines(&parse(&object.json))).collect()
+}
+
 /// Whether a render of it can hold what came from a Secret or an encrypted file.
-fn reads_secrets(target: &Target) -> bool {
+pub fn reads_secrets(target: &Target) -> bool {
     let is_secret = |from: &ValuesFrom| from.secret.is_some();
     match target {
         Target::Release(release) => {

@@ -57,6 +57,6 @@ impl Report {
     }
 }
 
-fn to_yaml(side: Option<Value>) -> String {
+pub fn to_yaml(side: Option<Value>) -> String {
     side.map(|object| yaml::write_documents([&*Node::from_json(&object, &Origin::default())])).unwrap_or_default()
 }

@@ -1,5 +1,6 @@
 //! Why each field of an object has its value.
 
+mod outline;
 mod places;
 mod provenance;
 mod spec_line;
@@ -7,6 +8,7 @@ mod tree;
 
 use kube::ResourceExt;
 
+pub use self::outline::Line;
 use self::places::Places;
 pub use self::provenance::{FieldEdit, FieldHistory, Provenance};
 pub use self::tree::in_tree;
@@ -16,7 +18,14 @@ use crate::api::set::Member;
 use crate::api::{SourceStatus, TemplateRelease};
 use crate::connection::Scoped;
 use crate::engine::Subject;
+use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Result};
+
+/// All fields of exactly this object.
+pub fn subject(id: &ObjectId) -> Subject {
+    let kind = format!("{}.{}", id.kind, id.group);
+    Subject { kind, namespace: Some(id.namespace.to_string()), name: id.name.to_string(), path: None }
+}
 
 /// For a file or a folder.
 pub async fn local(

@@ -142,7 +142,7 @@ impl Loader {
             surroundings: Arc::new(surroundings),
             pool: Arc::new(Pool::new(options.limits, 1)),
             options: options.clone(),
-            fetcher: Fetcher::personal(),
+            fetcher: options.fetcher.clone().unwrap_or_else(|| fetcher_for(client)),
             local,
             pins: Mutex::default(),
             review: None,
@@ -332,6 +332,11 @@ impl Loader {
         let away = away.map(Arc::new);
         Ok(Unit { release, member, files: files.clone(), sources: Some(files), input, pins: resolved.pins, away })
     }
+}
+
+/// Someone who does not own this machine gets none of its logins, and only the addresses that its guard allows.
+pub fn fetcher_for(client: Option<&Scoped>) -> Fetcher {
+    client.and_then(Scoped::guard).map_or_else(Fetcher::personal, |guard| Fetcher::guarded((**guard).clone()))
 }
 
 pub fn distinct(warnings: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnostic> {

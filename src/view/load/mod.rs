@@ -10,7 +10,7 @@ mod surroundings;
 mod unit;
 
 pub(super) use document::is_release;
-pub use loader::{Loaded, Loader};
+pub use loader::{Loaded, Loader, fetcher_for};
 pub(super) use loader::{Shared, distinct};
 pub use location::Location;
 pub use options::Options;

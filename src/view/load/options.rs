@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::location::Location;
 use crate::engine::Capabilities;
+use crate::fetch::Fetcher;
 use crate::sandbox::Limits;
 use crate::view::progress::OnProgress;
 
@@ -20,5 +21,7 @@ pub struct Options {
     /// What charts see, over what the cluster says.
     pub capabilities: Capabilities,
     pub limits: Limits,
+    /// For a caller that renders again and again, and would keep what it has fetched.
+    pub fetcher: Option<Fetcher>,
     pub on_progress: OnProgress,
 }

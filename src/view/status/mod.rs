@@ -1,5 +1,8 @@
 //! What the operator says of releases and sets, and how their objects are.
 
+mod abridged;
+pub mod dependencies;
+mod listing;
 mod objects;
 mod sources;
 mod summary;
@@ -9,12 +12,15 @@ mod waves;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::objects::{ObjectHealth, ObjectStatus};
+pub use self::listing::{Listed, Listing};
+pub(super) use self::objects::{Inspection, inspect};
+pub use self::objects::{ObjectHealth, ObjectStatus, inspect_one};
 pub use self::sources::SourceVersions;
-pub use self::summary::{Readiness, Summary};
+pub use self::summary::{Phase, Readiness, Summary};
 pub use self::tree::{NamespaceRows, Row};
 pub use self::waves::{MemberRow, WaveRow};
 use super::target::{self, Target};
+use crate::api::TemplateRelease;
 use crate::api::set::{Failure, SET_LABEL};
 use crate::connection::Scoped;
 use crate::yaml::Result;
@@ -77,7 +83,7 @@ pub async fn of(client: &Scoped, target: &Target, detail: Detail) -> Result<Over
             let objects = objects::read(client, release).await?;
             Ok(Overview::Release(ReleaseOverview {
                 release: Summary::of(target),
-                sources: sources::compare(target::deployed_sources(release), target.checked_sources()),
+                sources: sources_of(release),
                 tree: tree::group(&objects, target.namespace(), is_full),
                 objects,
             }))
@@ -97,6 +103,10 @@ pub async fn of(client: &Scoped, target: &Target, detail: Detail) -> Result<Over
             }))
         }
     }
+}
+
+pub fn sources_of(release: &TemplateRelease) -> Vec<SourceVersions> {
+    sources::compare(target::deployed_sources(release), release.status.as_ref().map_or(&[], |status| &status.sources))
 }
 
 /// For a progress bar, so objects that cannot be read just count as not ready.

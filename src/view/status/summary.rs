@@ -4,7 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::api::Plan;
+use crate::api::set::WAVE_LABEL;
+use crate::api::{Plan, Reason};
 use crate::view::target::Target;
 
 /// It leaves out the spec, which can be large and can hold secrets.
@@ -17,6 +18,7 @@ pub struct Summary {
     /// `release shop/web`.
     pub title: String,
     pub readiness: Readiness,
+    pub phase: Phase,
     /// Pending, Ready, Drifted, or else the reason of the Ready condition.
     pub state: String,
     /// That of the Ready condition. Unless `is_observed`, it is about an earlier spec.
@@ -25,8 +27,48 @@ pub struct Summary {
     pub revision: Option<i64>,
     pub created: Option<Time>,
     pub plan: Option<Plan>,
+    /// The Secret of the other cluster that a release deploys to.
+    pub cluster: Option<String>,
+    pub target_namespace: Option<String>,
+    /// For a release of a set.
+    pub membership: Option<Membership>,
     /// As the operator wrote it.
     pub status: Value,
+}
+
+#[derive(Serialize)]
+pub struct Membership {
+    pub set: String,
+    /// Counted from 1.
+    pub wave: Option<usize>,
+    /// That of the set's revision which it has been given.
+    pub digest: String,
+}
+
+/// How much it needs a person, from most to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Phase {
+    Failing,
+    AwaitingApproval,
+    Drifted,
+    Progressing,
+    Suspended,
+    Ready,
+}
+
+impl Phase {
+    fn of(target: &Target) -> Self {
+        let state = state(target);
+        let is_routine = state == "Pending" || Reason::ROUTINE.iter().any(|reason| reason.to_string() == state);
+        match Readiness::of(target) {
+            _ if target.is_suspended() => Self::Suspended,
+            _ if target.plan().is_some() => Self::AwaitingApproval,
+            Readiness::Ready => Self::Ready,
+            Readiness::Drifted => Self::Drifted,
+            Readiness::Reconciling if is_routine => Self::Progressing,
+            Readiness::Reconciling | Readiness::Stalled => Self::Failing,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -60,24 +102,39 @@ pub(super) fn state(target: &Target) -> String {
 }
 
 impl Summary {
-    pub(super) fn of(target: &Target) -> Self {
-        let (kind, status) = match target {
-            Target::Release(release) => ("TemplateRelease", json!(release.status)),
-            Target::Set(set) => ("TemplateReleaseSet", json!(set.status)),
+    pub fn of(target: &Target) -> Self {
+        let status = match target {
+            Target::Release(release) => json!(release.status),
+            Target::Set(set) => json!(set.status),
         };
+        Self { status, ..Self::without_status(target) }
+    }
+
+    /// Small enough to keep for thousands.
+    pub(super) fn without_status(target: &Target) -> Self {
+        let spec = target.spec();
+        let wave = target.meta().labels.as_ref().and_then(|labels| labels.get(WAVE_LABEL)?.parse().ok());
         Self {
-            kind,
+            kind: if matches!(target, Target::Set(_)) { "TemplateReleaseSet" } else { "TemplateRelease" },
             namespace: target.namespace().to_owned(),
             name: target.name().to_owned(),
             title: target.title(),
             readiness: Readiness::of(target),
+            phase: Phase::of(target),
             state: state(target),
             message: target.condition("Ready").map(|ready| ready.message.clone()).unwrap_or_default(),
             is_observed: target.is_observed(),
             revision: target.revision(),
             created: target.meta().creation_timestamp.clone(),
             plan: target.plan().cloned(),
-            status,
+            cluster: spec.cluster.as_ref().map(|cluster| cluster.secret_name.clone()),
+            target_namespace: spec.target_namespace.clone(),
+            membership: spec.pin.as_ref().map(|pin| Membership {
+                set: pin.set.clone(),
+                wave,
+                digest: pin.digest.clone(),
+            }),
+            status: Value::Null,
         }
     }
 
@@ -90,6 +147,23 @@ impl Summary {
 mod tests {
     use super::*;
     use crate::view::fixtures::{condition, release};
+
+    #[test]
+    fn what_time_alone_will_not_mend_is_failing_unless_it_waits_for_a_person() {
+        let plan = json!({"id": "a", "summary": "b"});
+        for (reason, suspend, plan, phase) in [
+            ("Soaking", false, None, Phase::Progressing),
+            ("SourceFailed", false, None, Phase::Failing),
+            ("SomethingNewer", false, None, Phase::Failing),
+            ("PruneHeld", false, Some(&plan), Phase::AwaitingApproval),
+            ("AwaitingApproval", true, Some(&plan), Phase::Suspended),
+        ] {
+            let status = json!({"conditions": [condition("Ready", "False", reason)], "plan": plan});
+            let release = release(json!({"spec": {"suspend": suspend}, "status": status}));
+            assert_eq!(Phase::of(&Target::Release(release.into())), phase, "{reason}");
+        }
+        assert_eq!(Phase::of(&Target::Release(release(json!({})).into())), Phase::Progressing);
+    }
 
     #[test]
     fn conditions_count_only_for_the_spec_that_they_observed() {

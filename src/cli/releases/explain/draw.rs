@@ -1,11 +1,8 @@
 //! Draws an explanation.
 
-use serde_json::json;
-
 use crate::cli::releases::style::{BUSY, Branch, FAINT, GOOD, PLACE, PLAIN, STRONG, paint};
-use crate::view::explain::{FieldEdit, FieldHistory, Provenance};
+use crate::view::explain::{FieldEdit, FieldHistory, Line, Provenance};
 use crate::wording::shortened;
-use crate::yaml::{Path, Segment};
 
 /// Comments stand in one column, unless a line is longer than this.
 const MAX_WIDTH: usize = 60;
@@ -37,30 +34,13 @@ fn step(FieldEdit { step, place, line, before, after, values }: &FieldEdit) -> B
 }
 
 /// The object as YAML, with the last step that set each field as a comment.
-pub fn annotated(Provenance { fields, .. }: &Provenance) -> String {
+pub fn annotated(provenance: &Provenance) -> String {
     let mut lines = Vec::new();
-    let mut previous = Vec::new();
-    for field in fields {
-        let path = field.path.parse::<Path>().unwrap_or_default().0;
-        let shared = path.iter().zip(&previous).take_while(|(one, other)| one == other).count();
-        let mut line = String::new();
-        for (depth, segment) in path.iter().enumerate().skip(shared) {
-            if line.is_empty() {
-                line = "  ".repeat(depth);
-            }
-            match segment {
-                Segment::Key(key) if depth + 1 < path.len() => {
-                    lines.push((std::mem::take(&mut line) + &self::key(key), None))
-                }
-                Segment::Key(key) => line += &(self::key(key) + " "),
-                _ => line += "- ",
-            }
-        }
-        lines.push((
-            line + field.value.as_deref().unwrap_or("null"),
-            field.steps.last().map(|last| origin(last, field)),
-        ));
-        previous = path;
+    for Line { lead, key, field } in provenance.lines() {
+        let key = key.map(|key| key + ":");
+        let value = field.map(|field| field.value.as_deref().unwrap_or("null").to_owned());
+        let text = key.into_iter().chain(value).collect::<Vec<_>>().join(" ");
+        lines.push((lead + &text, field.and_then(|field| Some(origin(field.steps.last()?, field)))));
     }
     let width =
         lines.iter().map(|(line, _)| line.chars().count()).filter(|width| *width <= MAX_WIDTH).max().unwrap_or(0);
@@ -71,11 +51,6 @@ pub fn annotated(Provenance { fields, .. }: &Provenance) -> String {
         None => paint(PLAIN, line) + "\n",
     };
     lines.into_iter().map(line).collect()
-}
-
-fn key(key: &str) -> String {
-    let written = crate::cli::output::to_yaml(&json!(key));
-    format!("{}:", if written.trim_end() == key { key.to_owned() } else { json!(key).to_string() })
 }
 
 fn origin(last: &FieldEdit, field: &FieldHistory) -> String {
