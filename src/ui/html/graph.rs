@@ -1,6 +1,6 @@
 //! Draws one page of a picture as SVG.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use maud::{Markup, html};
 
@@ -11,6 +11,8 @@ use crate::engine::Link;
 use crate::view::graph::Presence;
 
 const MARGIN: usize = 6;
+/// More edges than this from one box share a trunk, since so many curves would run into a blot.
+const MAX_CURVES: usize = 8;
 const MAX_NAME: usize = 25;
 const MAX_CAPTION: usize = 31;
 
@@ -21,6 +23,12 @@ pub fn draw(picture: &Picture, page: &[usize]) -> Markup {
         on_page.filter_map(|(from, to, link)| Some(((*place_of.get(from)?, *place_of.get(to)?), *link))).unzip();
     let layout = layout::place(page.len(), &edges);
     let (width, height) = (layout.width + 2 * MARGIN, layout.height + 2 * MARGIN);
+    let mut fans = vec![0; page.len()];
+    for (from, _) in &edges {
+        fans[*from] += 1;
+    }
+    let namespaces = page.iter().map(|index| &picture.items[*index].id.namespace).filter(|name| !name.is_empty());
+    let has_several_namespaces = namespaces.collect::<HashSet<_>>().len() > 1;
     // The keyboard goes through them as one reads.
     let mut nodes: Vec<_> = page.iter().zip(&layout.corners).collect();
     nodes.sort_by_key(|(_, (x, y))| (y, x));
@@ -31,9 +39,9 @@ pub fn draw(picture: &Picture, page: &[usize]) -> Markup {
                     path d="M0 .5L8 4L0 7.5z" {}
                 }
                 @for (((from, to), link), lanes) in edges.iter().zip(&links).zip(&layout.lanes) {
-                    path class={ "edge " (look_of(*link).0) } d=(way(layout.corners[*from], lanes, layout.corners[*to])) {}
+                    path class={ "edge " (look_of(*link).0) } d=(way(layout.corners[*from], lanes, layout.corners[*to], fans[*from] > MAX_CURVES)) {}
                 }
-                @for (index, corner) in nodes { (node(&picture.items[*index], *corner)) }
+                @for (index, corner) in nodes { (node(&picture.items[*index], *corner, has_several_namespaces)) }
             }
         }
         (legend(&links))
@@ -66,7 +74,7 @@ fn legend(links: &[Option<Link>]) -> Markup {
     }
 }
 
-fn way(from: (usize, usize), lanes: &[(usize, usize)], to: (usize, usize)) -> String {
+fn way(from: (usize, usize), lanes: &[(usize, usize)], to: (usize, usize), has_trunk: bool) -> String {
     let bend = (COLUMN - WIDTH) / 2;
     let (mut x, mut y) = (from.0 + WIDTH, from.1 + HEIGHT / 2);
     let end = (to.0, to.1 + HEIGHT / 2);
@@ -76,7 +84,11 @@ fn way(from: (usize, usize), lanes: &[(usize, usize)], to: (usize, usize)) -> St
         return way + &format!("C{} {y} {} {} {} {}", x + bend, end.0 + WIDTH + bend, end.1, end.0 + WIDTH, end.1);
     }
     for (next_x, next_y) in lanes.iter().chain([&end]) {
-        way += &format!("C{} {y} {} {next_y} {next_x} {next_y}", x + bend, next_x - bend);
+        let middle = x + bend;
+        way += &match has_trunk {
+            true => format!("H{middle}V{next_y}H{next_x}"),
+            false => format!("C{middle} {y} {middle} {next_y} {next_x} {next_y}"),
+        };
         (x, y) = (next_x + WIDTH, *next_y);
         if *next_x != end.0 {
             way += &format!("H{x}");
@@ -85,10 +97,15 @@ fn way(from: (usize, usize), lanes: &[(usize, usize)], to: (usize, usize)) -> St
     way
 }
 
-fn node(item: &Item, (x, y): (usize, usize)) -> Markup {
+fn node(item: &Item, (x, y): (usize, usize), with_namespace: bool) -> Markup {
     let Item { id, tone, state, note, .. } = item;
-    let has_state = !state.is_empty() && *tone != Tone::Good;
-    let caption = if has_state { format!("{} · {state}", id.kind) } else { id.kind.to_string() };
+    let caption = if !state.is_empty() && *tone != Tone::Good {
+        format!("{} · {state}", id.kind)
+    } else if with_namespace && !id.namespace.is_empty() {
+        format!("{} in {}", id.kind, id.namespace)
+    } else {
+        id.kind.to_string()
+    };
     let mut description = vec![id.to_string(), state.clone(), note.clone()];
     description.retain(|text| !text.is_empty());
     let content = html! {
@@ -118,6 +135,8 @@ fn node(item: &Item, (x, y): (usize, usize)) -> Markup {
 fn initials(kind: &str) -> String {
     let capitals: String = kind.chars().filter(char::is_ascii_uppercase).take(3).collect();
     match kind {
+        "Folder" => "Dir".to_owned(),
+        "Namespace" => "NS".to_owned(),
         "Service" => "Svc".to_owned(),
         _ if capitals.len() > 1 => capitals,
         _ => kind.chars().take(3).collect(),
