@@ -122,25 +122,25 @@ impl Reason {
         matches!(self, Healthy | Applied | AwaitingApproval | HealthCheckFailed | HealthTimeout | Halted | RolledBack)
     }
 
-    /// The ordinary course of things, and no warning.
-    pub const ROUTINE: &[Self] = &[
-        Self::Healthy,
-        Self::Applied,
-        Self::Suspended,
-        Self::Progressing,
-        Self::Queued,
-        Self::Soaking,
-        Self::Pruning,
-        Self::Deleting,
-        Self::AwaitingApproval,
-        Self::DependencyNotReady,
-        Self::DriftRepaired,
-        Self::Pruned,
-        Self::Moved,
-        Self::GeneratedValueKept,
-    ];
-
+    /// Whether it is the ordinary course of things, and no warning.
     pub fn is_routine(self) -> bool {
-        Self::ROUTINE.contains(&self)
+        use Reason::*;
+        matches!(
+            self,
+            Healthy
+                | Applied
+                | Suspended
+                | Progressing
+                | Queued
+                | Soaking
+                | Pruning
+                | Deleting
+                | AwaitingApproval
+                | DependencyNotReady
+                | DriftRepaired
+                | Pruned
+                | Moved
+                | GeneratedValueKept
+        )
     }
 }

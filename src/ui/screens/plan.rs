@@ -58,6 +58,7 @@ async fn review(visit: &Visit, target: &Target, plan: &Plan) -> Result<Markup, P
     };
     let summary = html! {
         p { strong { (plan.summary) } }
+        @if let Some(cause) = &plan.cause { p { "Cause: " (cause) } }
         p { (refusal.as_deref().unwrap_or("Approving lets this plan through, once. If another takes its place first, nothing is approved.")) }
     };
     Ok(html! {

@@ -151,7 +151,10 @@ pub fn history(target: &Target) -> Markup {
     match history::of(target) {
         History::Set(all) => entries.extend(all.iter().map(|it| entry(it.revision, it.outcome, html! {}, html! {}))),
         History::Release(all) => entries.extend(all.iter().map(|it| {
-            let more = html! { p { (it.occasion) @for source in &it.sources { " · " (source.name) " " (version(&source.revision)) } } };
+            let more = html! {
+                @if let Some(cause) = &it.cause { p { (cause) } }
+                p { (it.occasion) @for source in &it.sources { " · " (source.name) " " (version(&source.revision)) } }
+            };
             entry(it.revision, &it.outcome, ago(it.created.0), more)
         })),
     }

@@ -59,7 +59,7 @@ pub enum Phase {
 impl Phase {
     fn of(target: &Target) -> Self {
         let state = state(target);
-        let is_routine = state == "Pending" || Reason::ROUTINE.iter().any(|reason| reason.to_string() == state);
+        let is_routine = state == "Pending" || Reason::parse(&state).is_some_and(Reason::is_routine);
         match Readiness::of(target) {
             _ if target.is_suspended() => Self::Suspended,
             _ if target.plan().is_some() => Self::AwaitingApproval,
