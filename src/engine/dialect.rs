@@ -1,8 +1,10 @@
 //! Renders each source with its dialect.
 
+use std::collections::HashSet;
+
 use super::context::Context;
-use super::helm;
 use super::source::{Renderer, Source};
+use super::{helm, values};
 use crate::yaml::{self, Diagnostic, Document, Node, Origin, Result, SourceFile, trace};
 use crate::ytt::{self, Kind, Output};
 use crate::{files, kustomize, openshift};
@@ -23,6 +25,7 @@ fn render_visible(context: &Context<'_>, source: &Source, shared: &Node) -> Resu
     }
     let is_folder = context.host.locate(&path)?.ok_or_else(|| source.bad_path("does not exist"))?.is_folder;
     let values = source.merged_values(shared)?;
+    context.warn(source.values_path.as_deref().and_then(|path| values::misleading_path(shared, path)));
     let renderer = if source.renderer == Renderer::Auto { detect(context, &path)? } else { source.renderer };
     if matches!(renderer, Renderer::Helm | Renderer::OpenShift) {
         trace::read_all(&values);
@@ -37,6 +40,7 @@ fn render_visible(context: &Context<'_>, source: &Source, shared: &Node) -> Resu
         Renderer::Kustomize | Renderer::Flux => {
             let built = kustomize::build(&path, context.host, &kustomize_options(context, source)?)?;
             context.warn(built.warnings);
+            context.warn(idle_entries(built.unmatched));
             context.charts.borrow_mut().has_any |= built.has_charts;
             // A kustomization has followed its own renames, and other sources see only its result.
             Ok(Output::of(built.documents))
@@ -72,6 +76,12 @@ fn kustomize_options(context: &Context<'_>, source: &Source) -> Result<kustomize
     })
 }
 
+/// kustomize passes over a target or an image that matches nothing. An entry of a base is named once.
+fn idle_entries(unmatched: Vec<Diagnostic>) -> impl Iterator<Item = Diagnostic> {
+    let mut seen = HashSet::new();
+    unmatched.into_iter().filter(move |entry| seen.insert(entry.to_string())).map(Diagnostic::into_warning)
+}
+
 fn documents(roots: Vec<Node>) -> Output {
     Output::of(roots.into_iter().map(Document::new).collect())
 }
@@ -98,6 +108,10 @@ fn files_at(context: &Context<'_>, source: &Source, path: &str, is_folder: bool)
     let mut found = paths.iter().map(|path| context.file(&folder, path)).collect::<Result<Vec<_>>>()?;
     // A hidden YAML file is some other tool's settings.
     found.retain(|file| !(is_manifest(file.kind) && files::name(&file.path).starts_with('.')));
+    let is_miscased = |path: &str| [".yaml", ".yml"].iter().any(|end| path.to_lowercase().ends_with(end));
+    context.warn(found.iter().filter(|file| file.kind == Kind::Data && is_miscased(&file.path)).map(|file| {
+        Diagnostic::warning(format!("{} is not rendered", file.name)).help("write its extension in lower case")
+    }));
     if !found.iter().any(|file| is_manifest(file.kind)) {
         return Err(source.bad_path("holds no YAML file and no JSON manifest"));
     }

@@ -26,6 +26,8 @@ const SERVER_ANNOTATIONS: [&str; 3] = [
 
 /// After this many, more errors no longer help.
 const MAX_ERRORS: usize = 20;
+/// Of each sort of warning. More would not be read, and each costs a search for a likely name.
+pub const MAX_REPORTED: usize = 50;
 
 /// A finished object. It can hold secrets, so it cannot be printed.
 #[derive(Clone, Serialize, Deserialize)]

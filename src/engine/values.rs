@@ -174,6 +174,22 @@ pub fn subtree(values: &Node, path: &str) -> Result<Node> {
     }
 }
 
+/// A warning if a `valuesPath` leads nowhere although there are values.
+pub fn misleading_path(values: &Node, path: &str) -> Option<Diagnostic> {
+    let parsed: Path = path.parse().ok()?;
+    let mut node = Some(values).filter(|values| !values.is_blank())?;
+    for key in parsed.keys()? {
+        let Some(child) = node.get(key) else {
+            let warning =
+                Diagnostic::warning(format!("valuesPath `{path}` leads nowhere, so its source has its defaults"));
+            let present = node.entries().filter_map(|(key, _)| key.as_str());
+            return Some(warning.help(format!("if that is meant, set `{path}` to {{}}")).suggest(key, present));
+        };
+        node = child;
+    }
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

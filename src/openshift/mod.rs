@@ -10,6 +10,22 @@ pub use generate::Entropy;
 
 use crate::yaml::{Diagnostic, Map, Node, Origin, Result, Value};
 
+/// The kinds that OpenShift 3 served as `v1`, by the groups that they are in now.
+const LEGACY: [(&str, &[&str]); 12] = [
+    ("apps", &["DeploymentConfig"]),
+    ("authorization", &["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "RoleBindingRestriction"]),
+    ("build", &["Build", "BuildConfig"]),
+    ("image", &["Image", "ImageStream", "ImageStreamImport", "ImageStreamMapping", "ImageStreamTag"]),
+    ("network", &["ClusterNetwork", "EgressNetworkPolicy", "HostSubnet", "NetNamespace"]),
+    ("oauth", &["OAuthClient"]),
+    ("project", &["Project", "ProjectRequest"]),
+    ("quota", &["ClusterResourceQuota"]),
+    ("route", &["Route"]),
+    ("security", &["SecurityContextConstraints"]),
+    ("template", &["Template"]),
+    ("user", &["Group", "Identity", "User", "UserIdentityMapping"]),
+];
+
 pub fn is_template(document: &Node) -> bool {
     document.str_at(&["kind"]) == Some("Template")
         && matches!(document.str_at(&["apiVersion"]), Some("template.openshift.io/v1" | "v1"))
@@ -84,6 +100,12 @@ impl Parameters<'_> {
         // As `oc process` does, so that a template exported from one project can be used in another.
         if written.str_at(&["metadata", "namespace"]).is_some_and(|namespace| !namespace.contains("${")) {
             object.get_mut("metadata").and_then(|metadata| metadata.remove("namespace"));
+        }
+        let group = LEGACY.iter().find(|(_, kinds)| kinds.contains(&object.str_at(&["kind"]).unwrap_or_default()));
+        if let Some((group, _)) = group
+            && let Some(version) = object.get_mut("apiVersion").filter(|version| version.as_str() == Some("v1"))
+        {
+            version.value = format!("{group}.openshift.io/v1").into();
         }
         for (key, label) in labels.entries().filter(|_| written.as_map().is_some()) {
             let own = object.entry("metadata", &label.origin).entry("labels", &label.origin);

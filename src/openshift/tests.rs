@@ -46,3 +46,15 @@ fn patterns_draw_from_their_classes() {
     assert_eq!(generated(r"0x[A-C]{4}-[\d]{2}[x]").unwrap(), "0xCABC-78[x]");
     assert!(generated("[a-z]{256}").is_err() && generated("[z-a]{1}").is_err());
 }
+
+#[test]
+fn a_legacy_kind_moves_into_its_group() {
+    for (written, kind, expected) in [
+        ("v1", "Route", "route.openshift.io/v1"),
+        ("v1", "Service", "v1"),
+        ("rbac.authorization.k8s.io/v1", "Role", "rbac.authorization.k8s.io/v1"),
+    ] {
+        let object = processed("[]", &format!("{{apiVersion: {written}, kind: {kind}}}"), "{}").unwrap();
+        assert_eq!(object, format!(r#"{{"apiVersion":"{expected}","kind":"{kind}"}}"#));
+    }
+}

@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -51,6 +52,14 @@ pub struct Parsed {
     pub explicit: bool,
 }
 
+impl Form {
+    /// That of its last descendant.
+    pub fn last_line(&self) -> Option<u32> {
+        let (Self::Seq(children) | Self::Map(children)) = self else { return None };
+        children.last().map(|last| last.form.last_line().unwrap_or(last.origin.line()))
+    }
+}
+
 /// How large a part of a file is with its aliases expanded.
 #[derive(Clone, Copy, Default)]
 struct Extent {
@@ -86,6 +95,7 @@ struct Anchored {
     value: Value,
     extent: Extent,
     depth: usize,
+    lines: RangeInclusive<u32>,
 }
 
 /// Yields the documents of a file one at a time.
@@ -107,6 +117,8 @@ pub struct Documents<'a> {
     pub merges: bool,
     /// The comments so far, if asked for. They are not always in order.
     pub comments: Vec<Comment>,
+    /// Each alias so far, with the lines of the node that it copies.
+    pub aliases: Vec<(Origin, RangeInclusive<u32>)>,
 }
 
 impl<'a> Documents<'a> {
@@ -123,6 +135,7 @@ impl<'a> Documents<'a> {
             parser: Parser::new_from_str_with_options(&file.text, options),
             flavor,
             anchors: HashMap::new(),
+            aliases: Vec::new(),
             extent: Extent::default(),
             aliased_nodes: 0,
             aliased_bytes: 0,
@@ -192,7 +205,9 @@ impl<'a> Documents<'a> {
             // An anchor around others copies their nodes again.
             self.count_aliased(extent.nodes.min(self.anchored_nodes - anchored_before), 0, span)?;
             self.anchored_nodes += extent.nodes;
-            let anchored = Anchored { value: build(&form, self.flavor)?, extent, depth: self.deepest - depth };
+            let first = span.start.line() as u32;
+            let lines = first..=form.last_line().unwrap_or(first);
+            let anchored = Anchored { value: build(&form, self.flavor)?, extent, depth: self.deepest - depth, lines };
             self.anchors.insert(anchor, anchored);
         }
         self.deepest = self.deepest.max(deepest_outside);
@@ -212,6 +227,7 @@ impl<'a> Documents<'a> {
         let value = anchored.value.clone();
         let extent = anchored.extent;
         let deepest = depth + anchored.depth;
+        self.aliases.push((self.origin(span.start), anchored.lines.clone()));
         self.count(extent, deepest, span)?;
         self.count_aliased(extent.nodes, extent.written_bytes(deepest), span)?;
         Ok(value)

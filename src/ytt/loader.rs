@@ -87,6 +87,7 @@ pub fn compile<'v>(
         return Ok(compiled.clone());
     }
     let source = loader.files.decode(file)?;
+    let mut slips = Vec::new();
     let mut code = |template: Template, has_values, has_schema| -> Result<_> {
         let template = Arc::new(template);
         Ok(Compiled::Code {
@@ -99,13 +100,17 @@ pub fn compile<'v>(
     let compiled = Arc::new(match file.kind {
         Kind::Yaml => match YamlFile::compile(source, options, file.is_module())? {
             YamlFile::Plain(documents) => Compiled::Documents(documents),
-            YamlFile::Template { template, has_values, has_schema } => code(template, has_values, has_schema)?,
+            YamlFile::Template { template, has_values, has_schema, warnings } => {
+                slips = warnings;
+                code(template, has_values, has_schema)?
+            }
         },
         Kind::Text => code(Template::text(source, file.is_module())?, false, false)?,
         Kind::Starlark => code(Template::starlark(source)?, false, false)?,
         Kind::Expression => code(Template::expression(source, script::EXPRESSION, "values")?, false, false)?,
         _ => Compiled::Documents(yaml::read_with(&source, options.flavor())?),
     });
+    slips.into_iter().for_each(|warning| runtime::host(eval).notify(warning));
     loader.compiled.borrow_mut().insert((*number, options), compiled.clone());
     Ok(compiled)
 }

@@ -16,7 +16,20 @@ use super::{builtins, errors, format};
 use crate::yaml::{Diagnostic, Result, text};
 
 /// By the type of their owner, which is their first argument.
-const REPLACED: [(&str, Builtin); 11] = [
+const REPLACED: [(&str, Builtin); 14] = [
+    ("string", Builtin("splitlines", split_lines)),
+    (
+        "string",
+        Builtin("upper", |eval, args| {
+            Ok(eval.heap().alloc(args.one::<&str>()?.chars().map(upper).collect::<String>()))
+        }),
+    ),
+    (
+        "string",
+        Builtin("lower", |eval, args| {
+            Ok(eval.heap().alloc(args.one::<&str>()?.chars().map(lower).collect::<String>()))
+        }),
+    ),
     ("string", Builtin("format", format::method)),
     ("string", Builtin("find", |eval, args| search(eval, &args, false, Some(-1)))),
     ("string", Builtin("rfind", |eval, args| search(eval, &args, true, Some(-1)))),
@@ -68,6 +81,27 @@ fn search<'v>(eval: &Eval<'v, '_, '_>, args: &Args<'v>, backwards: bool, absent:
     let found = if backwards { memchr::memmem::rfind(window, &needle) } else { memchr::memmem::find(window, &needle) };
     let position = found.map(|position| (start + position) as i64).or(absent);
     position.map(|position| eval.heap().alloc(position)).ok_or_else(|| Diagnostic::error("substring not found"))
+}
+
+/// Only a line feed ends a line.
+fn split_lines<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
+    let (text, keeps_ends): (&str, _) = match args.positional[..] {
+        [text] => (expect(text)?, false),
+        [text, keeps_ends] => (expect(text)?, expect(keeps_ends)?),
+        _ => return Err(args.miscounted("0 or 1")),
+    };
+    let lines = text.split_inclusive('\n').map(|line| if keeps_ends { line } else { line.trim_end_matches('\n') });
+    Ok(eval.heap().alloc(AllocList(lines)))
+}
+
+/// Go maps each character to one, so `ß` stays.
+fn upper(character: char) -> char {
+    let mut mapped = character.to_uppercase();
+    mapped.next().filter(|_| mapped.len() == 0).unwrap_or(character)
+}
+
+fn lower(character: char) -> char {
+    character.to_lowercase().next().unwrap_or(character)
 }
 
 fn pop<'v>(eval: &mut Eval<'v, '_, '_>, mut args: Args<'v>) -> Result<Value<'v>> {

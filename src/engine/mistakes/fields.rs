@@ -2,8 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::MAX_REPORTED;
-use crate::engine::object::{Draft, is_definition};
+use crate::engine::object::{Draft, MAX_REPORTED, is_definition};
 use crate::engine::review::PLACEHOLDER;
 use crate::k8s::{Fields, ObjectId, SCHEMA_MINOR, Scope, fields_of};
 use crate::yaml::{Diagnostic, Node, Path, Segment, Value};

@@ -5,13 +5,10 @@ mod pods;
 mod versions;
 
 use super::context::Context;
-use super::object::Draft;
+use super::object::{Draft, MAX_REPORTED};
 use super::references;
 use super::workloads::Workloads;
 use crate::yaml::{Diagnostic, Result};
-
-/// Of each sort. More would not be read, and each costs a search for a likely name.
-const MAX_REPORTED: usize = 50;
 
 pub fn find(context: &Context<'_>, objects: &[Draft], workloads: &Workloads) -> Result<Vec<Diagnostic>> {
     let sorts = [

@@ -2,8 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::MAX_REPORTED;
-use crate::engine::object::Draft;
+use crate::engine::object::{Draft, MAX_REPORTED};
 use crate::engine::workloads::Workloads;
 use crate::k8s::{ObjectId, POD_REFERENCES};
 use crate::yaml::{Diagnostic, Node};

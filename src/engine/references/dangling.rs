@@ -7,13 +7,10 @@ use super::linker::Linker;
 use super::rules::Site;
 use super::table::Trait;
 use crate::engine::cluster::{Cluster, Found};
-use crate::engine::object::{Draft, fail_with};
+use crate::engine::object::{Draft, MAX_REPORTED, fail_with};
 use crate::engine::spec::Dangling;
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Origin, Result};
-
-/// More would not be read, and each costs a search for a likely name.
-const MAX_REPORTED: usize = 50;
 
 /// By kind and the start of the name: what Kubernetes itself provides, and subjects that are not objects.
 const PROVIDED: [(&str, &[&str]); 8] = [

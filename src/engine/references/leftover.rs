@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::change::{Change, Ids};
 use super::rules::Rules;
+use crate::engine::object::MAX_REPORTED;
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Node, Path, Segment};
-
-const MAX_REPORTED: usize = 50;
 
 /// By the namespace that it is in now and its old name, each renamed object before and after.
 type Renamed<'a> = HashMap<(&'a str, &'a str), Vec<(&'a ObjectId, &'a ObjectId)>>;

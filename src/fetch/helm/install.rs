@@ -56,7 +56,7 @@ impl Helm<'_> {
         let (printed, served) = thread::scope(|scope| {
             let helm = scope.spawn(|| {
                 let _stop = server.stopper();
-                tool.output(command, &[])
+                tool.output(command, &[]).map_err(super::without_debug_hint)
             });
             let served = server.serve(&|lookup| Ok(answer(lookup)?.and_then(|json| withhold(target, lookup, json))));
             (helm.join().unwrap_or_else(|_| Err(Diagnostic::error("helm could not be run"))), served)

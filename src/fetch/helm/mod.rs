@@ -28,12 +28,20 @@ fn cannot_write(error: io::Error) -> Diagnostic {
     Diagnostic::error(format!("cannot write the chart to a temporary folder: {error}"))
 }
 
+/// helm ends every failure of a template so, and trel has no such flag.
+fn without_debug_hint(error: Diagnostic) -> Diagnostic {
+    let message = error.message().trim_end_matches("Use --debug flag to render out invalid YAML").trim_end().to_owned();
+    error.with_message(message)
+}
+
 impl Helm<'_> {
     pub fn template(&self, chart: &Chart, files: &dyn Files) -> Result<Vec<u8>> {
         let home = Workspace::new().map_err(cannot_write)?;
         let folder = self.unpack(&chart.location, files, &home)?;
         let profile = if self.is_personal { Profile::PersonalHelm } else { Profile::Helm };
-        self.tool(profile, &home).output(self.template_command(chart, &folder, &home, &[])?, &[])
+        self.tool(profile, &home)
+            .output(self.template_command(chart, &folder, &home, &[])?, &[])
+            .map_err(without_debug_hint)
     }
 
     fn template_command(&self, chart: &Chart, folder: &Path, home: &Workspace, flags: &[&OsStr]) -> Result<Command> {

@@ -93,7 +93,7 @@ async fn a_stand_in_gives_placeholders_and_only_at_the_command_line() {
     let rendered = render(&spec, &Fetcher::personal(), Some(Review::default())).await.unwrap();
     assert_eq!(object(&rendered, 0)["text"], "trel-placeholder-secret-domain default");
     assert_eq!(object(&rendered, 0)["values"], json!({"key": "trel-placeholder-api-key"}));
-    assert!(rendered.warnings.is_empty());
+    assert!(rendered.warnings.iter().all(|warning| warning.message().contains("is no field")));
     let [(id, before)] = &rendered.unsubstituted[..] else { panic!("only one object reads the Secret") };
     assert!(id.name == "web" && before.contains("${APP}"));
 

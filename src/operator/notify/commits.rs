@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use sha2::{Digest as _, Sha256};
+
 use super::message::{CommitStatus, Outcome};
-use super::news::short_digest;
 use super::situation::Situation;
 use crate::api::Reason;
 
@@ -31,6 +32,10 @@ impl<'a> Given<'a> {
     fn text(&self) -> String {
         [self.repository, self.commit, self.outcome, self.description].join(" ").trim_end().to_owned()
     }
+}
+
+pub fn short_digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..4])
 }
 
 /// The commit of a version. After a change to the spec, the status can still have the version of another kind of source.

@@ -4,9 +4,8 @@
 mod tests;
 
 use k8s_openapi::jiff::Timestamp;
-use sha2::{Digest as _, Sha256};
 
-use super::commits::{self, GitSource};
+use super::commits::{self, GitSource, short_digest};
 use super::message::{CommitStatus, Message};
 use super::situation::Situation;
 use crate::api::notify::{Event, Notified};
@@ -69,10 +68,6 @@ pub fn find(situation: &Situation, notified: Notified, git_sources: &[GitSource]
 /// The last message was held back, and is lost. With this, the state of things is said again.
 pub fn without_the_last(notified: Notified) -> Notified {
     Notified { failure: notified.failure.is_none().then(String::new), ..notified }
-}
-
-pub fn short_digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..4])
 }
 
 /// For a failure that has made no revision: the commits that have come since the last.

@@ -78,8 +78,9 @@ struct Memory {
     health: Damper,
     drift: Damper,
     undelivered: Arc<Undelivered>,
-    /// The receivers that have been given the commits' statuses.
     forges: Vec<Receiver>,
+    /// One of those may lack the status that the commits were last given.
+    owes_statuses: bool,
     /// Whether a status has been written since the operator's start.
     has_published: bool,
 }
@@ -109,6 +110,7 @@ impl Notifier {
                     has_status: AtomicBool::default(),
                 }),
                 forges: audience.forges().cloned().collect(),
+                owes_statuses: false,
                 has_published: false,
             })
         });
@@ -126,11 +128,13 @@ impl Notifier {
             None => news::known_at_first(&published, &sources),
         };
         let is_asked = next.handled_reconcile != published.handled_reconcile;
-        let moment = Moment {
-            has_lasted: memory.fails_at.is_some_and(|time| time <= now),
-            repeats_statuses: audience.forges().any(|forge| !memory.forges.contains(forge))
-                || (is_asked && memory.undelivered.has_status.swap(false, Ordering::Relaxed)),
-        };
+        if !audience.forges().eq(&memory.forges) {
+            memory.forges = audience.forges().cloned().collect();
+            memory.owes_statuses = true;
+        }
+        memory.owes_statuses |= is_asked && memory.undelivered.has_status.swap(false, Ordering::Relaxed);
+        let has_lasted = memory.fails_at.is_some_and(|time| time <= now);
+        let moment = Moment { has_lasted, repeats_statuses: memory.owes_statuses };
         memory.unsent = news::find(&next, notified, &sources, moment);
         memory.unsent.notified.held = memory.health.timer().is_some();
         Some(Box::new(memory.unsent.notified.clone()))
@@ -146,7 +150,7 @@ impl Notifier {
         let mut news = std::mem::take(&mut memory.unsent);
         if published.notified == Some(&news.notified) {
             memory.has_published = true;
-            memory.forges = audience.forges().cloned().collect();
+            memory.owes_statuses &= news.statuses.is_empty();
         } else {
             news = News::default();
         }

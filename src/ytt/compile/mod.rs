@@ -7,6 +7,7 @@
 mod blocks;
 mod expression;
 mod lexer;
+mod slips;
 mod text;
 mod yaml;
 

@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Blocks, Container, EMITS_YAML, Script, Shape, Slot, Step, Template, text};
+use super::{Blocks, Container, EMITS_YAML, Script, Shape, Slot, Step, Template, slips, text};
 use crate::yaml::syntax::{Comment, Documents, Form, Item, Parsed};
 use crate::yaml::{self, Diagnostic, Flavor, Map, Node, Origin, Result, SourceFile, Value};
 
@@ -34,6 +34,7 @@ pub enum YamlFile {
         template: Template,
         has_values: bool,
         has_schema: bool,
+        warnings: Vec<Diagnostic>,
     },
 }
 
@@ -58,11 +59,12 @@ impl YamlFile {
         }
         comments.retain(|comment| comment.text.starts_with('@'));
         comments.sort_by_key(|comment| comment.origin.offset());
+        let warnings = slips::find(&comments, &parser.aliases);
         let mut compiler =
             Compiler { script: Script::new(&source), comments: comments.into(), has_values: false, has_schema: false };
         compiler.documents(&documents)?;
         let Compiler { script, has_values, has_schema, .. } = compiler;
-        Ok(Self::Template { template: script.finish(Blocks::End, exports)?, has_values, has_schema })
+        Ok(Self::Template { template: script.finish(Blocks::End, exports)?, has_values, has_schema, warnings })
     }
 }
 
@@ -267,7 +269,7 @@ fn children(item: &Item) -> &[Item] {
 }
 
 fn last_line(item: &Item) -> u32 {
-    children(item).last().map_or(item.origin.line(), last_line)
+    item.form.last_line().unwrap_or(item.origin.line())
 }
 
 /// The value of a subtree with no comments, unless it has text to template or a repeated key to judge.

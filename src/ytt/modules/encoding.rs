@@ -30,8 +30,9 @@ pub const BASE64: [Builtin; 2] = [
 
 pub const JSON: [Builtin; 2] = [
     Builtin("json.encode", |eval, args| {
-        let (value, indent) = value_and_indent(&args)?;
-        Ok(eval.heap().alloc(Json { indent, ..Json::GO }.write(&value)?))
+        let (value, indent) = value_and_indent(&args, &["indent", "escape_html"])?;
+        let escape_html = args.option("escape_html")?.unwrap_or(true);
+        Ok(eval.heap().alloc(Json { indent, escape_html, ..Json::GO }.write(&value)?))
     }),
     Builtin("json.decode", |eval, args| {
         let json =
@@ -77,8 +78,8 @@ fn base64_call<'v>(args: &Args<'v>) -> Result<(GeneralPurpose, &'v str)> {
     Ok((GeneralPurpose::new(alphabet, config), expect(text)?))
 }
 
-pub fn value_and_indent(args: &Args<'_>) -> Result<(yaml::Value, usize)> {
-    let [value] = args.with_keywords(&["indent"])?;
+pub fn value_and_indent(args: &Args<'_>, keywords: &[&str]) -> Result<(yaml::Value, usize)> {
+    let [value] = args.with_keywords(keywords)?;
     match args.option("indent")?.unwrap_or_default() {
         indent @ ..=WIDEST_INDENT => {
             let value = to_value(value, &Origin::default())?;

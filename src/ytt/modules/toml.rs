@@ -8,7 +8,7 @@ const DEFAULT_INDENT: usize = 2;
 
 pub const FUNCTIONS: [Builtin; 2] = [
     Builtin("toml.encode", |eval, args| {
-        let (value, indent) = value_and_indent(&args)?;
+        let (value, indent) = value_and_indent(&args, &["indent"])?;
         let table =
             value.as_map().ok_or_else(|| Diagnostic::error(format!("expected a map, found {}", value.type_name())))?;
         let mut writer = Writer { out: String::new(), indent: if indent == 0 { DEFAULT_INDENT } else { indent } };

@@ -48,7 +48,10 @@ impl<'v> Count<'v> {
         let error =
             Diagnostic::error(format!("the overlay matched {found} nodes, expected {expected}")).at(&right.origin);
         let error = matches.take(MAX_MATCHES_SHOWN).fold(error, |error, node| error.related(&node.origin, "matched"));
-        Err(error.help(r#"expects="0+" allows any number, and expects="1+" at least one"#))
+        Err(error.help(match found {
+            0 => "check what it matches by. If it may match nothing, add missing_ok=True",
+            _ => r#"narrow what it matches by, or allow several with expects="1+""#,
+        }))
     }
 }
 

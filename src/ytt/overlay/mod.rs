@@ -156,9 +156,15 @@ fn apply_to_map<'v>(
     }
     // An entry is replaced whole, with its key.
     if renames {
+        let count = map.len();
         let entries = std::mem::take(map).into_iter().enumerate();
         let renamed = |index, own_key| if matched.binary_search(&index).is_ok() { key.clone() } else { own_key };
         *map = entries.map(|(index, (own_key, node))| (renamed(index, own_key), node)).collect();
+        if map.len() < count {
+            return Err(Diagnostic::error(format!("replacing these entries would give several the key `{key}`"))
+                .at(&right.origin)
+                .help("a replacement takes the overlay's key too; replace the whole map, with via="));
+        }
     }
     Ok(())
 }

@@ -14,7 +14,8 @@ use crate::files::{self, Entry, Files};
 use crate::sync::locked;
 use crate::view::load::{Loader, Location};
 use crate::wording::abridged;
-use crate::yaml::{Diagnostic, Result, SourceFile};
+use crate::yaml::{self, Diagnostic, Result, SourceFile};
+use crate::{kustomize, openshift};
 
 /// An object can hold 1.5 MiB, and a release has its status and its field managers too.
 pub const MAX_INLINE: usize = 1 << 20;
@@ -23,7 +24,24 @@ pub const MAX_INLINE: usize = 1 << 20;
 pub fn source(folder: &str, is_inline: bool) -> Result<(String, Value)> {
     let real = Disk.locate(folder)?.map(|entry| entry.path).unwrap_or_default();
     let in_git = if is_inline { None } else { in_git(&real) };
-    Ok((files::name(&real).to_owned(), in_git.map_or_else(|| inline(&real), Ok)?))
+    let is_openshift = holds_template(&real);
+    let mut fields = in_git.map_or_else(|| inline(&real), Ok)?;
+    if is_openshift {
+        fields["renderer"] = "OpenShift".into();
+    }
+    Ok((files::name(&real).to_owned(), fields))
+}
+
+/// Whether a file of the folder is an OpenShift Template, and no other tool's file says what the folder is.
+fn holds_template(folder: &str) -> bool {
+    let names = Disk.list(folder).unwrap_or_default();
+    let is_marker = |name: &String| name == "Chart.yaml" || kustomize::FILE_NAMES.contains(&&**name);
+    let documents = |name: &String| {
+        let file = SourceFile::decode(name, &Disk.read(&files::join(folder, name)).ok()?).ok()?;
+        yaml::read(&file.into()).ok()
+    };
+    let manifests = names.iter().filter(|name| [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end)));
+    !names.iter().any(is_marker) && manifests.filter_map(documents).flatten().any(|root| openshift::is_template(&root))
 }
 
 fn in_git(folder: &str) -> Option<Value> {
