@@ -8,8 +8,9 @@ demo:
 	$(CARGO) build --locked --bin trel --example demo
 	$(TARGET)/debug/examples/demo $(TARGET)/debug/trel $(if $(KEEP),--keep)
 
-## Runs the unit and cluster tests.
+## Runs the unit and cluster tests, after installing the programs that they need.
 test:
+	.ci/install
 	$(CARGO) build --locked --example demo
 	path="$$($(TARGET)/debug/examples/demo --print-path)" && PATH="$$path" $(CARGO) test --locked -- --test-threads=4
 
@@ -24,7 +25,7 @@ chaos:
 		$(CARGO) test --locked --test cluster chaos -- --nocapture
 
 ## Times trel beside its peers. CF_FOR_K8S, ARGO_CD and HOME_OPS name checkouts of those projects, to time them too.
-## ONLY picks some of render, tree, large, many, scale, crowd, rollout, ui and soak. ONLY=huge runs 10,000 releases.
+## ONLY picks some of render, tree, large, many, clusters, scale, crowd, rollout, ui and soak. ONLY=huge runs 10,000 releases.
 bench:
 	$(CARGO) bench --locked --bench cluster -- $(ONLY)
 

@@ -143,6 +143,15 @@ impl Scoped {
         self.transport.list_metadata(path).await
     }
 
+    /// Who the API server takes the caller for. `None` for one who has not logged in.
+    pub async fn user_name(&self) -> Result<Option<String>, Error> {
+        let reviews = Resource::new("authentication.k8s.io/v1", "selfsubjectreviews", false);
+        let question = serde_json::json!({"apiVersion": reviews.api_version, "kind": "SelfSubjectReview"});
+        let review: Value = self.create(&reviews, "", &question).await?;
+        let user = review["status"]["userInfo"]["username"].as_str().filter(|user| *user != "system:anonymous");
+        Ok(user.map(str::to_owned))
+    }
+
     pub async fn create<T: DeserializeOwned>(
         &self,
         resource: &Resource,

@@ -27,12 +27,14 @@ pub enum Request {
 impl Request {
     pub async fn send(&self, client: &Scoped, target: &Target) -> Result<()> {
         self.check(target)?;
-        Ok(self.patch(client, target, "").await?)
+        // A proxy may not pass the question on, and the request matters more than the name.
+        let user = client.user_name().await.ok().flatten();
+        Ok(Self::patch(client, target, self.change(user.as_deref()), "").await?)
     }
 
     /// Whether the API server would take it from the caller. It changes nothing.
     pub async fn dry_run(&self, client: &Scoped, target: &Target) -> Result<(), connection::Error> {
-        self.patch(client, target, "&dryRun=All").await
+        Self::patch(client, target, self.change(None), "&dryRun=All").await
     }
 
     /// Fails if the operator would not act on it.
@@ -51,15 +53,22 @@ impl Request {
         }
     }
 
-    async fn patch(&self, client: &Scoped, target: &Target, options: &str) -> Result<(), connection::Error> {
-        let mut change = self.change();
+    async fn patch(
+        client: &Scoped,
+        target: &Target,
+        mut change: Value,
+        options: &str,
+    ) -> Result<(), connection::Error> {
         change["metadata"]["uid"] = json!(target.meta().uid);
         let path = format!("{}?fieldManager=kubectl-trel{options}", target.path()?);
         client.merge_patch::<IgnoredAny>(&path, &change).await.map(drop)
     }
 
-    fn change(&self) -> Value {
-        let annotated = |name: &str, value: &str| json!({"metadata": {"annotations": {name: value}}});
+    fn change(&self, user: Option<&str>) -> Value {
+        let annotated = |name: &str, value: &str| {
+            let asked_by = user.map(|user| format!("{value} {user}"));
+            json!({"metadata": {"annotations": {name: value, annotation::ASKED_BY: asked_by}}})
+        };
         match self {
             Self::Reconcile(token) => annotated(annotation::RECONCILE, token),
             Self::Test(token) => annotated(annotation::TEST, token),

@@ -39,7 +39,10 @@ fn a_rollback_holds_until_the_inputs_change() {
     assert_has(&tenant.trel("rollback app 7", 1), &["revision 7 is not kept"]);
     assert_has(&tenant.trel("rollback app", 0), &["back at revision 1"]);
     assert_eq!((world.field("ConfigMap/a", "/data/key"), world.exists("ConfigMap/b")), (json!("1"), false));
-    assert_has(&tenant.trel("history app", 0), &["Install", "Upgrade", "Rollback"]);
+    assert_has(
+        &tenant.trel("history app", 0),
+        &["Install", "Upgrade", "Rollback", "$NS:tenant asked to return to revision 1"],
+    );
 
     let mut world = world;
     world.restart_operator();
@@ -87,6 +90,7 @@ fn approve_suspend_resume_and_reconcile() {
     assert_has(&tenant.trel("approve app --yes", 1), &["was out of date", "has taken its place"]);
     tenant.trel(&format!("approve app {}", world.status("app")["plan"]["id"].as_str().unwrap()), 0);
     tenant.trel("status app --watch", 0);
+    assert_has(&tenant.trel("history app", 0), &["approved by system:serviceaccount:$NS:tenant"]);
     assert_has(&tenant.trel("approve app --yes", 1), &["not waiting"]);
 
     tenant.trel("suspend app", 0);

@@ -177,5 +177,7 @@ fn changed_fields(notices: &Notices, (old, new): (&Manifest, &Manifest), config:
     };
     let before = old.value();
     let after = new.value();
-    Masked::abridged(apply::changes(&before, &after).into_iter().map(describe), MAX_FIELDS, ", ")
+    let mut changes = apply::changes(&before, &after);
+    changes.sort_by_cached_key(|change| change.path.to_string().contains(CHECKSUM));
+    Masked::abridged(changes.into_iter().map(describe), MAX_FIELDS, ", ")
 }

@@ -1,9 +1,8 @@
 //! The sandboxed workers, which all namespaces share fairly.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use crate::sandbox::{Limits, Pool, Size, temp};
+use crate::sandbox::{Limits, Pool, temp};
 use crate::sync::Shares;
 use crate::yaml::{Diagnostic, Result};
 
@@ -13,9 +12,6 @@ const MAX_WORKERS: usize = 4;
 const MIN_WORKERS: usize = 3;
 
 const RULE_WORKERS: usize = 2;
-const RULE_TIME: Duration = Duration::from_secs(5);
-const RULE_MEMORY: Size = Size::mebibytes(128);
-const RULE_OUTPUT: Size = Size::mebibytes(1);
 
 pub struct Workers {
     pool: Arc<Pool>,
@@ -31,9 +27,10 @@ impl Workers {
 
     /// A rule looks at one object, so it gets less than a render, and a namespace runs one at a time.
     pub fn for_rules(mut limits: Limits) -> Self {
-        limits.time = limits.time.min(RULE_TIME);
-        limits.memory.0 = limits.memory.0.min(RULE_MEMORY.0);
-        limits.output.0 = limits.output.0.min(RULE_OUTPUT.0);
+        let most = Limits::of_health_rule();
+        limits.time = limits.time.min(most.time);
+        limits.memory.0 = limits.memory.0.min(most.memory.0);
+        limits.output.0 = limits.output.0.min(most.output.0);
         Self { pool: Arc::new(Pool::new(limits, RULE_WORKERS)), places: Shares::new(RULE_WORKERS) }
     }
 

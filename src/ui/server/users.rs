@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
-use crate::connection::{self, Resource, Scoped};
+use crate::connection::{self, Scoped};
 use crate::fetch::Guard;
 use crate::sync::{Shares, Task, locked};
 use crate::ui::html::problem::Problem;
@@ -68,11 +67,7 @@ impl Users {
 }
 
 async fn user_of(client: &Scoped) -> Result<String, Problem> {
-    let reviews = Resource::new("authentication.k8s.io/v1", "selfsubjectreviews", false);
-    let question = json!({"apiVersion": reviews.api_version, "kind": "SelfSubjectReview"});
-    let review: Value = client.create(&reviews, "", &question).await?;
-    let user = review["status"]["userInfo"]["username"].as_str().filter(|user| *user != "system:anonymous");
-    user.map(str::to_owned).ok_or(Problem::Unauthorized)
+    client.user_name().await?.ok_or(Problem::Unauthorized)
 }
 
 /// A session is only a cache, so its user loses nothing but time with it.
