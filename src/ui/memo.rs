@@ -32,7 +32,11 @@ impl<T> Job<T> {
 
     fn has_expired(&self) -> bool {
         let ended = self.0.borrow();
-        ended.as_ref().is_some_and(|(result, at)| at.elapsed() >= if result.is_ok() { LIFE } else { LIFE_OF_FAILURE })
+        match &*ended {
+            Some((result, at)) => at.elapsed() >= if result.is_ok() { LIFE } else { LIFE_OF_FAILURE },
+            // Its task has died.
+            None => self.0.has_changed().is_err(),
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use crate::yaml::{Diagnostic, Result};
 
 /// An editor saves in several steps.
 const SETTLE: Duration = Duration::from_millis(60);
+const NOTICEABLE: Duration = Duration::from_millis(400);
 const MAX_FOLDERS: usize = 10_000;
 
 #[derive(Clone, Default)]
@@ -32,6 +33,8 @@ pub struct Progress {
     /// Why some saves go unnoticed.
     pub unwatched: Option<Diagnostic>,
     pub took: Duration,
+    /// A newer render is under way, and takes long.
+    pub is_outdated: bool,
 }
 
 pub struct Workspace {
@@ -63,7 +66,14 @@ async fn follow(
         // Each time, since a save can make a folder.
         progress.unwatched = tokio::task::block_in_place(|| folders.watch(work.reach(), &read)).err();
         let start = Instant::now();
-        let (draft, now_read) = work.draft(client.as_ref()).await;
+        let mut drafting = std::pin::pin!(work.draft(client.as_ref()));
+        let (draft, now_read) = match tokio::time::timeout(NOTICEABLE, &mut drafting).await {
+            Ok(drafted) => drafted,
+            Err(_) => {
+                sender.send_modify(|shown| shown.is_outdated = true);
+                drafting.await
+            }
+        };
         progress.took = start.elapsed();
         progress.record(draft);
         sender.send_replace(progress.clone());

@@ -14,6 +14,7 @@ mod fixtures;
 pub mod graph;
 pub mod history;
 pub mod import;
+pub mod inputs;
 pub mod load;
 pub mod plan;
 pub mod pods;

@@ -23,6 +23,8 @@ pub struct Pod {
     pub created: Option<Timestamp>,
     /// Those that run first come first.
     pub containers: Vec<Container>,
+    /// The one that `kubectl logs` would take.
+    default_container: String,
 }
 
 #[derive(Serialize)]
@@ -48,8 +50,16 @@ pub async fn of_workload(client: &Scoped, id: &ObjectId, workload: &Value) -> Re
 /// It is not masked. With `previous`, it is that of the container's last run.
 pub async fn log(client: &Scoped, pod: &ObjectId, container: &str, previous: bool) -> Result<String, Error> {
     let path = resource().path(&pod.namespace, &pod.name)?;
-    let limits = format!("tailLines={LOG_LINES}&limitBytes={MAX_LOG_BYTES}");
-    client.get_text(&format!("{path}/log?container={}&previous={previous}&{limits}", escaped(container))).await
+    let query = format!("container={}&previous={previous}&limitBytes={MAX_LOG_BYTES}", escaped(container));
+    let mut lines = LOG_LINES;
+    loop {
+        let text = client.get_text(&format!("{path}/log?{query}&tailLines={lines}")).await?;
+        // The limit cuts off the end, which is the part that matters.
+        if text.len() < MAX_LOG_BYTES || lines == 1 {
+            return Ok(text);
+        }
+        lines = (lines.min(text.lines().count()) / 2).max(1);
+    }
 }
 
 impl Pod {
@@ -74,13 +84,20 @@ impl Pod {
             node: pod["spec"]["nodeName"].as_str().map(str::to_owned),
             created: text(&metadata["creationTimestamp"]).parse().ok(),
             containers,
+            default_container: metadata["annotations"]["kubectl.kubernetes.io/default-container"]
+                .as_str()
+                .unwrap_or(text(&pod["spec"]["containers"][0]["name"]))
+                .to_owned(),
         }
     }
 
-    /// The one whose log says most: the first that fails, or else the first that has not finished.
+    /// The one whose log says most: the first that fails, or else the default one if it has started.
     pub fn main_container(&self) -> Option<&Container> {
         let failed = self.containers.iter().find(|container| container.health == ObjectHealth::Failed);
-        failed.or(self.containers.iter().find(|container| container.state != "Completed")).or(self.containers.last())
+        let mut started = self.containers.iter().filter(|container| container.state != "PodInitializing");
+        let default = started.find(|container| container.name == self.default_container);
+        let unfinished = self.containers.iter().find(|container| container.state != "Completed");
+        failed.or(default).or(unfinished).or(self.containers.last())
     }
 }
 
@@ -147,6 +164,17 @@ mod tests {
             }));
             assert!(pod.health == health, "{state}");
             assert_eq!((&*pod.state, &*pod.main_container().unwrap().name), (state, main));
+        }
+    }
+
+    #[test]
+    fn the_log_of_a_sidecar_is_not_shown_first() {
+        let spec =
+            json!({"initContainers": [{"name": "native"}], "containers": [{"name": "first"}, {"name": "named"}]});
+        for (default, expected) in [(None, "first"), (Some("named"), "named")] {
+            let annotations = json!({"kubectl.kubernetes.io/default-container": default});
+            let pod = Pod::of(&json!({"metadata": {"annotations": annotations}, "spec": spec}));
+            assert_eq!(pod.main_container().unwrap().name, expected);
         }
     }
 }

@@ -13,7 +13,7 @@ use super::status::{self, Inspection, ObjectHealth, ObjectStatus};
 use crate::api::TemplateRelease;
 use crate::apply::MANAGED_LABEL;
 use crate::connection::{self, Live, Scoped, Selection};
-use crate::engine::{Graph, Link, Secrets};
+use crate::engine::{Graph, Link};
 use crate::k8s::{ObjectId, Workload};
 use crate::yaml::{Node, Origin, Result};
 
@@ -30,12 +30,14 @@ pub struct Topology {
     pub objects: Vec<ObjectStatus>,
     /// By their workload. In a large release only some workloads have them, the unhealthy ones first.
     pub pods: HashMap<ObjectId, Vec<Pod>>,
+    /// The workloads that have a message, or whose pods have one. They are not masked.
+    pub troubled: Vec<(ObjectId, Live)>,
     /// Where a change could change it.
     pub selections: Vec<Selection>,
 }
 
 pub async fn of(home: &Scoped, release: &TemplateRelease) -> Result<Topology> {
-    let Inspection { client, mut objects, live } = status::inspect(home, release).await?;
+    let Inspection { client, objects, mut live } = status::inspect(home, release).await?;
     let named = objects.iter().filter(|object| !object.id.name.is_empty());
     let document = |id| live.get(id).map(|live| Node::from_json(&live.value, &Origin::default())).unwrap_or_default();
     let documents = named.map(|object| (object.id.clone(), document(&object.id))).collect();
@@ -48,22 +50,21 @@ pub async fn of(home: &Scoped, release: &TemplateRelease) -> Result<Topology> {
         let namespaces: BTreeSet<_> = pods.keys().map(|workload| &workload.namespace).collect();
         selections.extend(namespaces.into_iter().map(|namespace| Selection::all(pods::resource(), Some(namespace))));
     }
-    mask_messages(&live, &mut objects, &mut pods);
+    let has_trouble = |id| pods.get(id).into_iter().flatten().any(|pod: &Pod| pod.trouble.is_some());
+    let troubled = objects.iter().filter(|object| object.message.is_some() || has_trouble(&object.id));
+    let troubled = troubled.filter(|object| Workload::of(&object.id.group, &object.id.kind).is_some());
+    let troubled = troubled.filter_map(|object| live.remove_entry(&object.id)).take(MAX_WORKLOADS_WITH_PODS).collect();
     let namespace = release.spec.target_namespace.as_ref().or(release.metadata.namespace.as_ref());
     let diagram = Diagram::new(graph, namespace.map_or("", String::as_str));
-    Ok(Topology { client, diagram, objects, pods, selections })
+    Ok(Topology { client, diagram, objects, pods, troubled, selections })
 }
 
-/// A kubelet or a controller can quote what is in the release's Secrets.
-fn mask_messages(live: &HashMap<ObjectId, Live>, objects: &mut [ObjectStatus], pods: &mut HashMap<ObjectId, Vec<Pod>>) {
-    let mut secrets = Secrets::default();
-    for (id, secret) in live.iter().filter(|(id, _)| id.is_secret()) {
-        secrets.add_objects(std::iter::once((id, &*secret.value.to_string())));
-    }
-    let mask = secrets.masker();
-    let troubles = pods.values_mut().flatten().map(|pod| &mut pod.trouble);
-    for message in objects.iter_mut().map(|object| &mut object.message).chain(troubles).flatten() {
-        *message = mask(message);
+impl Topology {
+    /// A kubelet or a controller can quote a secret, so these must be masked before they are shown.
+    pub fn messages(&mut self) -> impl Iterator<Item = &mut String> {
+        let objects = self.objects.iter_mut().filter(|object| !object.id.name.is_empty());
+        let troubles = self.pods.values_mut().flatten().map(|pod| &mut pod.trouble);
+        objects.map(|object| &mut object.message).chain(troubles).flatten()
     }
 }
 

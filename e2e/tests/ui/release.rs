@@ -50,7 +50,8 @@ fn a_release_leads_to_its_failing_pod_and_to_the_line_that_set_a_field() {
     browser.until_texts(".subject a", &["worker", "cache", "web"]);
     browser.audit("release-list");
 
-    kubelet.log(&format!("\x1b[31mERROR\x1b[0m cannot log in with {PASSWORD}"));
+    let (start, end) = PASSWORD.split_at(3);
+    kubelet.log(&format!("\x1b[31mERROR\x1b[0m cannot log in with \x1b[1m{start}\x1b[0m{end}"));
     browser.follow("Events and log");
     let pod = browser.until_text("h1", &["Pod worker-"]).replace("Pod ", "");
     let event = json!({
@@ -87,4 +88,23 @@ fn a_release_leads_to_its_failing_pod_and_to_the_line_that_set_a_field() {
     browser.expect_failed_requests("404");
     world.release("later", &[&config("later", "1")]);
     browser.until_text("#verdict", &["Ready: revision 1"]);
+}
+
+#[test]
+fn what_a_kubelet_quotes_from_an_outside_secret_is_masked_for_the_release_and_its_workload() {
+    let world = World::new();
+    world.apply(&secret("outside", json!({"key": "from-outside"})));
+    world.release("app", &[&reading(&deployment("web", "slow"), &["outside"])]);
+    let pod = until("the pod", || world.names("Pod").pop().ok_or_else(|| anyhow::anyhow!("there is none")));
+    let waiting = json!({"waiting": {"reason": "RunContainerError", "message": "cannot set from-outside"}});
+    let container =
+        json!({"name": "main", "image": "slow", "imageID": "", "ready": false, "restartCount": 0, "state": waiting});
+    let path = world.text(&format!("/api/v1/namespaces/$NS/pods/{pod}/status"));
+    world.try_patch("kubelet", &path, &json!({"status": {"containerStatuses": [container]}})).unwrap();
+    let ui = world.ui();
+    let browser = ui.browser();
+    browser.open(&ui.at(&world.text("/releases/$NS/app")));
+    assert!(!browser.until_text("#needs-attention", &["cannot set (secret)"]).contains("from-outside"));
+    browser.open(&ui.at(&world.text("/releases/$NS/app/objects/Deployment.apps/$NS/web")));
+    assert!(!browser.until_text("main", &["cannot set (secret)"]).contains("from-outside"));
 }

@@ -58,6 +58,7 @@ fn failure(progress: &Progress) -> Option<Markup> {
 fn outcome(progress: &Progress) -> Markup {
     html! {
         @match (failure(progress), &progress.draft) {
+            (Some(_), _) | (_, Some(_)) if progress.is_outdated => (loading("Rendering again…")),
             (Some(failure), _) => (failure),
             (None, None) => (loading("Fetching and rendering…")),
             (None, Some(draft)) => {

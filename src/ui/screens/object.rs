@@ -40,7 +40,12 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         ("live", Err(error)) => diagnostic(error),
         _ => rendered(&visit, &target, &id).await?,
     };
-    let notes = status.as_ref().map(release::notes).unwrap_or_default();
+    let mut notes = status.as_ref().map(release::notes).unwrap_or_default();
+    if let Ok((client, Some(live))) = &found
+        && !notes.is_empty()
+    {
+        notes = target::message_mask(&visit, &target, client, vec![(&id, live)]).await?(&notes);
+    }
     let views = tabs(&visit.here, "view", "View of the object", &[("", "Rendered"), ("live", "In the cluster")]);
     let body = html! {
         (heading(&target::trail(&target, true), &id.kind, &id.name, tone.badge(state), views))

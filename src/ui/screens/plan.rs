@@ -112,14 +112,12 @@ async fn lines(visit: &Visit, target: &Target, plan: &Plan) -> Result<Markup, Pr
         (Target::Set(_), Some(first)) => first.split_once(' ').map(|(_, name)| name.to_owned()),
         (Target::Set(_), None) => return Ok(html! {}),
     };
-    let scope =
-        html! { span.faint { "a dry run with your rights" @if let Some(member) = &member { ", for " (member) } } };
+    let scope = html! { span.faint { "a dry run with your rights and the values as they are now" @if let Some(member) = &member { ", for " (member) } } };
     let (client, own) = (visit.client()?.clone(), target.clone());
     let options = Options { member, ..visit.session.options.clone() };
-    let job = visit
-        .session
-        .diffs
-        .job(target::render_key(target), async move { view::diff::pending(&client, &own, &options).await });
+    // They can change and change back while one plan waits.
+    let key = format!("{} {:?}", target::render_key(target), view::inputs::versions(&client, target).await);
+    let job = visit.session.diffs.job(key, async move { view::diff::pending(&client, &own, &options).await });
     let content = match visit.wait_for(job).await {
         None => loading("Rendering, and asking the API server…"),
         Some(Ok(diff)) => diff::draw(&diff),

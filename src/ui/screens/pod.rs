@@ -79,7 +79,7 @@ fn containers(pod: &Pod, mask: Mask<'_>) -> Markup {
 fn log_choices(here: &Link, pod: &Pod, chosen: &Container) -> Markup {
     let names: Vec<_> = pod.containers.iter().map(|container| (&*container.name, &*container.name)).collect();
     html! {
-        span.faint { "the last " (LOG_LINES) " lines" }
+        span.faint { "up to the last " (LOG_LINES) " lines" }
         @if names.len() > 1 { (tabs(&here.with("container", &chosen.name), "container", "Container", &names)) }
         @if chosen.restarts > 0 || !here.get("run").is_empty() {
             (tabs(here, "run", "Run of the container", &[("", "This run"), ("previous", "The run before")]))
@@ -90,7 +90,7 @@ fn log_choices(here: &Link, pod: &Pod, chosen: &Container) -> Markup {
 fn log_text(log: Result<String, connection::Error>, mask: Mask<'_>) -> Markup {
     match log {
         Ok(text) if text.is_empty() => remark("The container has written nothing yet."),
-        Ok(text) => html! { pre.log tabindex="0" data-tail { (printable(&without_colours(&mask(&text)))) } },
+        Ok(text) => html! { pre.log tabindex="0" data-tail { (printable(&mask(&without_colours(&text)))) } },
         Err(error) if error.is_forbidden() => remark(&format!("You need the right to get pods/log: {error}")),
         Err(error) => remark(&mask(&format!("It cannot be read: {error}"))),
     }

@@ -32,7 +32,16 @@ pub async fn show(visit: &Visit, target: &Target, release: &TemplateRelease) -> 
     let (client, summary) = (visit.client()?, Summary::of(target));
     let topology = tokio::time::timeout(OBJECTS_DEADLINE, topology::of(client, release));
     let (topology, events) = futures::join!(topology, target::own_events(visit, client, &summary));
-    let topology = topology.unwrap_or_else(|_| Err(Diagnostic::error("the cluster of the objects does not answer")));
+    let mut topology =
+        topology.unwrap_or_else(|_| Err(Diagnostic::error("the cluster of the objects does not answer")));
+    if let Ok(topology) = &mut topology
+        && topology.messages().next().is_some()
+    {
+        let troubled = std::mem::take(&mut topology.troubled);
+        let workloads = Vec::from_iter(troubled.iter().map(|(id, live)| (id, live)));
+        let mask = target::message_mask(visit, target, topology.client.as_ref().unwrap_or(client), workloads).await?;
+        topology.messages().for_each(|message| *message = mask(message));
+    }
     let objects = match &topology {
         Ok(topology) => objects(visit, target, topology),
         Err(error) => card("Objects", html! {}, html! { div.diffs { (diagnostic(error)) } }),

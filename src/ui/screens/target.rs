@@ -3,10 +3,11 @@
 use maud::{Markup, html};
 
 use crate::api::Source;
-use crate::connection::Scoped;
+use crate::connection::{Live, Scoped};
 use crate::fetch::without_login;
 use crate::k8s::ObjectId;
 use crate::ui::html::parts::{self, ago, banner, card, remark};
+use crate::ui::html::problem::Problem;
 use crate::ui::html::tone::Tone;
 use crate::ui::link::Link;
 use crate::ui::memo::Job;
@@ -181,6 +182,25 @@ pub fn redaction(visit: &Visit, client: &Scoped, target: &Target) -> Option<Job<
     let (client, options) = (client.clone(), visit.session.options.clone());
     let work = async move { Ok(Redaction::of(&client, &release, &options).await) };
     Some(visit.session.redactions.job(render_key(target), work))
+}
+
+/// For what the cluster says of the release's objects. It leaves nothing of a message until it is known what to mask.
+pub async fn message_mask(
+    visit: &Visit,
+    target: &Target,
+    client: &Scoped,
+    workloads: Vec<(&ObjectId, &Live)>,
+) -> Result<impl Fn(&str) -> String + use<>, Problem> {
+    let job = redaction(visit, visit.client()?, target).ok_or_else(Problem::no_such_page)?;
+    let mut mask = None;
+    if let Some(Ok(known)) = visit.wait_for(job).await {
+        let mut redaction = Redaction::clone(&known);
+        for (id, live) in workloads {
+            redaction = redaction.with_secrets_of(client, id, &live.value).await;
+        }
+        mask = Some(redaction.masker());
+    }
+    Ok(move |text: &str| mask.as_ref().map_or_else(String::new, |mask| mask(text)))
 }
 
 pub fn gaps(redaction: &Redaction) -> Markup {

@@ -31,13 +31,20 @@ const MAX_WATCHES: usize = 48;
 const MIN_PAUSE: Duration = Duration::from_millis(150);
 /// For what no watch tells of.
 const MAX_PAUSE: Duration = Duration::from_secs(30);
+/// A screen that takes longer waits for a cluster, and must not hold up the others.
+const MAX_TURN: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(3);
 
 pub type Screen = Arc<dyn Fn(Visit) -> BoxFuture<'static, Result<Page, Problem>> + Send + Sync>;
 
 async fn draw(site: &Site, screen: &Screen, visit: &Visit) -> Result<Page, Problem> {
-    let _turn = site.drawing.take(&visit.session.user).await;
-    apart(Box::pin(screen(visit.clone()))).await
+    let turn = site.drawing.take(&visit.session.user).await;
+    let mut drawing = std::pin::pin!(apart(Box::pin(screen(visit.clone()))));
+    if let Ok(drawn) = tokio::time::timeout(MAX_TURN, &mut drawing).await {
+        return drawn;
+    }
+    drop(turn);
+    drawing.await
 }
 
 pub async fn page(site: &Site, screen: &Screen, visit: &Visit) -> Response {
@@ -63,7 +70,7 @@ pub fn events(site: Arc<Site>, screen: Screen, visit: Visit, version: String) ->
         _place: place,
     };
     let events =
-        futures::stream::unfold(stream, async |mut stream| Some((Ok::<_, Infallible>(stream.next().await), stream)));
+        futures::stream::unfold(stream, async |mut stream| Some((Ok::<_, Infallible>(stream.next().await?), stream)));
     // Without that header, nginx holds events back until its buffer is full.
     ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
 }
@@ -81,8 +88,12 @@ struct Stream {
 }
 
 impl Stream {
-    async fn next(&mut self) -> Event {
+    /// `None` once the user has signed out.
+    async fn next(&mut self) -> Option<Event> {
         self.until_due().await;
+        if self.visit.session.streams.is_closed() {
+            return None;
+        }
         let start = Instant::now();
         let drawn = draw(&self.site, &self.screen, &self.visit).await;
         if drawn.is_err() {
@@ -97,7 +108,7 @@ impl Stream {
             Err(Problem::Unreachable(why)) if self.has_content() => json!({"outage": why}),
             drawn => json!({"page": self.if_new(&drawn.unwrap_or_else(Problem::page))}),
         };
-        Event::default().data(message.to_string())
+        Some(Event::default().data(message.to_string()))
     }
 
     fn has_content(&self) -> bool {

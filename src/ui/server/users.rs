@@ -62,7 +62,9 @@ impl Users {
     }
 
     pub fn forget(&self, token: &str) {
-        locked(&self.entries).remove(&<[u8; 32]>::from(Sha256::digest(token)));
+        if let Some(entry) = locked(&self.entries).remove(&<[u8; 32]>::from(Sha256::digest(token))) {
+            entry.session.streams.close();
+        }
     }
 }
 

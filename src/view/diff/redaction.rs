@@ -114,7 +114,9 @@ impl Redaction {
         if let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
             annotations.retain(|key, _| !COPY_ANNOTATIONS.contains(&key.as_str()));
         }
-        let identity = [&id.name, &id.namespace].map(ToString::to_string);
+        let of_server = ["uid", "resourceVersion", "creationTimestamp"].map(|field| object["metadata"][field].as_str());
+        let identity = [&*id.name, &id.namespace].into_iter().chain(of_server.into_iter().flatten());
+        let identity = Vec::from_iter(identity.map(str::to_owned));
         let safe_lines = self.safe_lines.as_ref().map(|lines| lines.iter().cloned().chain(identity).collect());
         Mask::new(&self.known, safe_lines).pair(id, Some(&mut object), None);
         to_yaml(Some(object))
