@@ -30,6 +30,7 @@ fn a_rollout_shows_its_soak_its_gate_and_its_failures() {
     let first = browser.texts(".soak");
     until("the soak to count down", || require!(browser.texts(".soak") != first, "it stands at {first:?}"));
     browser.until_text("#wave-2", &["Pending", "Begins after an approval", "2 at a time", "beta", "Not updated"]);
+    browser.until_text("#history", &["Revision 2", "job.yaml", "Revision 1", "the first render"]);
     browser.audit("rollout");
 
     roll_out("two", "0s", "Manual");

@@ -150,7 +150,9 @@ pub fn history(target: &Target) -> Markup {
     };
     let mut entries = Vec::new();
     match history::of(target) {
-        History::Set(all) => entries.extend(all.iter().map(|it| entry(it.revision, it.outcome, html! {}, html! {}))),
+        History::Set(all) => entries.extend(all.iter().map(|it| {
+            entry(it.revision, it.outcome, html! {}, html! { @if let Some(cause) = &it.cause { p { (cause) } } })
+        })),
         History::Release(all) => entries.extend(all.iter().map(|it| {
             let more = html! {
                 @if let Some(cause) = &it.cause { p { (cause) } }
