@@ -123,6 +123,7 @@ fn every_link_between_pages_leads_to_a_file_and_a_heading() {
     };
     let mut broken = Vec::new();
     let docs = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path().display().to_string());
+    let docs = docs.filter(|path| path.ends_with(".md"));
     for page in docs.chain(["./README.md", "./ARCHITECTURE.md", "./CONTRIBUTING.md"].map(String::from)) {
         let folder = page.rsplit_once('/').unwrap().0;
         let prose: String = read(&page).split("```").step_by(2).collect();
