@@ -111,3 +111,24 @@ fn an_audit_reports_each_live_violation_once() {
     assert_eq!(code, Some(1));
     assert_has(&errors, &["policies.yaml:1", "did you mean `builtin`"]);
 }
+
+#[test]
+fn the_library_makes_pods_that_pod_security_admits_as_restricted() {
+    let world = World::new();
+    world.kubectl("label namespace $NS pod-security.kubernetes.io/enforce=restricted");
+    let admit = |arguments: &str| {
+        let program = format!(
+            "load('@trel:k8s', 'app')\ndef transform(objects, values):\n  return app('web', 'web:1', replicas=0, {arguments})"
+        );
+        world.release_spec("app", json!({"sources": [], "overlays": [{"starlark": program}]}));
+        world.until_ready("app");
+        let spec = world.field("Deployment/web", "/spec/template/spec");
+        world.try_apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": spec}))
+    };
+    assert_has(&format!("{:#}", admit("").unwrap_err()), &["violates PodSecurity"]);
+
+    let pod = admit("restricted=True, user=1000, liveness='/live', probe={'tcpSocket': {'port': 1}}").unwrap();
+    assert_eq!(pod["spec"]["securityContext"]["runAsUser"], 1000);
+    assert_eq!(pod["spec"]["containers"][0]["livenessProbe"]["httpGet"]["path"], "/live");
+    assert_eq!(pod["spec"]["containers"][0]["readinessProbe"]["tcpSocket"]["port"], 1);
+}

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::{Given, Tree, object_of, tree};
 use crate::k8s::Quantity;
-use crate::yaml::{Diagnostic, Node, Result};
+use crate::yaml::{Diagnostic, Node, Result, Value};
 
-pub const PARAMETERS: [&str; 21] = [
+pub const PARAMETERS: [&str; 24] = [
     "name",
     "image",
     "port",
@@ -28,6 +28,9 @@ pub const PARAMETERS: [&str; 21] = [
     "autoscale",
     "min_available",
     "max_unavailable",
+    "liveness",
+    "restricted",
+    "user",
 ];
 
 const DEFAULT_PORT: i64 = 8080;
@@ -93,11 +96,20 @@ fn pod(given: &Given) -> Result<Tree> {
         });
         mounts.push(json!({"name": volume, "mountPath": path, "readOnly": true}));
     }
-    let probe = given.optional_text("probe")?.map(|path| json!({"httpGet": {"path": path, "port": PORT_NAME}}));
+    let is_restricted = given.typed("restricted", "a bool", Value::as_bool)?.unwrap_or(false);
+    let user = given.integer("user")?;
+    if is_restricted && user == Some(0) {
+        return Err(Diagnostic::error("restricted pods cannot run as user 0"));
+    }
     let pull_secret = |secret| Ok(json!({"name": config_name(secret, Some("Secret"))?.1}));
     Ok(json!({
         "serviceAccountName": given.optional_text("service_account")?,
         "imagePullSecrets": given.items("pull_secrets")?.iter().map(pull_secret).collect::<Result<Vec<_>>>()?,
+        "securityContext": {
+            "runAsNonRoot": is_restricted.then_some(true),
+            "runAsUser": user,
+            "seccompProfile": is_restricted.then(|| json!({"type": "RuntimeDefault"})),
+        },
         "containers": [{
             "name": given.text("name")?,
             "image": given.text("image")?,
@@ -110,11 +122,22 @@ fn pod(given: &Given) -> Result<Tree> {
                 Some(text) => resources(text)?,
                 None => given.tree("resources")?,
             },
-            "readinessProbe": probe,
+            "readinessProbe": probe(given, "probe")?,
+            "livenessProbe": probe(given, "liveness")?,
             "volumeMounts": mounts,
+            "securityContext":
+                is_restricted.then(|| json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}})),
         }],
         "volumes": volumes,
     }))
+}
+
+fn probe(given: &Given, name: &str) -> Result<Tree> {
+    if given.get(name).is_some_and(|probe| probe.as_map().is_some()) {
+        return given.tree(name);
+    }
+    let path = given.typed(name, "an HTTP path or a dict", Value::as_str)?;
+    Ok(path.map_or(Tree::Null, |path| json!({"httpGet": {"path": path, "port": PORT_NAME}})))
 }
 
 /// The kind and name of a ConfigMap or Secret that is given as the object itself, or as `Secret/name`.
