@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::linker::Linker;
+use super::made::Made;
 use super::rules::Site;
 use super::table::Trait;
 use crate::engine::cluster::{Cluster, Found};
@@ -11,55 +12,6 @@ use crate::engine::object::{Draft, MAX_REPORTED, fail_with};
 use crate::engine::spec::Dangling;
 use crate::k8s::{ObjectId, Scope};
 use crate::yaml::{Diagnostic, Origin, Result};
-
-/// By kind and the start of the name: what Kubernetes itself provides, and subjects that are not objects.
-const PROVIDED: [(&str, &[&str]); 8] = [
-    ("ServiceAccount", &["default"]),
-    ("ConfigMap", &["kube-root-ca.crt", "openshift-service-ca.crt", "extension-apiserver-authentication"]),
-    ("Service", &["kubernetes", "kube-dns"]),
-    ("Role", &["extension-apiserver-authentication-reader", "system:*"]),
-    ("ClusterRole", &["admin", "edit", "view", "cluster-admin", "system:*"]),
-    ("PriorityClass", &["system-*"]),
-    ("User", &["*"]),
-    ("Group", &["*"]),
-];
-
-fn is_provided(site: &Site<'_>) -> bool {
-    let names = PROVIDED.iter().filter(|(kind, _)| *kind == site.kind).flat_map(|(_, names)| *names);
-    names
-        .into_iter()
-        .any(|name| name.strip_suffix('*').map_or(*name == site.name, |start| site.name.starts_with(start)))
-}
-
-/// What the `volumeClaimTemplates` of StatefulSets stand for.
-#[derive(Default)]
-struct Claims<'a> {
-    /// Each workload with the name of a volume that a template replaces.
-    volumes: HashSet<(&'a ObjectId, &'a str)>,
-    /// The namespaces and names of the claims, without their last number.
-    made: HashSet<(&'a str, String)>,
-}
-
-impl<'a> Claims<'a> {
-    fn of(objects: &'a [Draft]) -> Self {
-        let mut claims = Self::default();
-        for Draft { id, root } in objects.iter().filter(|object| object.id.kind == "StatefulSet") {
-            let templates = root.at(&["spec", "volumeClaimTemplates"]).into_iter().flat_map(|list| list.items());
-            for name in templates.filter_map(|template| template.str_at(&["metadata", "name"])) {
-                claims.volumes.insert((id, name));
-                claims.made.insert((&id.namespace, format!("{name}-{}-", id.name)));
-            }
-        }
-        claims
-    }
-
-    fn provides(&self, from: &ObjectId, site: &Site<'_>) -> bool {
-        let stem = site.name.trim_end_matches(|it: char| it.is_ascii_digit()).to_owned();
-        site.kind == "PersistentVolumeClaim"
-            && (self.volumes.contains(&(from, site.place.trim_start_matches('/')))
-                || self.made.contains(&(&from.namespace, stem)))
-    }
-}
 
 pub(super) struct Reference<'a> {
     pub from: &'a ObjectId,
@@ -88,7 +40,7 @@ impl Linker<'_> {
         let sites: Vec<_> = objects.iter().flat_map(sites).collect();
         let made = sites.iter().filter(|(_, site)| site.rule.has(Trait::Makes));
         let made: HashSet<_> = made.map(|(id, site)| (&site.kind, &id.namespace, &site.name)).collect();
-        let claims = Claims::of(objects);
+        let implied = Made::by(objects);
         let mut by_name: HashMap<_, Vec<_>> = HashMap::with_capacity(objects.len());
         for Draft { id, .. } in objects {
             by_name.entry((id.kind.as_str(), id.namespace.as_str(), id.name.as_str())).or_default().push(id);
@@ -104,9 +56,9 @@ impl Linker<'_> {
             let is_made = || {
                 site.rule.has(Trait::Makes)
                     || made.contains(&(&site.kind, &target.namespace, &site.name))
-                    || claims.provides(from, site)
+                    || implied.includes(from, site, &target.namespace)
             };
-            let is_required = held.is_none() && !site.is_optional && !is_provided(site) && !is_made();
+            let is_required = held.is_none() && !site.is_optional && !is_made();
             Reference {
                 from,
                 is_held: held.is_some(),
@@ -167,13 +119,8 @@ impl Linker<'_> {
                 let namespace = self.target_namespace;
                 problems.push(Diagnostic::warning(message).at(&origin).help(format!("add `namespace: {namespace}`")));
             } else {
-                let of_kind =
-                    objects.iter().filter(|object| object.id.kind == target.kind).map(|object| &object.id.name);
-                problems.push(
-                    Diagnostic::warning(format!("{referrer} refers to {target}, which {whereabouts}"))
-                        .at(&origin)
-                        .suggest(&target.name, of_kind),
-                );
+                let warning = Diagnostic::warning(format!("{referrer} refers to {target}, which {whereabouts}"));
+                problems.push(with_likely_target(warning.at(&origin), &target, objects));
             }
         }
         if policy == Dangling::Fail {
@@ -181,6 +128,14 @@ impl Linker<'_> {
         }
         problems.append(&mut advice);
         Ok(Outside { needed: needed.into_iter().collect(), warnings: problems })
+    }
+}
+
+fn with_likely_target(warning: Diagnostic, target: &ObjectId, objects: &[Draft]) -> Diagnostic {
+    let of_kind = objects.iter().map(|object| &object.id).filter(|id| id.kind == target.kind);
+    match of_kind.clone().find(|id| id.name == target.name && id.namespace != target.namespace) {
+        Some(namesake) => warning.help(format!("the release has it in the namespace {}", namesake.namespace)),
+        None => warning.suggest(&target.name, of_kind.map(|id| &id.name)),
     }
 }
 

@@ -6,6 +6,7 @@ mod graph;
 mod labels;
 mod leftover;
 mod linker;
+mod made;
 mod names;
 mod rules;
 mod shape;
