@@ -61,8 +61,7 @@ class Bench:
         """trel must print the same bytes as the peer's command, that many times faster and in no more memory."""
         ours, peer = self.trel(command), command[0]
         if not shutil.which(peer):
-            print(f"| {work} | {ours}; {peer} is not on PATH | | |")
-            return True
+            return row(work, f"{ours}; not compared, since {peer} is not on PATH", f"at least {target} times", False)
         theirs = measure(command, self.runs)
         if ours.output != theirs.output:
             sys.exit(f"{work}: the outputs differ")

@@ -22,17 +22,17 @@ def main() -> int:
 
     if options.cf_for_k8s:
         files = (f"--file={options.cf_for_k8s / name}" for name in ("config", "sample-cf-install-values.yml"))
-        met.append(bench.compare("ytt: cf-for-k8s", ["ytt", *files], 5))
+        met.append(bench.compare("ytt: cf-for-k8s", ["ytt", *files], 12))
     if options.argo_cd:
         folder = options.argo_cd / "manifests/ha/cluster-install"
-        met.append(bench.compare("kustomize: Argo CD HA", ["kustomize", "build", str(folder)], 15))
+        met.append(bench.compare("kustomize: Argo CD HA", ["kustomize", "build", str(folder)], 25))
     with tempfile.TemporaryDirectory() as temporary:
 
         def fresh(generate: Callable[[Path, int], list[str]]) -> Callable[[int], list[str]]:
             return lambda objects: generate(Path(tempfile.mkdtemp(dir=temporary)), objects)
 
         met.append(bench.compare("ytt: 10,000 generated objects", fresh(inputs.ytt)(10_000), 5))
-        met.append(bench.compare("kustomize: 1,000 generated objects", fresh(inputs.kustomize)(1_000), 50))
+        met.append(bench.compare("kustomize: 1,000 generated objects", fresh(inputs.kustomize)(1_000), 100))
         met.append(bench.grows_linearly("ytt", fresh(inputs.ytt)))
         met.append(bench.grows_linearly("kustomize", fresh(inputs.kustomize)))
         met.append(bench.grows_linearly("Helm", fresh(inputs.helm)))

@@ -114,7 +114,7 @@ fn build(args: &Build) -> Result<()> {
         step: String::new(),
         ..Options::default()
     };
-    let built = kustomize::build(&args.location, &host, &options)?;
+    let mut built = kustomize::build(&args.location, &host, &options)?;
     built.warnings.iter().for_each(output::report);
 
     let save = |path: &Path, text: String| {
@@ -122,10 +122,12 @@ fn build(args: &Build) -> Result<()> {
     };
     if let Some(folder) = args.output.as_ref().filter(|path| path.is_dir()) {
         let names = kustomize::file_names(&built.documents);
-        let write = |(document, name): (Document, _)| save(&folder.join(name), kustomize::write([document]));
+        let write = |(document, name): (Document, _)| save(&folder.join(name), kustomize::write(&mut [document]));
         return built.documents.into_iter().zip(names).try_for_each(write);
     }
-    let text = kustomize::write(built.documents);
+    let text = kustomize::write(&mut built.documents);
+    // The process is about to end, and freeing a large tree takes as long as writing it.
+    std::mem::forget(built);
     args.limits.check_output(text.len())?;
     match &args.output {
         Some(path) => save(path, text),

@@ -83,9 +83,9 @@ pub fn sort(resources: &mut [Resource], options: Option<Fields<'_>>, keeps_order
 }
 
 /// The bytes that `kustomize build` prints.
-pub fn write(documents: impl IntoIterator<Item = Document>) -> String {
+pub fn write(documents: &mut [Document]) -> String {
     let mut writer = Writer::folding();
-    for mut document in documents {
+    for document in documents {
         normalize(&mut document.root);
         writer.document(&document.root);
     }

@@ -33,7 +33,7 @@ pub fn read(transformer: &Arc<SourceFile>) -> Result<Vec<Rule>> {
         for entry in entries {
             let text = entry.key.clone().unwrap_or_default().to_string();
             let selector = text.parse().map_err(|cause| blame(&text, Diagnostic::error(cause)).at(&entry.origin))?;
-            rules.push(Rule { text, selector, value: entry.to_node(Flavor::Kubectl)? });
+            rules.push(Rule { text, selector, value: entry.clone().into_node(Flavor::Kubectl)? });
         }
     }
     Ok(rules)

@@ -13,6 +13,7 @@ mod origin;
 mod path;
 mod reader;
 mod scalar;
+mod style;
 pub mod syntax;
 #[cfg(test)]
 mod tests;

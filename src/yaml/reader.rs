@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use starlark_map::small_map::Entry;
+
 use super::syntax::{Documents, Form, Item};
 use super::{Diagnostic, Flavor, Map, Node, Origin, Result, SourceFile, Value};
 
@@ -22,9 +24,10 @@ pub fn read_unmerged(file: &Arc<SourceFile>) -> Result<Vec<Node>> {
 }
 
 fn read_all(mut documents: Documents<'_>, flavor: Flavor) -> Result<Vec<Node>> {
+    documents.keeps_syntax = false;
     let mut nodes = Vec::new();
     while let Some(document) = documents.next_document()? {
-        nodes.push(document.item.to_node(flavor)?);
+        nodes.push(document.item.into_node(flavor)?);
     }
     Ok(nodes)
 }
@@ -40,48 +43,48 @@ pub fn read_one(file: &Arc<SourceFile>) -> Result<Node> {
 }
 
 impl Item {
-    pub fn to_node(&self, flavor: Flavor) -> Result<Node> {
-        Ok(Node::new(build(&self.form, flavor)?, &self.origin))
+    pub fn into_node(self, flavor: Flavor) -> Result<Node> {
+        Ok(Node { value: build(self.form, flavor)?, origin: self.origin, mark: None })
     }
 }
 
-pub(super) fn build(form: &Form, flavor: Flavor) -> Result<Value> {
-    Ok(match form {
-        Form::Value(value) => value.clone(),
-        Form::Seq(items) => {
-            let mut nodes = Vec::with_capacity(items.len());
-            for item in items {
-                nodes.push(item.to_node(flavor)?);
-            }
-            nodes.into()
-        }
-        Form::Map(entries) => build_map(entries, flavor)?.into(),
-        Form::Merge(entries) => entries.iter().cloned().collect::<Map>().into(),
-    })
+pub(super) fn build(form: Form, flavor: Flavor) -> Result<Value> {
+    match form {
+        Form::Value(value) => Ok(value),
+        Form::Seq(items) => build_seq(items.into_iter(), flavor),
+        Form::Map(entries) => build_map(entries.into_iter(), flavor),
+        Form::Merge(entries) => Ok(entries.into_iter().collect::<Map>().into()),
+    }
 }
 
-fn build_map(entries: &[Item], flavor: Flavor) -> Result<Map> {
+pub(super) fn build_seq(items: impl ExactSizeIterator<Item = Item>, flavor: Flavor) -> Result<Value> {
+    let mut nodes = Vec::with_capacity(items.len());
+    for item in items {
+        nodes.push(item.into_node(flavor)?);
+    }
+    Ok(nodes.into())
+}
+
+pub(super) fn build_map(entries: impl ExactSizeIterator<Item = Item>, flavor: Flavor) -> Result<Value> {
     let mut map = Map::with_capacity(entries.len());
     let mut weaker = Vec::new();
-    for entry in entries {
-        match (&entry.form, flavor) {
-            (Form::Merge(merged), Flavor::Kustomize) => weaker.extend(merged),
-            (Form::Merge(merged), _) => map.extend(merged.iter().cloned()),
-            _ => {
-                let key = entry.key.clone().unwrap_or_default();
-                if let Some(first) = map.insert(key, entry.to_node(flavor)?)
-                    && flavor == Flavor::Kustomize
-                {
-                    let key = entry.key.clone().unwrap_or_default();
-                    return Err(Diagnostic::error(format!("the key `{key}` is given twice"))
+    for mut entry in entries {
+        match entry.form {
+            Form::Merge(merged) if flavor == Flavor::Kustomize => weaker.extend(merged),
+            Form::Merge(merged) => map.extend(merged),
+            _ => match map.entry(entry.key.take().unwrap_or_default()) {
+                Entry::Vacant(vacant) => drop(vacant.insert(entry.into_node(flavor)?)),
+                Entry::Occupied(first) if flavor == Flavor::Kustomize => {
+                    return Err(Diagnostic::error(format!("the key `{}` is given twice", first.key()))
                         .at(&entry.origin)
-                        .related(&first.origin, "first given here"));
+                        .related(&first.get().origin, "first given here"));
                 }
-            }
+                Entry::Occupied(mut first) => *first.get_mut() = entry.into_node(flavor)?,
+            },
         }
     }
     for (key, node) in weaker {
-        map.entry(key.clone()).or_insert_with(|| node.clone());
+        map.entry(key).or_insert(node);
     }
-    Ok(map)
+    Ok(map.into())
 }

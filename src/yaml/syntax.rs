@@ -10,7 +10,7 @@ use std::sync::Arc;
 use base64::Engine;
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle, Tag};
 
-use super::reader::build;
+use super::reader::{build, build_map, build_seq};
 use super::scalar::ambiguity;
 use super::{Diagnostic, Flavor, Node, Origin, Result, SourceFile, Value, resolve, text};
 
@@ -22,6 +22,7 @@ pub const MAX_ALIASED_NODES: usize = 1_000_000;
 const MAX_ALIASED_BYTES: usize = 64 << 20;
 
 /// A document, a list item or a map entry.
+#[derive(Clone)]
 pub struct Item {
     /// Set for a map entry.
     pub key: Option<Value>,
@@ -30,6 +31,7 @@ pub struct Item {
     pub form: Form,
 }
 
+#[derive(Clone)]
 pub enum Form {
     /// A scalar, or what an alias stands for.
     Value(Value),
@@ -113,6 +115,10 @@ pub struct Documents<'a> {
     anchored_nodes: usize,
     /// The greatest depth reached inside the node being read.
     deepest: usize,
+    /// The children so far of each container that is still open.
+    open: Vec<Item>,
+    /// Without it a container becomes a value as soon as it ends, which halves the memory for a large document.
+    pub(super) keeps_syntax: bool,
     /// Whether `<<` brings in entries, or is a key like any other.
     pub merges: bool,
     /// The comments so far, if asked for. They are not always in order.
@@ -141,6 +147,8 @@ impl<'a> Documents<'a> {
             aliased_bytes: 0,
             anchored_nodes: 0,
             deepest: 0,
+            open: Vec::new(),
+            keeps_syntax: true,
             merges: true,
             comments: Vec::new(),
         }
@@ -195,8 +203,8 @@ impl<'a> Documents<'a> {
                 let value = self.scalar(&unindented(&value, style, span), style, tag.as_deref());
                 Form::Value(value.map_err(|error| error.at(&self.origin(span.start)))?)
             }
-            Event::SequenceStart { style, .. } => Form::Seq(self.items(style, depth + 1)?),
-            Event::MappingStart { .. } => Form::Map(self.entries(depth + 1)?),
+            Event::SequenceStart { style, .. } => self.items(style, depth + 1)?,
+            Event::MappingStart { .. } => self.entries(depth + 1)?,
             Event::Alias { anchor_id, .. } => Form::Value(self.alias(anchor_id, span, depth)?),
             _ => return Err(Diagnostic::error("invalid YAML: expected a value").at(&self.origin(span.start))),
         };
@@ -207,7 +215,8 @@ impl<'a> Documents<'a> {
             self.anchored_nodes += extent.nodes;
             let first = span.start.line() as u32;
             let lines = first..=form.last_line().unwrap_or(first);
-            let anchored = Anchored { value: build(&form, self.flavor)?, extent, depth: self.deepest - depth, lines };
+            let anchored =
+                Anchored { value: build(form.clone(), self.flavor)?, extent, depth: self.deepest - depth, lines };
             self.anchors.insert(anchor, anchored);
         }
         self.deepest = self.deepest.max(deepest_outside);
@@ -247,16 +256,21 @@ impl<'a> Documents<'a> {
         Err(Diagnostic::error(message).at(&self.origin(span.start)))
     }
 
-    fn items(&mut self, style: StructureStyle, depth: usize) -> Result<Vec<Item>> {
-        let mut items = Vec::new();
+    fn items(&mut self, style: StructureStyle, depth: usize) -> Result<Form> {
+        let first = self.open.len();
         loop {
             let (event, span) = self.event()?;
             if matches!(event, Event::SequenceEnd { .. }) {
-                return Ok(items);
+                let items = self.open.drain(first..);
+                return match self.keeps_syntax {
+                    true => Ok(Form::Seq(items.collect())),
+                    false => build_seq(items, self.flavor).map(Form::Value),
+                };
             }
             let origin =
                 if style == StructureStyle::Block { self.dash_before(span.start) } else { self.origin(span.start) };
-            items.push(Item { key: None, origin, form: self.form(event, span, depth)? });
+            let form = self.form(event, span, depth)?;
+            self.open.push(Item { key: None, origin, form });
         }
     }
 
@@ -280,12 +294,16 @@ impl<'a> Documents<'a> {
         }
     }
 
-    fn entries(&mut self, depth: usize) -> Result<Vec<Item>> {
-        let mut entries = Vec::new();
+    fn entries(&mut self, depth: usize) -> Result<Form> {
+        let first = self.open.len();
         loop {
             let (event, span) = self.event()?;
             if matches!(event, Event::MappingEnd { .. }) {
-                return Ok(entries);
+                let entries = self.open.drain(first..);
+                return match self.keeps_syntax {
+                    true => Ok(Form::Map(entries.collect())),
+                    false => build_map(entries, self.flavor).map(Form::Value),
+                };
             }
             let origin = self.origin(span.start);
             let is_merge = self.merges && matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
@@ -296,11 +314,11 @@ impl<'a> Documents<'a> {
             let (event, span) = self.event()?;
             let mut form = self.form(event, span, depth)?;
             if is_merge {
-                form = merged_entries(&build(&form, self.flavor)?).map(Form::Merge).ok_or_else(|| {
+                form = merged_entries(&build(form, self.flavor)?).map(Form::Merge).ok_or_else(|| {
                     Diagnostic::error("the value of `<<` must be a map or a list of maps").at(&origin)
                 })?;
             }
-            entries.push(Item { key: Some(key), origin, form });
+            self.open.push(Item { key: Some(key), origin, form });
         }
     }
 

@@ -7,8 +7,8 @@ use std::fmt::Write;
 
 use base64::Engine;
 
-use super::scalar::{resembles_time, resolve_non_string};
-use super::{Flavor, Value, format_float, text};
+use super::style::{Style, is_break, is_printable};
+use super::{Value, format_float, text};
 
 const INDENT: usize = 2;
 /// A longer key is written in the `? key` form.
@@ -27,14 +27,6 @@ pub struct Writer {
     out: String,
     /// The column after which text is folded at its next space.
     width: Option<usize>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Style {
-    Plain,
-    Single,
-    Double,
-    Literal,
 }
 
 impl Writer {
@@ -90,7 +82,7 @@ impl Writer {
 
     fn entry(&mut self, key: &Value, value: &Value, indent: usize) {
         let is_simple = match key {
-            Value::Str(text) => text.len() <= LONGEST_SIMPLE_KEY && !text.contains(is_break),
+            Value::Str(text) => text.len() <= LONGEST_SIMPLE_KEY && !has_break(text),
             other => other.is_scalar(),
         };
         if !is_simple {
@@ -121,7 +113,11 @@ impl Writer {
     }
 
     fn pad(&mut self, indent: usize) {
-        self.out.extend(std::iter::repeat_n(' ', indent));
+        const SPACES: &str = "                                ";
+        for _ in 0..indent / SPACES.len() {
+            self.out.push_str(SPACES);
+        }
+        self.out.push_str(&SPACES[..indent % SPACES.len()]);
     }
 
     fn scalar(&mut self, value: &Value, indent: usize, is_key: bool) {
@@ -144,7 +140,7 @@ impl Writer {
             return self.binary(&bytes, indent);
         }
         let width = self.width.filter(|_| !is_key);
-        match style_for(text) {
+        match Style::of(text) {
             Style::Plain if width.is_none() || !text.contains(' ') => self.out.push_str(text),
             Style::Literal => self.literal(text, indent),
             style => self.flowing(text, style, indent, width),
@@ -172,11 +168,15 @@ impl Writer {
             Some(_) => {}
         }
         self.out.push('\n');
-        for line in text.split_inclusive(is_break) {
+        let write_line = |line: &str| {
             if !line.starts_with(is_break) {
                 self.pad(indent);
             }
             self.out.push_str(line);
+        };
+        match text.is_ascii() {
+            true => text.split_inclusive('\n').for_each(write_line),
+            false => text.split_inclusive(is_break).for_each(write_line),
         }
     }
 
@@ -188,12 +188,28 @@ impl Writer {
             _ => "",
         };
         self.out.push_str(quote);
-        let mut column = width.map_or(0, |_| self.out.chars().rev().take_while(|&c| c != '\n').count());
+        let mut column = width.map_or(0, |_| self.out.rsplit('\n').next().unwrap_or_default().chars().count());
         let escape_all = text.starts_with('\u{feff}');
         let mut previous = None;
-        let mut characters = text.chars().peekable();
-        while let Some(character) = characters.next() {
-            let next = characters.peek().copied();
+        let mut rest = text;
+        loop {
+            // Up to the width nothing folds, so there spaces need no attention either.
+            let room = width.map_or(usize::MAX, |width| width.saturating_sub(column));
+            let is_verbatim = |(at, byte): &(usize, u8)| match byte {
+                b' ' => *at < room,
+                b'"' | b'\'' | b'\\' => false,
+                _ => byte.is_ascii_graphic(),
+            };
+            let length = if escape_all { 0 } else { rest.bytes().enumerate().take_while(is_verbatim).count() };
+            let (verbatim, after) = rest.split_at(length);
+            self.out.push_str(verbatim);
+            column += length;
+            previous = verbatim.chars().next_back().or(previous);
+
+            let mut characters = after.chars();
+            let Some(character) = characters.next() else { break };
+            rest = characters.as_str();
+            let next = characters.next();
             let at_gap = character == ' ' && previous.is_some_and(|c| c != ' ') && next.is_some();
             let may_fold = at_gap && !escape_all && (style == Style::Double || next != Some(' '));
             let start = self.out.len();
@@ -232,49 +248,10 @@ impl Writer {
     }
 }
 
-fn is_break(character: char) -> bool {
-    matches!(character, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
-}
-
-fn is_printable(character: char) -> bool {
-    matches!(character, '\n' | ' '..='~' | '\u{a0}'..='\u{d7ff}' | '\u{e000}'..='\u{fffd}') && character != '\u{feff}'
-}
-
 fn needs_escape(character: char) -> bool {
     !is_printable(character) || is_break(character) || matches!(character, '"' | '\\')
 }
 
-/// The least quoting with which the text reads back as the same string.
-fn style_for(text: &str) -> Style {
-    let mut multiline = false;
-    let mut has_newline = false;
-    let mut space_after_break = false;
-    let mut has_indicator = false;
-    let mut previous = '\0';
-    for character in text.chars() {
-        if !is_printable(character) || (previous == ' ' && is_break(character)) {
-            return Style::Double;
-        }
-        multiline |= is_break(character);
-        has_newline |= character == '\n';
-        space_after_break |= character == ' ' && is_break(previous);
-        has_indicator |= matches!((previous, character), (':', ' ') | (' ', '#'));
-        previous = character;
-    }
-    if has_newline {
-        return if previous == ' ' { Style::Double } else { Style::Literal };
-    }
-    if space_after_break || resolve_non_string(text, Flavor::Kubectl).is_some() || resembles_time(text) {
-        return Style::Double;
-    }
-    let starts_like_syntax = match text.as_bytes() {
-        [b'-' | b'?'] | [b'-' | b'?', b' ', ..] | [b'-', b'-', b'-', ..] | [b'.', b'.', b'.', ..] => true,
-        [first, ..] => b" #,[]{}&*!|>'\"%@`".contains(first),
-        [] => true,
-    };
-    if multiline || has_indicator || starts_like_syntax || matches!(previous, ' ' | ':') {
-        Style::Single
-    } else {
-        Style::Plain
-    }
+fn has_break(text: &str) -> bool {
+    !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) && text.contains(is_break)
 }

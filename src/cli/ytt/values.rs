@@ -124,7 +124,7 @@ fn plain_documents(file: &File, options: YamlOptions) -> Result<Vec<Node>> {
     let mut parser = Documents::new(&source, options.flavor(), true);
     let mut documents = Vec::new();
     while let Some(document) = parser.next_document()? {
-        documents.extend(Some(document.item.to_node(options.flavor())?).filter(|node| !node.is_null()));
+        documents.extend(Some(document.item.into_node(options.flavor())?).filter(|node| !node.is_null()));
     }
     match parser.comments.iter().find(|comment| comment.text.starts_with('@')) {
         Some(comment) => Err(Diagnostic::error("--data-values-file takes plain YAML, with no `#@`")

@@ -47,7 +47,7 @@ impl YamlFile {
         let documents = std::iter::from_fn(|| parser.next_document().transpose()).collect::<Result<Vec<_>>>()?;
         let mut comments = std::mem::take(&mut parser.comments);
         if !comments.iter().any(|comment| comment.text.starts_with('@')) {
-            let nodes = documents.iter().map(|document| document.item.to_node(options.flavor()));
+            let nodes = documents.into_iter().map(|document| document.item.into_node(options.flavor()));
             return nodes.collect::<Result<_>>().map(Self::Plain);
         }
         if let Some(unknown) = comments.iter().find(|comment| !comment.text.starts_with(['@', '!']))
