@@ -7,11 +7,11 @@ use starlark::values::Value;
 use starlark::values::range::Range;
 
 use super::runtime::{self, Eval};
-use super::values::{Args, Builtin, Set, expect, repr, to_str, type_name};
+use super::values::{Args, Builtin, Set, expect, number, repr, to_str, type_name};
 use super::{errors, format, loader, methods};
 use crate::yaml::{Diagnostic, Result, text};
 
-const OWN: [Builtin; 15] = [
+const OWN: [Builtin; 16] = [
     Builtin("str", |eval, args| {
         let [value] = args.exactly()?;
         Ok(if value.unpack_str().is_some() { value } else { eval.heap().alloc(repr(value)) })
@@ -19,6 +19,7 @@ const OWN: [Builtin; 15] = [
     Builtin("repr", |eval, args| Ok(eval.heap().alloc(repr(args.exactly::<1>()?[0])))),
     Builtin("type", |eval, args| Ok(eval.heap().alloc(type_name(args.exactly::<1>()?[0])))),
     Builtin("len", |eval, args| Ok(eval.heap().alloc(length(args.exactly::<1>()?[0])?))),
+    Builtin("float", float),
     Builtin("dict", methods::dict),
     Builtin("set", |eval, args| Set::of(eval, args)),
     Builtin("getattr", getattr),
@@ -65,6 +66,30 @@ pub fn length(value: Value<'_>) -> Result<usize> {
             .map(|length| length as usize)
             .map_err(|_| Diagnostic::error(format!("a value of type {} has no length", type_name(value)))),
     }
+}
+
+fn float<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {
+    if args.positional.is_empty() && args.named.is_empty() {
+        return Ok(eval.heap().alloc(0.0));
+    }
+    let [value] = args.exactly()?;
+    let float = match (value.unpack_str(), value.unpack_bool()) {
+        (Some(text), _) => parse_float(text).ok_or_else(|| Diagnostic::error(format!("{text:?} is not a number")))?,
+        (_, Some(truth)) => f64::from(truth),
+        _ if value.get_type() == "int" => repr(value).parse().unwrap_or(f64::INFINITY),
+        _ => number(value)?,
+    };
+    Ok(eval.heap().alloc(float))
+}
+
+/// As Go reads it: `_` may stand between two digits, and digits may not overflow to infinity.
+fn parse_float(text: &str) -> Option<f64> {
+    let is_digit = |character: char| character.is_ascii_digit();
+    let mut underscores = text.match_indices('_');
+    if !underscores.all(|(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit)) {
+        return None;
+    }
+    text.replace('_', "").parse().ok().filter(|float: &f64| float.is_finite() || !text.contains(is_digit))
 }
 
 fn joined(args: &Args<'_>) -> Result<String> {

@@ -132,21 +132,25 @@ impl Files {
             return Ok(file);
         }
         let base = if path.starts_with('/') { root } else { folder };
-        let nearby = self.under(base).map(|file| &file.1.path[base.len()..]);
+        // The very file may be there under another path, and then the path is not what is misspelt.
+        let others = self.under(base).filter(|file| !file.1.name.ends_with(&full));
+        let nearby = others.map(|file| &file.1.path[base.len()..]);
         Err(Diagnostic::error(format!("there is no file `{path}`"))
-            .help("a template can only use the files of its own input")
+            .help(host.how_to_add(&full))
             .suggest(path.trim_start_matches('/'), nearby))
     }
 
     /// The root of the library `name` in the nearest `_ytt_lib`, from `folder` up to `root`.
-    pub fn find_library(&self, root: &str, folder: &str, name: &str) -> Result<String> {
+    pub fn find_library(&self, root: &str, folder: &str, name: &str, host: &dyn Host) -> Result<String> {
         let folders = folder.rmatch_indices('/').map(|(slash, _)| &folder[..=slash]).chain([""]);
         let mut candidates =
             folders.filter(|folder| folder.starts_with(root)).map(|folder| format!("{folder}{PRIVATE}/{name}/"));
         candidates.find(|candidate| self.all.iter().any(|file| file.1.path.starts_with(candidate))).ok_or_else(|| {
             let prefix = format!("{folder}{PRIVATE}/");
             let known = self.all.iter().filter_map(|file| Some(file.1.path.strip_prefix(&prefix)?.split_once('/')?.0));
-            Diagnostic::error(format!("there is no library `{name}` in {prefix}")).suggest(name, known)
+            Diagnostic::error(format!("there is no library `{name}` in {prefix}"))
+                .help(host.how_to_add(&format!("{prefix}{name}/")))
+                .suggest(name, known)
         })
     }
 

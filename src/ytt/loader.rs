@@ -248,7 +248,7 @@ impl Scope {
         let host = runtime::host(eval);
         match path.strip_prefix('@').and_then(|reference| reference.split_once(':')) {
             Some((library, path)) => {
-                let root = files.find_library(&self.root, self.file.folder(), library)?;
+                let root = files.find_library(&self.root, self.file.folder(), library, host)?;
                 Ok((root.as_str().into(), files.find(&root, &root, path, host)?))
             }
             None => Ok((self.root.clone(), files.find(&self.root, self.file.folder(), path, host)?)),

@@ -3,8 +3,10 @@
 //! Mostly that is because ytt's strings are indexed by byte, and its structs and fragments count as mappings.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use allocative::Allocative;
+use regex::Regex;
 use starlark::collections::SmallMap;
 use starlark::values::dict::Dict;
 use starlark::values::list::AllocList;
@@ -16,7 +18,7 @@ use super::{builtins, errors, format};
 use crate::yaml::{Diagnostic, Result, text};
 
 /// By the type of their owner, which is their first argument.
-const REPLACED: [(&str, Builtin); 14] = [
+const REPLACED: [(&str, Builtin); 17] = [
     ("string", Builtin("splitlines", split_lines)),
     (
         "string",
@@ -30,6 +32,9 @@ const REPLACED: [(&str, Builtin); 14] = [
             Ok(eval.heap().alloc(args.one::<&str>()?.chars().map(lower).collect::<String>()))
         }),
     ),
+    ("string", Builtin("isdigit", |_, args| consists_of(&args, &DIGITS))),
+    ("string", Builtin("isalpha", |_, args| consists_of(&args, &LETTERS))),
+    ("string", Builtin("isalnum", |_, args| consists_of(&args, &LETTERS_AND_DIGITS))),
     ("string", Builtin("format", format::method)),
     ("string", Builtin("find", |eval, args| search(eval, &args, false, Some(-1)))),
     ("string", Builtin("rfind", |eval, args| search(eval, &args, true, Some(-1)))),
@@ -58,6 +63,16 @@ const REPLACED: [(&str, Builtin); 14] = [
     ("list", Builtin("pop", pop)),
     ("dict", Builtin("update", update)),
 ];
+
+/// Go's letters and digits are narrower than Rust's: `²` and `Ⅳ` are neither.
+static DIGITS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"^\p{Nd}+$").ok());
+static LETTERS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"^\p{L}+$").ok());
+static LETTERS_AND_DIGITS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"^[\p{L}\p{Nd}]+$").ok());
+
+fn consists_of<'v>(args: &Args<'v>, class: &Option<Regex>) -> Result<Value<'v>> {
+    let text: &str = args.one()?;
+    Ok(Value::new_bool(class.as_ref().is_some_and(|class| class.is_match(text))))
+}
 
 pub fn is_replaced(name: &str) -> bool {
     REPLACED.iter().any(|(_, method)| method.0 == name)

@@ -41,7 +41,7 @@ pub use references::{Reference, ReferenceType, resolve_references};
 use runtime::{Eval, Runtime};
 
 /// The version of ytt whose behaviour this is.
-pub const VERSION: &str = "0.48.0";
+pub const VERSION: &str = "0.52.0";
 
 #[derive(Default)]
 pub struct Input {
@@ -77,6 +77,11 @@ pub trait Host {
     /// A file that a template names and the input lacks, such as `../shared/lib.star`.
     fn file(&self, _path: &str) -> Result<Option<File>> {
         Ok(None)
+    }
+
+    /// How the user adds a file or a folder that the input lacks.
+    fn how_to_add(&self, _path: &str) -> String {
+        "a template can only use the files of its own input".to_owned()
     }
 
     /// Data to `load`, such as `@trel:release`, as a map from each name to its value.

@@ -13,7 +13,7 @@ use crate::sandbox::{self, Limits};
 use crate::yaml::{Diagnostic, Result, Value};
 use crate::ytt::{self, Input, Settings, YamlOptions};
 
-/// Render ytt templates, as ytt 0.48 does
+/// Render ytt templates, as ytt 0.52 does
 #[derive(clap::Args)]
 #[command(
     args_override_self = true,
@@ -98,6 +98,20 @@ struct Terminal;
 impl ytt::Host for Terminal {
     fn notify(&self, notice: Diagnostic) {
         output::remark(&notice);
+    }
+
+    /// The disk is not consulted: a template must not learn what else is on it.
+    fn how_to_add(&self, path: &str) -> String {
+        match path.rsplit_once('/') {
+            _ if path.starts_with("../") => {
+                "only what -f names is read: pass a folder that holds both files".to_owned()
+            }
+            Some((_, "")) => format!("only what -f names is read: pass the folder that holds `{path}`"),
+            Some(_) => {
+                format!("only what -f names is read: pass the folder that holds `{path}`, or add -f {path}=FILE")
+            }
+            None => format!("only what -f names is read: pass the file too, as in -f {path}"),
+        }
     }
 }
 

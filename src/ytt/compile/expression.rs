@@ -13,12 +13,28 @@ pub const EMIT: &str = "__ytt_emit";
 const RESERVED: [&str; 3] = ["assert", "async", "await"];
 const RENAMED: &str = "__ytt_name";
 
+/// The crate's names are ASCII. Any other is written in hexadecimal, between these.
+const ENCODED: (&str, &str) = ("ytt__hex_", "__ytt_hex");
+
 const KEYWORDS: [&str; 13] =
     ["and", "or", "not", "in", "if", "else", "for", "lambda", "return", "break", "continue", "pass", "def"];
 
 /// Gives renamed identifiers in a message or a keyword argument their own names back.
 pub fn unrename(text: &str) -> String {
-    text.replace(RENAMED, "")
+    let mut parts = text.split(ENCODED.0);
+    let mut restored = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let decoded = part.split_once(ENCODED.1).and_then(|(name, rest)| Some((hex::decode(name).ok()?, rest)));
+        match decoded {
+            Some((name, rest)) => restored.extend([&String::from_utf8_lossy(&name), rest]),
+            None => restored.extend([ENCODED.0, part]),
+        }
+    }
+    restored.replace(RENAMED, "")
+}
+
+fn is_renamed(name: &str) -> bool {
+    RESERVED.contains(&name) || !name.is_ascii()
 }
 
 #[derive(Default)]
@@ -38,7 +54,7 @@ impl Postfix<'_, '_> {
     /// The function that the operand so far must be passed to.
     fn wrapper(&self) -> Option<&'static str> {
         match self {
-            Self::Attribute(_, name) if methods::is_replaced(name) || RESERVED.contains(name) => Some("__ytt_attr("),
+            Self::Attribute(_, name) if methods::is_replaced(name) || is_renamed(name) => Some("__ytt_attr("),
             Self::Index(_, [Token { kind: Kind::Text(_), .. }]) | Self::Attribute(..) | Self::Call(..) => None,
             Self::Index(..) => Some("__ytt_bytes("),
         }
@@ -53,6 +69,9 @@ impl Output {
     }
 
     pub fn name(&mut self, name: &str, offset: usize) {
+        if !name.is_ascii() {
+            return self.write_at(&[ENCODED.0, &hex::encode(name), ENCODED.1].concat(), offset);
+        }
         self.write_at(name, offset);
         if RESERVED.contains(&name) {
             self.code.push_str(RENAMED);

@@ -37,9 +37,7 @@ pub const JSON: [Builtin; 2] = [
     Builtin("json.decode", |eval, args| {
         let json =
             serde_json::from_str(args.one()?).map_err(|error| Diagnostic::error(format!("invalid JSON: {error}")))?;
-        let mut node = Node::from_json(&json, &Origin::default());
-        as_go_reads_json(&mut node);
-        Ok(from_value(&node, Maps::Dict, eval.heap()))
+        Ok(from_value(&as_go_reads_json(json)?, Maps::Dict, eval.heap()))
     }),
 ];
 
@@ -90,19 +88,20 @@ pub fn value_and_indent(args: &Args<'_>, keywords: &[&str]) -> Result<(yaml::Val
 }
 
 /// Every number becomes a float, and keys are sorted.
-fn as_go_reads_json(value: &mut yaml::Value) {
-    match value {
-        yaml::Value::Int(number) => *value = (*number as f64).into(),
-        yaml::Value::BigInt(number) => *value = (*number as f64).into(),
-        yaml::Value::Seq(items) => Arc::make_mut(items).iter_mut().for_each(|item| as_go_reads_json(item)),
-        yaml::Value::Map(map) => {
-            let mut entries: Vec<_> = std::mem::take(Arc::make_mut(map)).into_iter().collect();
-            entries.sort_by(|(a, _), (b, _)| a.as_str().cmp(&b.as_str()));
-            entries.iter_mut().for_each(|(_, node)| as_go_reads_json(node));
-            *map = Arc::new(entries.into_iter().collect());
+fn as_go_reads_json(json: serde_json::Value) -> Result<yaml::Value> {
+    let node = |json| as_go_reads_json(json).map(Node::from);
+    Ok(match json {
+        serde_json::Value::Number(number) => {
+            number.as_f64().ok_or_else(|| Diagnostic::error("invalid JSON: a number is too large"))?.into()
         }
-        _ => {}
-    }
+        serde_json::Value::Array(items) => items.into_iter().map(node).collect::<Result<Vec<_>>>()?.into(),
+        serde_json::Value::Object(mut entries) => {
+            entries.sort_keys();
+            let entries = entries.into_iter().map(|(key, json)| Ok((yaml::Value::from(key), node(json)?)));
+            entries.collect::<Result<yaml::Map>>()?.into()
+        }
+        scalar => Node::from_json(&scalar, &Origin::default()).value,
+    })
 }
 
 pub fn sum<'v, D: sha2::Digest>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {

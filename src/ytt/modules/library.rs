@@ -55,7 +55,7 @@ pub fn get<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>>
         *setting = args.option(keyword)?.unwrap_or(*setting);
     }
     let library = Library {
-        root: loader.files.find_library(&scope.root, scope.file.folder(), path)?.into(),
+        root: loader.files.find_library(&scope.root, scope.file.folder(), path, runtime::host(eval))?.into(),
         target: Target { path: path.into(), alias: args.option::<&str>("alias")?.unwrap_or_default().into() },
         settings,
         mail: scope.instance.mail.clone(),

@@ -106,6 +106,12 @@ fn escape(after: &str, in_class: bool, out: &mut String) -> usize {
             out.push_str(&regex::escape(quoted));
             return (quoted.len() + "Q\\E".len()).min(after.len());
         }
+        // A lone digit from 1 on would be a backreference, which neither has.
+        ('0'..='7', _) if name == '0' || after[1..].starts_with(|digit: char| digit.is_digit(8)) => {
+            let digits = after.chars().take(3).map_while(|digit| digit.to_digit(8)).collect::<Vec<_>>();
+            out.push_str(&format!("\\x{{{:x}}}", digits.iter().fold(0, |code, digit| code * 8 + digit)));
+            return digits.len();
+        }
         ('p' | 'P' | 'x', _) if after[1..].starts_with('{') => {
             let length = after.find('}').map_or(after.len(), |end| end + 1);
             out.extend(["\\", &after[..length]]);

@@ -40,6 +40,11 @@ impl<'v> Rules<'v> {
             named: named.collect::<Result<_>>()?,
         })
     }
+
+    /// The named rules, unless `when=` makes them conditional.
+    pub fn unconditional(&self) -> &[Check] {
+        if self.when.is_some() { &[] } else { &self.named }
+    }
 }
 
 fn custom_rule(rule: Value<'_>) -> Result<(&str, Value<'_>)> {
