@@ -60,7 +60,7 @@ ui:
   replicas: 1
   # Further flags of `trel ui`, such as --allow-networks.
   extraArgs: []
-  # It gets none of the operator's, which may hold credentials.
+  # The page gets none of the operator's extraEnv and extraVolumes, which may hold credentials.
   extraEnv: []
   extraVolumes: []
   extraVolumeMounts: []
