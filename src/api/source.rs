@@ -66,7 +66,7 @@ pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map: Option<Box<ObjectSource>>,
 
-    /// The same from a Secret. Its content is hidden in errors, warnings and plans.
+    /// Takes the files from a Secret: each key is a file. Its content is hidden in errors, warnings and plans.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<Box<ObjectSource>>,
 

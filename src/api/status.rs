@@ -30,7 +30,7 @@ pub struct TemplateReleaseStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
 
-    /// A keyed digest of that revision's render.
+    /// A keyed digest of the render that is being kept applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
 

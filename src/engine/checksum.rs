@@ -68,8 +68,8 @@ fn is_held_still(Draft { id, root }: &Draft) -> bool {
     let annotations = root.at(&["metadata", "annotations"]);
     let says = |name, value| annotations.and_then(|all| all.str_at(&[name])) == Some(value);
     let names_config = || {
-        let mut names = annotations.into_iter().flat_map(|all| all.entries()).filter_map(|(name, _)| name.as_str());
-        names.any(|name| name.ends_with(".reloader.stakater.com/reload"))
+        let names = ["configmap.reloader.stakater.com/reload", "secret.reloader.stakater.com/reload"];
+        names.iter().any(|name| annotations.is_some_and(|all| all.get(name).is_some()))
     };
     match (id.group.as_str(), id.kind.as_str()) {
         ("", "ConfigMap" | "Secret") => says("reloader.stakater.com/ignore", "true"),

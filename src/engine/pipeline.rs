@@ -16,7 +16,7 @@ use super::keyring::Keyring;
 use super::object::{self, Draft, Handling, Object};
 use super::policy::{Policies, PolicyReport};
 use super::references::{self, Graph, Linker};
-use super::secrets::Secrets;
+use super::secrets::{Secrets, unquote_values};
 use super::source::Renderer;
 use super::substitute::Substitution;
 use super::workloads::Workloads;
@@ -116,9 +116,9 @@ pub fn render(input: &Input, host: &dyn Host, cluster: &dyn Cluster, keys: &dyn 
         secrets.scrub(std::slice::from_mut(&mut violation.error));
     }
     rendered.is_sensitive = !secrets.is_empty();
-    secrets.add_objects(
-        rendered.objects.iter().chain(&rendered.occasional_hooks).map(|object| (&object.id, &*object.json)),
-    );
+    let objects = rendered.objects.iter().chain(&rendered.occasional_hooks).map(|object| (&object.id, &*object.json));
+    unquote_values(objects.clone(), &mut rendered.warnings);
+    secrets.add_objects(objects);
     secrets.check_size()?;
     Ok(Rendered { secrets, ..rendered })
 }

@@ -151,6 +151,19 @@ impl Secrets {
     }
 }
 
+/// Keeps the warnings from quoting a line that has a value of one of the render's own Secrets, however short.
+pub(super) fn unquote_values<'a>(objects: impl Iterator<Item = (&'a ObjectId, &'a str)>, warnings: &mut [Diagnostic]) {
+    if warnings.is_empty() {
+        return;
+    }
+    let secrets = objects.filter(|(id, _)| id.kind == "Secret").filter_map(|(_, json)| serde_json::from_str(json).ok());
+    let values = secrets.flat_map(|secret| values_of(&secret).collect::<Vec<_>>());
+    let mask = values.filter(|value| value.len() <= MAX_PASSWORD_BYTES).collect::<Secrets>().masker();
+    for warning in warnings {
+        warning.unquote(&|line| mask(line) != line);
+    }
+}
+
 fn values_of(secret: &serde_json::Value) -> impl Iterator<Item = String> {
     let values = |field: &str| secret[field].as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
     let decoded = values("data").filter_map(|encoded| BASE64_STANDARD.decode(encoded).ok());

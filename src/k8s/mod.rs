@@ -23,7 +23,7 @@ pub use marks::{Wish, find_mark, keeps_ciphertext, mark_names, unhonoured};
 pub use pods::{POD_REFERENCES, PodReference, Reads, WORKLOADS, Workload, rolls_out};
 pub use quantity::Quantity;
 pub use removed::Removal;
-pub use schema::{Fields, SCHEMA_MINOR, fields_of};
+pub use schema::{Fields, SCHEMA_MINOR, built_in_kinds, fields_of};
 pub use scope::Scope;
 pub use selector::LabelSelector;
 use serde::{Deserialize, Serialize};

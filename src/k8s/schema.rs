@@ -21,3 +21,8 @@ pub fn fields_of(type_name: &str) -> Option<&'static Fields> {
     let (line, fields) = TYPES.get(type_name)?;
     Some(fields.get_or_init(|| line.split(' ').filter_map(|field| field.split_once(':')).collect()))
 }
+
+/// The `apiVersion` and name of each built-in kind.
+pub fn built_in_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    TYPES.keys().filter_map(|name| name.rsplit_once('/'))
+}

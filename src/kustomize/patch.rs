@@ -17,6 +17,11 @@ struct Allowed {
     kind: bool,
 }
 
+/// In Flux a parent hands such a patch to all its children, whether or not they have that kind.
+fn is_for_a_whole_kind(entry: Fields<'_>) -> bool {
+    entry.get("target").is_some_and(|target| target.only("group version kind").is_ok())
+}
+
 impl Build<'_> {
     /// An entry of `patches` or `patchesJson6902`. References follow a rename only by the former.
     pub fn patch(&mut self, entry: Fields<'_>, place: &Place, resources: &mut Resources, is_6902: bool) -> Result<()> {
@@ -27,8 +32,11 @@ impl Build<'_> {
             _ => return Err(entry.error("a patch needs exactly one of `path` and `patch`")),
         };
         let target = entry.get("target").map(Selector::read).transpose()?.map(|target| target.for_patch(resources));
-        if target.as_ref().is_some_and(Vec::is_empty) {
-            self.unmatched.push(entry.error("the patch's target matches no object"));
+        if target.as_ref().is_some_and(Vec::is_empty) && !(self.options.is_flux && is_for_a_whole_kind(entry)) {
+            let mut error = entry.error("the patch's target matches no object");
+            // It may be a Secret's.
+            error.unquote(&|line| line.contains("patch:") || line.contains("\"patch\""));
+            self.unmatched.push(error);
         }
         if is_list(&file.text) {
             let target = target.ok_or_else(|| entry.error("a JSON patch needs a `target`"))?;

@@ -166,6 +166,14 @@ impl Diagnostic {
         others.iter_mut().for_each(|other| other.scrub(mask));
     }
 
+    /// Names the lines for which `is_private` holds, and does not quote them.
+    pub fn unquote(&mut self, is_private: &dyn Fn(&str) -> bool) {
+        for label in self.0.primary.iter_mut().chain(&mut self.0.related) {
+            label.quote.take_if(|(line, _)| is_private(line));
+        }
+        self.0.others.iter_mut().for_each(|other| other.unquote(is_private));
+    }
+
     /// The long form, with the user's lines quoted. Its only control sequences are its own colours.
     pub fn render(&self, colour: bool) -> String {
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };

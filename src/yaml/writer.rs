@@ -226,10 +226,11 @@ impl Writer {
                     (Style::Single, '\'') => self.out.push_str("''"),
                     _ => self.out.push(character),
                 }
+                column += self.out[start..].chars().count();
                 if style == Style::Single && is_break(character) && next.is_some_and(|c| !is_break(c)) {
                     self.pad(indent);
+                    column = indent;
                 }
-                column += self.out[start..].chars().count();
             }
             previous = Some(character);
         }

@@ -6,12 +6,13 @@ use starlark::environment::{Globals, GlobalsBuilder};
 use starlark::values::Value;
 use starlark::values::range::Range;
 
+use super::compile::{rename, unrename};
 use super::runtime::{self, Eval};
-use super::values::{Args, Builtin, Set, expect, number, repr, to_str, type_name};
+use super::values::{Args, Builtin, Set, entries, expect, number, repr, to_str, type_name};
 use super::{errors, format, loader, methods};
 use crate::yaml::{Diagnostic, Result, text};
 
-const OWN: [Builtin; 16] = [
+const OWN: [Builtin; 17] = [
     Builtin("str", |eval, args| {
         let [value] = args.exactly()?;
         Ok(if value.unpack_str().is_some() { value } else { eval.heap().alloc(repr(value)) })
@@ -30,7 +31,13 @@ const OWN: [Builtin; 16] = [
     }),
     Builtin("__ytt_attr", getattr),
     Builtin("__ytt_bytes", methods::index_by_byte),
-    Builtin("__ytt_kwargs", methods::dict),
+    Builtin("__ytt_kwargs", |eval, args| {
+        let keywords = methods::dict(eval, args)?;
+        respell_keys(eval, keywords, |key| rename(key).into_owned()).map(|()| keywords)
+    }),
+    Builtin("__ytt_keywords", |eval, args| {
+        respell_keys(eval, args.exactly::<1>()?[0], unrename).map(|()| Value::new_none())
+    }),
     Builtin("__ytt_percent", format::percent),
     Builtin("__ytt_load", loader::load),
     Builtin("__ytt_builder", loader::builder),
@@ -66,6 +73,21 @@ pub fn length(value: Value<'_>) -> Result<usize> {
             .map(|length| length as usize)
             .map_err(|_| Diagnostic::error(format!("a value of type {} has no length", type_name(value)))),
     }
+}
+
+/// In place, and keeping their order.
+fn respell_keys<'v>(eval: &mut Eval<'v, '_, '_>, dict: Value<'v>, respell: fn(&str) -> String) -> Result<()> {
+    let heap = eval.heap();
+    let entries = entries(dict, heap).unwrap_or_default();
+    if entries.iter().filter_map(|(key, _)| key.unpack_str()).all(|key| respell(key) == key) {
+        return Ok(());
+    }
+    runtime::call(eval, dict.get_attr_error("clear", heap).map_err(errors::plain)?, &[])?;
+    for (key, value) in entries {
+        let key = key.unpack_str().map_or(key, |key| heap.alloc(respell(key)));
+        dict.set_at(key, value).map_err(errors::plain)?;
+    }
+    Ok(())
 }
 
 fn float<'v>(eval: &mut Eval<'v, '_, '_>, args: Args<'v>) -> Result<Value<'v>> {

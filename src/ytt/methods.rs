@@ -18,7 +18,7 @@ use super::{builtins, errors, format};
 use crate::yaml::{Diagnostic, Result, text};
 
 /// By the type of their owner, which is their first argument.
-const REPLACED: [(&str, Builtin); 17] = [
+const REPLACED: [(&str, Builtin); 19] = [
     ("string", Builtin("splitlines", split_lines)),
     (
         "string",
@@ -30,6 +30,13 @@ const REPLACED: [(&str, Builtin); 17] = [
         "string",
         Builtin("lower", |eval, args| {
             Ok(eval.heap().alloc(args.one::<&str>()?.chars().map(lower).collect::<String>()))
+        }),
+    ),
+    ("string", Builtin("capitalize", |eval, args| Ok(eval.heap().alloc(capitalized(args.one()?, |_| false))))),
+    (
+        "string",
+        Builtin("title", |eval, args| {
+            Ok(eval.heap().alloc(capitalized(args.one()?, |last| !last.is_lowercase() && !last.is_uppercase())))
         }),
     ),
     ("string", Builtin("isdigit", |_, args| consists_of(&args, &DIGITS))),
@@ -117,6 +124,15 @@ fn upper(character: char) -> char {
 
 fn lower(character: char) -> char {
     character.to_lowercase().next().unwrap_or(character)
+}
+
+/// Lower case, but for the first character and each after one that ends a word.
+fn capitalized(text: &str, ends_word: fn(char) -> bool) -> String {
+    let starts = std::iter::once(true).chain(text.chars().map(ends_word));
+    text.chars()
+        .zip(starts)
+        .map(|(character, starts)| if starts { upper(character) } else { lower(character) })
+        .collect()
 }
 
 fn pop<'v>(eval: &mut Eval<'v, '_, '_>, mut args: Args<'v>) -> Result<Value<'v>> {

@@ -125,7 +125,7 @@ pub struct Blueprint {
     #[schemars(length(max = 64))]
     pub namespace_values: Vec<NamespaceValues>,
 
-    /// The same for some of the clusters. They come before `namespaceValues`.
+    /// Values for some of the clusters, merged in order. They come before `namespaceValues`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub cluster_values: Vec<NamespaceValues>,

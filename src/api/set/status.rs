@@ -26,11 +26,11 @@ pub struct TemplateReleaseSetStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
 
-    /// A keyed digest of its snapshot. A release that is on it has this in `spec.pin.digest`.
+    /// A keyed digest of the latest revision. A release that is on it has this in `spec.pin.digest`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
 
-    /// What it was made for: a commit, or a change to the spec, a ConfigMap or a Secret.
+    /// What the latest revision was made for: a commit, or a change to the spec, a ConfigMap or a Secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Masked>,
 
@@ -42,11 +42,11 @@ pub struct TemplateReleaseSetStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub good_revision: Option<i64>,
 
-    /// The digest of that revision.
+    /// The digest of `goodRevision`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub good_digest: Option<String>,
 
-    /// What that revision was made for.
+    /// What `goodRevision` was made for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub good_cause: Option<Masked>,
 
@@ -57,10 +57,10 @@ pub struct TemplateReleaseSetStatus {
     /// How many namespaces or clusters match.
     pub namespaces: i64,
 
-    /// How many of them have been given the latest revision.
+    /// How many have been given the latest revision.
     pub updated: i64,
 
-    /// How many of those are Ready on it.
+    /// How many are Ready on the latest revision.
     pub ready: i64,
 
     /// How many have failed, on any revision.
@@ -100,10 +100,10 @@ pub struct WaveStatus {
     /// How many namespaces or clusters it has.
     pub namespaces: i64,
 
-    /// How many of them have been given the latest revision.
+    /// How many have been given the latest revision.
     pub updated: i64,
 
-    /// How many of those are Ready on it.
+    /// How many are Ready on the latest revision.
     pub ready: i64,
 
     /// How many have failed, on any revision.

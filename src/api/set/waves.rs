@@ -35,7 +35,7 @@ pub struct Wave {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<Selector>,
 
-    /// The same for a set of clusters, by the labels of their Secrets. With both selectors, both must match.
+    /// Its clusters, by the labels of their Secrets. With both selectors, both must match.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_selector: Option<Selector>,
 

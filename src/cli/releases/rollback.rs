@@ -11,7 +11,7 @@ use crate::yaml::Result;
 
 /// Return a release or a set to an earlier revision
 ///
-/// The stored render is applied again as a new revision, and stays until the inputs change. Meanwhile the release
+/// The stored render is applied again as a new revision, and stays until the render changes. Meanwhile the release
 /// reports RolledBack, since it is not what its spec says. A set can return to the last revision that passed all its
 /// waves while a later one has not.
 #[derive(clap::Args)]

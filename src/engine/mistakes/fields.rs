@@ -40,6 +40,8 @@ impl<'a> Schema<'a> {
             },
             Self::Defined(schema) if is_set(schema, "x-kubernetes-int-or-string") => Shape::Scalar("integer|string"),
             Self::Defined(schema) => match (schema.str_at(&["type"]), schema.get("additionalProperties")) {
+                // The server then keeps what its items' schema does not name.
+                (Some("array"), _) if is_set(schema, "x-kubernetes-preserve-unknown-fields") => Shape::Anything,
                 (Some("array"), _) => schema.get("items").map_or(Shape::Anything, |it| Shape::List(Self::Defined(it))),
                 (Some("object"), Some(values)) => Shape::Map(Self::Defined(values)),
                 (Some("object"), None) => Shape::Defined(schema),
@@ -124,7 +126,8 @@ impl<'a> Checker<'a> {
                 }
             }
             // It stands for a value of any type.
-            (_, Value::Str(text)) if text.contains(PLACEHOLDER) || text.contains("${") => {}
+            (Shape::Scalar(_), Value::Str(text)) if text.contains("${") => {}
+            (_, Value::Str(text)) if text.contains(PLACEHOLDER) || text.starts_with("${") => {}
             _ => self.report_type(id, node, &shape),
         }
     }

@@ -11,8 +11,10 @@ use super::workloads::Workloads;
 use crate::yaml::{Diagnostic, Result};
 
 pub fn find(context: &Context<'_>, objects: &[Draft], workloads: &Workloads) -> Result<Vec<Diagnostic>> {
+    let has_charts = context.charts.borrow().has_any;
     let sorts = [
-        versions::removed(objects, || context.capabilities())?,
+        versions::removed(objects, has_charts, || context.capabilities())?,
+        versions::never_served(objects, || context.capabilities())?,
         fields::check(objects),
         pods::check(objects, workloads),
         references::missed_pods(workloads, objects),

@@ -14,7 +14,11 @@ type Configs<'a> = HashMap<(&'a str, &'a str, &'a str), &'a Draft>;
 
 pub fn check(objects: &[Draft], workloads: &Workloads) -> Vec<Diagnostic> {
     let configs = objects.iter().filter(|object| has_all_its_keys(object));
-    let configs: Configs<'_> = configs.map(|it| ((&*it.id.kind, &*it.id.namespace, &*it.id.name), it)).collect();
+    let mut configs: Configs<'_> = configs.map(|it| ((&*it.id.kind, &*it.id.namespace, &*it.id.name), it)).collect();
+    // One of these may merge further keys into a Secret.
+    for Draft { id, root } in objects.iter().filter(|object| object.id.kind == "ExternalSecret") {
+        configs.remove(&("Secret", &id.namespace, root.str_at(&["spec", "target", "name"]).unwrap_or(&id.name)));
+    }
     let mut warnings = Vec::new();
     for object in objects {
         let pod = workloads.of(&object.id).and_then(|holder| holder.pod_spec(&object.root));

@@ -38,9 +38,12 @@ impl Linker<'_> {
             self.rules.sites(&object.id, &object.root).into_iter().map(move |site| (&object.id, site))
         };
         let sites: Vec<_> = objects.iter().flat_map(sites).collect();
-        let made = sites.iter().filter(|(_, site)| site.rule.has(Trait::Makes));
-        let made: HashSet<_> = made.map(|(id, site)| (&site.kind, &id.namespace, &site.name)).collect();
         let implied = Made::by(objects);
+        let made = sites.iter().filter(|(id, site)| {
+            site.rule.has(Trait::Makes)
+                && !(id.kind == "ExternalSecret" && site.name == id.name && implied.is_retargeted(&id.namespace, site))
+        });
+        let made: HashSet<_> = made.map(|(id, site)| (&site.kind, &id.namespace, &site.name)).collect();
         let mut by_name: HashMap<_, Vec<_>> = HashMap::with_capacity(objects.len());
         for Draft { id, .. } in objects {
             by_name.entry((id.kind.as_str(), id.namespace.as_str(), id.name.as_str())).or_default().push(id);
@@ -64,7 +67,7 @@ impl Linker<'_> {
                 is_held: held.is_some(),
                 is_required,
                 is_needed: site.is_needed(),
-                is_advisory: site.rule.has(Trait::Advisory),
+                is_advisory: site.rule.has(Trait::Advisory) || implied.is_retargeted(&target.namespace, site),
                 target: held.unwrap_or_else(|| target.clone()),
                 origin: site.origin.clone(),
             }

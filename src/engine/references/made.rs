@@ -11,7 +11,10 @@ use crate::yaml::Node;
 /// By kind and the start of the name: what Kubernetes itself provides, and subjects that are not objects.
 const PROVIDED: [(&str, &[&str]); 8] = [
     ("ServiceAccount", &["default"]),
-    ("ConfigMap", &["kube-root-ca.crt", "openshift-service-ca.crt", "extension-apiserver-authentication"]),
+    (
+        "ConfigMap",
+        &["kube-root-ca.crt", "openshift-service-ca.crt", "extension-apiserver-authentication", "istio-ca-root-cert"],
+    ),
     ("Service", &["kubernetes", "kube-dns"]),
     ("Role", &["extension-apiserver-authentication-reader", "system:*"]),
     ("ClusterRole", &["admin", "edit", "view", "cluster-admin", "system:*"]),
@@ -28,7 +31,7 @@ fn is_provided(site: &Site<'_>) -> bool {
 }
 
 /// By the group and kind of a custom resource: the kind and names of what its operator makes. `{}` is its own name.
-const OPERATED: [(&str, &str, &str, &[&str]); 8] = [
+const OPERATED: [(&str, &str, &str, &[&str]); 11] = [
     ("postgresql.cnpg.io", "Cluster", "Secret", &["{}-app", "{}-superuser", "{}-ca", "{}-server", "{}-replication"]),
     ("postgresql.cnpg.io", "Cluster", "Service", &["{}-rw", "{}-ro", "{}-r"]),
     ("acid.zalan.do", "postgresql", "Secret", &["*.{}.credentials*"]),
@@ -36,8 +39,14 @@ const OPERATED: [(&str, &str, &str, &[&str]); 8] = [
     ("elasticsearch.k8s.elastic.co", "Elasticsearch", "Secret", &["{}-es-*"]),
     ("elasticsearch.k8s.elastic.co", "Elasticsearch", "Service", &["{}-es-*"]),
     ("rabbitmq.com", "RabbitmqCluster", "Secret", &["{}-default-user"]),
+    ("serving.knative.dev", "Service", "Service", &["{}"]),
+    (TRUST_MANAGER, "Bundle", "ConfigMap", &["{}"]),
+    (TRUST_MANAGER, "Bundle", "Secret", &["{}"]),
     ("kafka.strimzi.io", "KafkaUser", "Secret", &["{}"]),
 ];
+
+/// It writes into every namespace.
+const TRUST_MANAGER: &str = "trust.cert-manager.io";
 
 #[derive(Default)]
 pub struct Made<'a> {
@@ -45,12 +54,14 @@ pub struct Made<'a> {
     volumes: HashSet<(&'a ObjectId, &'a str)>,
     /// The namespaces and names of the templates' claims, without their last number.
     claims: HashSet<(&'a str, String)>,
-    /// Patterns of names, by namespace and kind.
+    /// Patterns of names, by namespace and kind. No namespace is all of them.
     operated: HashMap<(&'a str, &'a str), Vec<String>>,
     /// The namespaces in which a Role allows creating Secrets.
     creators: HashSet<&'a str>,
     /// By namespace: the Secrets that such a Role singles out, and the arguments of Jobs.
     mentioned: HashSet<(&'a str, &'a str)>,
+    /// The namespaces and names of the ExternalSecrets that give their Secret another name.
+    retargeted: HashSet<(&'a str, &'a str)>,
 }
 
 impl<'a> Made<'a> {
@@ -61,7 +72,8 @@ impl<'a> Made<'a> {
                 (_, "StatefulSet") => made.add_claims(id, root),
                 ("rbac.authorization.k8s.io", "Role") => made.add_role(id, root),
                 ("batch", "Job") => made.add_arguments(id, root),
-                _ => made.add_operated(id),
+                ("external-secrets.io", "ExternalSecret") => made.add_target(id, root),
+                _ => made.add_operated(id, root),
             }
         }
         made
@@ -94,10 +106,27 @@ impl<'a> Made<'a> {
         self.mentioned.extend(values.map(|value| (id.namespace.as_str(), value)));
     }
 
-    fn add_operated(&mut self, id: &'a ObjectId) {
+    fn add_target(&mut self, id: &'a ObjectId, root: &Node) {
+        if root.str_at(&["spec", "target", "name"]).is_some_and(|name| name != id.name) {
+            self.retargeted.insert((&id.namespace, &id.name));
+        }
+    }
+
+    /// Whether a Secret of this name is what an ExternalSecret would make, had it not named another.
+    pub fn is_retargeted(&self, namespace: &str, site: &Site<'_>) -> bool {
+        site.kind == "Secret" && self.retargeted.contains(&(namespace, &site.name))
+    }
+
+    fn add_operated(&mut self, id: &'a ObjectId, root: &'a Node) {
+        // Any of Crossplane's kinds can have it.
+        if let Some(secret) = root.at(&["spec", "writeConnectionSecretToRef"]) {
+            let namespace = secret.str_at(&["namespace"]).unwrap_or(&id.namespace);
+            self.operated.entry((namespace, "Secret")).or_default().extend(secret.str_at(&["name"]).map(str::to_owned));
+        }
+        let namespace = if id.group == TRUST_MANAGER { "" } else { &id.namespace };
         for (_, _, kind, names) in OPERATED.iter().filter(|(group, kind, ..)| id.group == *group && id.kind == *kind) {
             let patterns = names.iter().map(|name| name.replace("{}", &id.name));
-            self.operated.entry((&id.namespace, kind)).or_default().extend(patterns);
+            self.operated.entry((namespace, kind)).or_default().extend(patterns);
         }
     }
 
@@ -112,7 +141,7 @@ impl<'a> Made<'a> {
             "Secret" => self.creators.contains(namespace) && self.mentioned.contains(&(namespace, &site.name)),
             _ => false,
         };
-        let mut patterns = self.operated.get(&(namespace, &site.kind)).into_iter().flatten();
+        let mut patterns = [namespace, ""].into_iter().filter_map(|it| self.operated.get(&(it, &site.kind))).flatten();
         is_implied || is_provided(site) || patterns.any(|pattern| glob::matches(pattern, &site.name))
     }
 }

@@ -200,9 +200,13 @@ pub const ROWS: &[Row] = &[
     (BUILD_CONFIG, "spec.output.pushSecret.name", "Secret", &[Advisory]),
 
     (VIRTUAL_SERVICE, "spec.gateways[]", "networking.istio.io/Gateway", &[Loose, Advisory]),
+    (VIRTUAL_SERVICE, "spec.http[].match[].gateways[]", "networking.istio.io/Gateway", &[Loose, Advisory]),
+    (VIRTUAL_SERVICE, "spec.tcp[].match[].gateways[]", "networking.istio.io/Gateway", &[Loose, Advisory]),
+    (VIRTUAL_SERVICE, "spec.tls[].match[].gateways[]", "networking.istio.io/Gateway", &[Loose, Advisory]),
     (VIRTUAL_SERVICE, "spec.hosts[]", "Service", &[Host, Loose, Advisory]),
     (VIRTUAL_SERVICE, "spec.http[].route[].destination.host", "Service", &[Host, Advisory]),
     (VIRTUAL_SERVICE, "spec.http[].mirror.host", "Service", &[Host, Advisory]),
+    (VIRTUAL_SERVICE, "spec.http[].mirrors[].destination.host", "Service", &[Host, Advisory]),
     (VIRTUAL_SERVICE, "spec.tcp[].route[].destination.host", "Service", &[Host, Advisory]),
     (VIRTUAL_SERVICE, "spec.tls[].route[].destination.host", "Service", &[Host, Advisory]),
     (&["networking.istio.io/DestinationRule"], "spec.host", "Service", &[Host, Advisory]),

@@ -143,6 +143,11 @@ impl Render {
     fn add(&mut self, branch: &Branch, mut rendered: Rendered) {
         for warning in &mut rendered.warnings {
             branch.localize(warning);
+            // A field of the converted release is in no file of the tree.
+            warning.rename_files(&|name| match name.starts_with("spec.sources[") {
+                true => format!("{}, {name}", branch.id),
+                false => name.to_owned(),
+            });
         }
         let is_unheeded = |mark: &str| branch.is_foreign() && !mark.starts_with(convert::mark_prefix(&branch.id));
         for (id, mark) in rendered.ignored.iter().filter(|(_, mark)| is_unheeded(mark)) {

@@ -165,6 +165,11 @@ impl<'a> Translator<'a> {
             }
             None => self.statement("pass"),
         }
+        if let Some(parameter) = keywords_parameter(header).filter(|_| keyword == "def") {
+            self.indent(0);
+            self.out.restore_keywords(parameter, offset);
+            self.out.code.push('\n');
+        }
         if !body.is_empty() {
             self.simple_statements(body)?;
             self.open.pop();
@@ -270,4 +275,13 @@ fn first_marker(lines: &[Line]) -> Option<char> {
         }
     }
     None
+}
+
+/// The name after `**` in a function's header.
+fn keywords_parameter<'a>(header: &[Token<'a>]) -> Option<&'a str> {
+    let Kind::Group('(', parameters) = &header.last()?.kind else { return None };
+    split(parameters, ",").into_iter().find_map(|parameter| match parameter {
+        [stars, Token { kind: Kind::Word(name), .. }] if stars.is("**") => Some(*name),
+        _ => None,
+    })
 }

@@ -1,5 +1,6 @@
 //! Writes expressions for the `starlark` crate, routing through trel's own functions where ytt's dialect differs.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::SourceMap;
@@ -31,6 +32,15 @@ pub fn unrename(text: &str) -> String {
         }
     }
     restored.replace(RENAMED, "")
+}
+
+/// The name that the crate knows a variable or a parameter by.
+pub fn rename(name: &str) -> Cow<'_, str> {
+    match name {
+        _ if !name.is_ascii() => [ENCODED.0, &hex::encode(name), ENCODED.1].concat().into(),
+        _ if RESERVED.contains(&name) => [name, RENAMED].concat().into(),
+        _ => name.into(),
+    }
 }
 
 fn is_renamed(name: &str) -> bool {
@@ -69,13 +79,14 @@ impl Output {
     }
 
     pub fn name(&mut self, name: &str, offset: usize) {
-        if !name.is_ascii() {
-            return self.write_at(&[ENCODED.0, &hex::encode(name), ENCODED.1].concat(), offset);
-        }
-        self.write_at(name, offset);
-        if RESERVED.contains(&name) {
-            self.code.push_str(RENAMED);
-        }
+        self.write_at(&rename(name), offset);
+    }
+
+    /// A call that gives the keys of a function's `**` parameter their own names, and returns `None`.
+    pub fn restore_keywords(&mut self, parameter: &str, offset: usize) {
+        self.write_at("__ytt_keywords(", offset);
+        self.name(parameter, offset);
+        self.code.push(')');
     }
 
     pub fn string(&mut self, value: &str, offset: usize) {
@@ -92,6 +103,17 @@ impl Output {
 
     pub fn expression(&mut self, mut tokens: &[Token]) {
         while let [first, rest @ ..] = tokens {
+            // Only a lambda's parameters end like this.
+            if let [Token { kind: Kind::Word(name), offset }, colon, body @ ..] = rest
+                && first.is("**")
+                && colon.is(":")
+            {
+                self.write_at(&format!("**{}:None if ", rename(name)), *offset);
+                self.restore_keywords(name, *offset);
+                self.code.push_str(" else ");
+                tokens = body;
+                continue;
+            }
             let mut postfixes = Vec::new();
             tokens = rest;
             let is_operand = match first.kind {

@@ -17,7 +17,7 @@ use smol_str::SmolStr;
 
 use crate::yaml::{Node, Origin, Result, SourceFile, Value};
 use blocks::Blocks;
-pub use expression::{FILE_FUNCTION, unrename};
+pub use expression::{FILE_FUNCTION, rename, unrename};
 pub use yaml::{YamlFile, YamlOptions};
 
 /// Marks a generated statement that emits YAML or text. A function that holds one returns what it emitted.

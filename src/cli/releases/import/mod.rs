@@ -9,6 +9,7 @@ use std::process::ExitCode;
 
 use super::output::{self, Format};
 use super::{load, style, tree};
+use crate::sandbox::Limits;
 use crate::yaml::{Diagnostic, Result};
 
 /// Convert the resources of Flux, Argo CD and kapp-controller, and what helm has installed, to releases
@@ -53,6 +54,9 @@ pub struct Args {
     /// The Kubernetes version that charts see
     #[arg(long, value_name = "VERSION", requires = "tree", help_heading = "Tree")]
     kube_version: Option<String>,
+
+    #[command(flatten, next_help_heading = "Limits")]
+    limits: Limits,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -61,6 +65,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         sources: args.sources.clone(),
         with: args.with.clone(),
         kube_version: args.kube_version.clone(),
+        limits: args.limits,
         ..load::Args::default()
     };
     if let Some(request) = args.tree.request(&options)? {

@@ -98,6 +98,9 @@ fn pod(given: &Given) -> Result<Tree> {
     }
     let is_restricted = given.typed("restricted", "a bool", Value::as_bool)?.unwrap_or(false);
     let user = given.integer("user")?;
+    if user.is_some_and(|user| !(0..=i64::from(i32::MAX)).contains(&user)) {
+        return Err(Diagnostic::error(format!("user: expected an ID from 0 to {}", i32::MAX)));
+    }
     if is_restricted && user == Some(0) {
         return Err(Diagnostic::error("restricted pods cannot run as user 0"));
     }
