@@ -861,7 +861,7 @@ spec:
                       - None
                       type: string
                     secret:
-                      description: The same from a Secret. Its content is hidden in errors, warnings and plans.
+                      description: 'Takes the files from a Secret: each key is a file. Its content is hidden in errors, warnings and plans.'
                       properties:
                         name:
                           description: The object's name.
@@ -1303,7 +1303,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               digest:
-                description: A keyed digest of that revision's render.
+                description: A keyed digest of the render that is being kept applied.
                 type: string
               drifted:
                 description: The first few objects whose drift has not been repaired.

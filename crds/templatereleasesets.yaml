@@ -94,7 +94,7 @@ spec:
                 - message: must ask for a label, or every Secret would be taken for a cluster
                   rule: has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && self.matchExpressions.exists(it, it.operator in ['In', 'Exists'])
               clusterValues:
-                description: The same for some of the clusters. They come before `namespaceValues`.
+                description: Values for some of the clusters, merged in order. They come before `namespaceValues`.
                 items:
                   properties:
                     selector:
@@ -517,7 +517,7 @@ spec:
                           - Manual
                           type: string
                         clusterSelector:
-                          description: The same for a set of clusters, by the labels of their Secrets. With both selectors, both must match.
+                          description: Its clusters, by the labels of their Secrets. With both selectors, both must match.
                           properties:
                             matchExpressions:
                               description: Further requirements, all of which must hold.
@@ -1452,7 +1452,7 @@ spec:
                               - None
                               type: string
                             secret:
-                              description: The same from a Secret. Its content is hidden in errors, warnings and plans.
+                              description: 'Takes the files from a Secret: each key is a file. Its content is hidden in errors, warnings and plans.'
                               properties:
                                 name:
                                   description: The object's name.
@@ -1841,7 +1841,7 @@ spec:
             description: What the operator last saw and did.
             properties:
               cause:
-                description: 'What it was made for: a commit, or a change to the spec, a ConfigMap or a Secret.'
+                description: 'What the latest revision was made for: a commit, or a change to the spec, a ConfigMap or a Secret.'
                 type: string
               conditions:
                 description: Ready, Reconciling and Stalled, as kstatus defines them, and Drifted.
@@ -1880,7 +1880,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               digest:
-                description: A keyed digest of its snapshot. A release that is on it has this in `spec.pin.digest`.
+                description: A keyed digest of the latest revision. A release that is on it has this in `spec.pin.digest`.
                 type: string
               failed:
                 default: 0
@@ -1909,10 +1909,10 @@ spec:
                   type: object
                 type: array
               goodCause:
-                description: What that revision was made for.
+                description: What `goodRevision` was made for.
                 type: string
               goodDigest:
-                description: The digest of that revision.
+                description: The digest of `goodRevision`.
                 type: string
               goodRevision:
                 description: The last revision that passed every wave. New namespaces get it, and a rollback returns to it.
@@ -1997,7 +1997,7 @@ spec:
                 type: object
               ready:
                 default: 0
-                description: How many of those are Ready on it.
+                description: How many are Ready on the latest revision.
                 format: int64
                 type: integer
               revision:
@@ -2021,7 +2021,7 @@ spec:
                 type: array
               updated:
                 default: 0
-                description: How many of them have been given the latest revision.
+                description: How many have been given the latest revision.
                 format: int64
                 type: integer
               wave:
@@ -2043,7 +2043,7 @@ spec:
                       format: int64
                       type: integer
                     ready:
-                      description: How many of those are Ready on it.
+                      description: How many are Ready on the latest revision.
                       format: int64
                       type: integer
                     soakUntil:
@@ -2061,7 +2061,7 @@ spec:
                       - Halted
                       type: string
                     updated:
-                      description: How many of them have been given the latest revision.
+                      description: How many have been given the latest revision.
                       format: int64
                       type: integer
                   required:
