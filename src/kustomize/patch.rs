@@ -19,7 +19,8 @@ struct Allowed {
 
 /// In Flux a parent hands such a patch to all its children, whether or not they have that kind.
 fn is_for_a_whole_kind(entry: Fields<'_>) -> bool {
-    entry.get("target").is_some_and(|target| target.only("group version kind").is_ok())
+    let narrowing = ["name", "namespace", "labelSelector", "annotationSelector"];
+    entry.get("target").is_some_and(|target| narrowing.iter().all(|key| target.get(key).is_none()))
 }
 
 impl Build<'_> {
