@@ -19,6 +19,9 @@ pub const OUT_OF_MEMORY: i32 = 102;
 /// glibc grows a thread's own heap a page at a time, and the shared one by this padding.
 pub const ALLOCATOR_SETTINGS: [(&str, &str); 2] = [("MALLOC_ARENA_MAX", "1"), ("MALLOC_TOP_PAD_", "1048576")];
 
+/// macOS counts the whole address space against `RLIMIT_DATA`, and refuses a limit below what is already mapped.
+pub const CAN_LIMIT_MEMORY: bool = cfg!(target_os = "linux");
+
 /// Holds the parent's process id, so that a `trel` started by the child does not take itself for one.
 const PARENT_VARIABLE: &str = "TREL_SANDBOX_PARENT";
 
@@ -77,6 +80,9 @@ pub fn limit_memory(memory: Size) -> io::Result<()> {
     IS_LIMITED.store(true, Ordering::Relaxed);
     // A core dump would write secrets to disk.
     lower(Resource::Core, 0)?;
+    if !CAN_LIMIT_MEMORY {
+        return Ok(());
+    }
     // A thread's whole stack counts as data, used or not.
     lower(Resource::Data, memory.0.saturating_add(STACK.0))
 }

@@ -10,6 +10,7 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod linux;
 mod lookups;
+mod open_files;
 mod pool;
 mod profile;
 mod protocol;
@@ -19,6 +20,7 @@ mod worker;
 
 pub use child::confine;
 pub use limits::{Limits, Size};
+pub use open_files::raise_open_files;
 pub use pool::Pool;
 pub use profile::Profile;
 pub use tool::Tool;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit};
 
 use super::Size;
+use super::child::CAN_LIMIT_MEMORY;
 use super::family::Family;
 use super::profile::Profile;
 use super::temp::{TempFile, Workspace};
@@ -106,6 +107,9 @@ impl Tool<'_> {
         let limits = [(Resource::Data, self.memory.0), (Resource::Fsize, self.output.0), (Resource::Core, 0)];
         let set_limits = move || {
             for (resource, wanted) in limits {
+                if resource == Resource::Data && !CAN_LIMIT_MEMORY {
+                    continue;
+                }
                 let limit = Some(wanted.min(getrlimit(resource).maximum.unwrap_or(wanted)));
                 setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
             }

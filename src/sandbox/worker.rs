@@ -5,8 +5,10 @@ use std::io::{self, Seek};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::thread;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, getppid};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -20,6 +22,8 @@ use crate::yaml::{Diagnostic, Result};
 
 /// A worker is replaced once it holds this much after a job, or has held that much, and so has a fragmented heap.
 const FAT: [(&str, Size); 2] = [("RssAnon:", Size::mebibytes(24)), ("VmHWM:", Size::mebibytes(96))];
+
+const ORPHAN_CHECK: Duration = Duration::from_millis(200);
 
 pub fn serve(memory: Size) -> Result<()> {
     let socket = io::stdin().as_fd().try_clone_to_owned().map_err(child::cannot_start)?;
@@ -46,7 +50,14 @@ pub fn serve(memory: Size) -> Result<()> {
 /// would not do: it comes when the *thread* that started this process ends.
 fn exit_with(parent: UnixStream) -> io::Result<()> {
     let watch = move || {
-        while poll(&mut [PollFd::new(&parent, PollFlags::HUP)], None) == Err(rustix::io::Errno::INTR) {}
+        if cfg!(target_os = "linux") {
+            while poll(&mut [PollFd::new(&parent, PollFlags::HUP)], None) == Err(rustix::io::Errno::INTR) {}
+        } else {
+            // macOS's poll cannot be relied on to wait for a hang-up alone. There, every orphan goes to process 1.
+            while getppid() != Some(Pid::INIT) {
+                thread::sleep(ORPHAN_CHECK);
+            }
+        }
         std::process::exit(0)
     };
     thread::Builder::new().stack_size(64 << 10).spawn(watch).map(drop)

@@ -3,11 +3,10 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 
 use crate::operator::{self, Options};
-use crate::sandbox::{Size, temp};
+use crate::sandbox::{Size, raise_open_files, temp};
 use crate::yaml::{Diagnostic, Result};
 
 /// Run the operator, in a pod or against KUBECONFIG
@@ -49,9 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         LogFormat::Json => logger.json().flatten_event(true).with_span_list(false).init(),
     }
 
-    // Each request in flight and each cached source holds a descriptor, and the usual soft limit is 1,024.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+    if let Err(error) = raise_open_files() {
         tracing::warn!(%error, "cannot raise the limit on open files");
     }
 
