@@ -18,11 +18,7 @@ use control_plane::{ControlPlane, binaries, require, wait_for};
 #[derive(Parser)]
 struct Options {
     /// The trel program to run.
-    #[arg(required_unless_present = "print_path")]
-    trel: Option<PathBuf>,
-    /// Only gets the pinned programs, and prints a PATH on which tests find the right helm.
-    #[arg(long)]
-    print_path: bool,
+    trel: PathBuf,
     /// Leaves the cluster and the operator running until Ctrl-C.
     #[arg(long)]
     keep: bool,
@@ -30,14 +26,10 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let Some(trel) = options.trel.filter(|_| !options.print_path) else {
-        println!("{}", binaries::Binaries::find()?.search_path()?.display());
-        return Ok(());
-    };
-    let trel = std::path::absolute(trel)?;
+    let trel = std::path::absolute(options.trel)?;
     std::env::set_current_dir(env!("CARGO_MANIFEST_DIR"))?;
 
-    heading(&format!("Start a throwaway control plane (Kubernetes {})", binaries::KUBERNETES));
+    heading(&format!("Start a throwaway control plane (Kubernetes {})", *binaries::KUBERNETES));
     println!("etcd, kube-apiserver and kube-controller-manager are real, and listen on loopback only.");
     println!("There is no node: a stand-in reports pods as ready, and no container runs.");
     let plane = ControlPlane::start()?;

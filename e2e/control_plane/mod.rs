@@ -220,7 +220,9 @@ impl ControlPlane {
             "--service-cluster-ip-range=10.96.0.0/16",
             "--audit-log-maxsize=100000",
         ];
-        let arguments = arguments.iter().map(String::as_str).chain(fixed);
+        // With this gate, which only 1.30 has on, the audit log says that each watch ends as soon as it starts.
+        let gate = binaries::KUBERNETES.starts_with("1.30.").then_some("--feature-gates=APIServingWithRoutine=false");
+        let arguments = arguments.iter().map(String::as_str).chain(fixed).chain(gate);
         let process = Process::start(&self.binaries.api_server, arguments, &[], self.folder.join("api-server.log"))?;
         let ready = wait_for("the API server", || {
             let request = http::Request::get("/readyz").body(Vec::new())?;

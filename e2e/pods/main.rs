@@ -44,7 +44,7 @@ fn main() -> Result<()> {
     }
     let (trel, binaries, images) = (std::path::absolute(options.trel)?, Binaries::find()?, Scratch::new()?);
     for name in ["kubelet", "kube-scheduler"] {
-        binaries::peer(name).context("it comes with the control plane from conda-forge, given micromamba or conda")?;
+        binaries::peer(name).context("it comes with the control plane from conda-forge")?;
     }
     let tools = unpack_packages()?;
     images::make(&images, &trel, &binaries.helm, &tools)?;

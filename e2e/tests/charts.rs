@@ -38,7 +38,7 @@ def transform(objects, values):
     ]);
     world.release_spec("app", json!({"sources": sources, "overlays": overlays, "values": {"word": "hello"}}));
     world.until_ready("app");
-    let version = crate::control_plane::binaries::KUBERNETES;
+    let version = crate::control_plane::binaries::KUBERNETES.as_str();
     assert_eq!(
         world.field("ConfigMap/eu-chart", "/data"),
         json!({"key": format!("hello v{version} true"), "ytt": "applied"})

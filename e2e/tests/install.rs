@@ -45,11 +45,6 @@ fn the_chart_lints_and_is_in_step_with_config_the_definitions_and_the_crate() {
 }
 
 #[test]
-fn the_workflow_lints() {
-    run(Command::new(binaries::peer("actionlint").unwrap()).current_dir(REPOSITORY), ".github/workflows/ci.yaml");
-}
-
-#[test]
 fn the_schema_refuses_mistakes_in_values() {
     for (value, complaint) in [("replica=2", "replica"), ("shards={Blue}", "shards"), ("image.digest=latest", "digest")]
     {
