@@ -7,27 +7,39 @@ use std::fs;
 
 use crate::support::{Project, assert_contains, config_map};
 
-#[test]
-fn every_case_prints_what_kustomize_prints() {
-    let cases: Vec<_> =
-        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kustomize")).unwrap().flatten().collect();
-    assert!(!cases.is_empty());
-    for case in cases {
-        let text = format!("\n{}", fs::read_to_string(case.path()).unwrap());
+pub struct Case {
+    pub name: String,
+    pub project: Project,
+    pub expected: String,
+}
+
+pub fn cases() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kustomize")).unwrap().flatten() {
+        let text = format!("\n{}", fs::read_to_string(entry.path()).unwrap());
         let (files, expected) = text.split_once("\n=== stdout\n").unwrap();
         let project = Project::new(&[]);
         for (path, content) in files.split("\n=== ").skip(1).map(|part| part.split_once('\n').unwrap()) {
             project.write(path, format!("{content}\n"));
         }
-        let actual = project.trel("kustomize build").ok();
-        assert!(actual == expected, "{} prints:\n{actual}", case.path().display());
+        cases.push(Case { name: entry.file_name().display().to_string(), project, expected: expected.to_owned() });
+    }
+    assert!(!cases.is_empty());
+    cases
+}
+
+#[test]
+fn every_case_prints_what_kustomize_prints() {
+    for case in cases() {
+        let actual = case.project.trel("kustomize build").ok();
+        assert!(actual == case.expected, "{} prints:\n{actual}", case.name);
     }
 }
 
 const POD: &str = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: web\nspec:\n  containers:\n  - name: c\n    \
     ports: [{containerPort: 80, protocol: TCP}]\n    env: [{value: nameless}, {name: A}]\n";
 
-fn with_pod(fields: &str) -> Project {
+pub fn with_pod(fields: &str) -> Project {
     Project::new(&[("kustomization.yaml", &format!("resources: [pod.yaml]\n{fields}\n")), ("pod.yaml", POD)])
 }
 
@@ -35,9 +47,9 @@ fn patch(spec: &str) -> String {
     format!("patches:\n- patch: |\n    apiVersion: v1\n    kind: Pod\n    metadata: {{name: web}}\n    spec: {spec}")
 }
 
-#[test]
-fn mistakes_are_reported_at_their_line() {
-    for (fields, texts) in [
+/// The fields of kustomizations that fail, each with parts of trel's error.
+pub fn mistakes() -> Vec<(String, &'static [&'static str])> {
+    let mistakes = [
         ("namePrefx: a-", &["unknown field `namePrefx`", "`namePrefix`?", "kustomization.yaml:2"][..]),
         ("images:\n- name: a\n  newTag: 1.10", &["newTag", "quotes", "kustomization.yaml:4"]),
         ("bases: [pod.yaml]", &["Pod web is defined twice", "pod.yaml:1"]),
@@ -53,7 +65,10 @@ fn mistakes_are_reported_at_their_line() {
             "patches:\n- target: {kind: Pod}\n  patch: |\n    - {op: remove, path: /spec/x}",
             &["cannot remove `/spec/x`", "yaml:5"],
         ),
-        ("patches: [{target: {name: '('}, patch: '[]'}]", &["`(` is not a valid regular expression"]),
+        (
+            "patches: [{target: {name: '('}, patch: '[{op: remove, path: /spec}]'}]",
+            &["`(` is not a valid regular expression"],
+        ),
         ("replacements: [{source: {kind: Job}, targets: []}]", &["source matches no object"]),
         ("replacements: [{sourceValue: a, targets: [{select: {}, fieldPaths: [spec.x]}]}]", &["no field `spec.x`"]),
         (
@@ -61,8 +76,14 @@ fn mistakes_are_reported_at_their_line() {
             &["`V` names an object that is not there"],
         ),
         ("helmCharts: [{name: a}]", &["--enable-helm"]),
-    ] {
-        with_pod(fields).trel("kustomize build").fails(texts);
+    ];
+    mistakes.map(|(fields, texts)| (fields.to_owned(), texts)).into()
+}
+
+#[test]
+fn mistakes_are_reported_at_their_line() {
+    for (fields, texts) in mistakes() {
+        with_pod(&fields).trel("kustomize build").fails(texts);
     }
 }
 

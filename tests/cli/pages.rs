@@ -9,14 +9,15 @@ use std::{env, fs};
 
 use crate::support::Project;
 
-fn pages(folder: &str) -> Vec<PathBuf> {
+pub fn pages(folder: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
     entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "md")).collect()
 }
 
-fn run(project: &Project, command: &str) -> String {
-    let binaries = Path::new(env!("CARGO_BIN_EXE_trel")).parent().unwrap().to_owned();
-    let path = env::join_paths([binaries].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
+/// What a command prints. It finds `trel` in the folder `programs`.
+pub fn run(project: &Project, command: &str, programs: &Path) -> String {
+    let inherited = env::var_os("PATH").unwrap();
+    let path = env::join_paths([programs.to_owned()].into_iter().chain(env::split_paths(&inherited))).unwrap();
     let mut shell = Command::new("bash");
     shell.args(["-o", "pipefail", "-c", &format!("exec 2>&1; {command}")]).current_dir(project.path("."));
     shell.env("TREL_CACHE_DIR", project.path(".git/cache")).env("GIT_CONFIG_GLOBAL", "/dev/null");
@@ -32,9 +33,9 @@ fn run(project: &Project, command: &str) -> String {
     printed
 }
 
-/// The page with what each command prints now, and how many commands there were.
-fn replay(page: &str) -> (String, usize) {
-    let (mut project, mut replayed, mut commands) = (Project::new(&[]), String::new(), 0);
+/// The page with what `run` gives for each command. It is called with the section's folder and heading too.
+pub fn replay(page: &str, mut run: impl FnMut(&Project, &str, &str) -> String) -> String {
+    let (mut project, mut heading, mut replayed) = (Project::new(&[]), "", String::new());
     let (mut lines, mut file) = (page.lines(), None);
     while let Some(line) = lines.next() {
         replayed.extend([line, "\n"]);
@@ -43,15 +44,15 @@ fn replay(page: &str) -> (String, usize) {
             let text: String = block.iter().flat_map(|line| [line, "\n"]).collect();
             if language == "console" {
                 for command in block.iter().filter_map(|line| line.strip_prefix("$ ")) {
-                    replayed.push_str(&format!("$ {command}\n{}", run(&project, command)));
-                    commands += 1;
+                    replayed.push_str(&format!("$ {command}\n{}", run(&project, heading, command)));
                 }
             } else {
                 file.take().into_iter().for_each(|path| project.write(path, &text));
                 replayed.push_str(&text);
             }
             replayed.push_str("```\n");
-        } else if line.starts_with("## ") {
+        } else if let Some(next) = line.strip_prefix("## ") {
+            heading = next;
             project = Project::new(&[]);
         } else if !line.is_empty() {
             file = line
@@ -60,15 +61,18 @@ fn replay(page: &str) -> (String, usize) {
                 .filter(|path| !path.contains(['`', ' ']));
         }
     }
-    (replayed, commands)
+    replayed
 }
 
 fn check(folder: &str) {
     let (mut differences, mut commands) = (String::new(), 0);
+    let programs = Path::new(env!("CARGO_BIN_EXE_trel")).parent().unwrap();
     for path in pages(folder) {
         let page = fs::read_to_string(&path).unwrap();
-        let (replayed, count) = replay(&page);
-        commands += count;
+        let replayed = replay(&page, |project, _, command| {
+            commands += 1;
+            run(project, command, programs)
+        });
         if env::var_os("TREL_BLESS").is_some() {
             fs::write(&path, replayed).unwrap();
         } else {
