@@ -2,18 +2,18 @@
 //!
 //! The product is the `trel` command and its custom resources. The library exposes only the entry point.
 
-// The build without default features shows that the whole engine compiles without kube and tokio, though
-// only the drop-ins call it there.
+// A smaller build compiles shared modules whole, though only the operator or the commands about releases call parts of
+// them. The default build finds what is really unused.
 #![cfg_attr(not(feature = "operator"), allow(dead_code, unused_imports))]
 
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod api;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod apply;
 mod cli;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod connection;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod convert;
 mod engine;
 mod fetch;
@@ -26,12 +26,12 @@ mod operator;
 mod range;
 mod sandbox;
 mod snipper;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod state;
 mod sync;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod ui;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod view;
 mod wording;
 mod yaml;

@@ -1,5 +1,5 @@
 //! The pages that list what the code defines. `TREL_BLESS=1` writes docs/reference.md from the types.
-#![cfg(feature = "operator")]
+#![cfg(feature = "cli")]
 
 use std::collections::{BTreeSet, HashMap};
 use std::process::Command;

@@ -5,7 +5,7 @@ mod input;
 mod janitor;
 mod kustomize;
 mod output;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod releases;
 mod snipper;
 mod switch;
@@ -32,7 +32,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     #[command(flatten)]
     Releases(Box<releases::Command>),
     Ytt(Box<ytt::Args>),
@@ -71,7 +71,7 @@ pub fn run() -> ExitCode {
 impl Command {
     fn run(self) -> Result<ExitCode> {
         match self {
-            #[cfg(feature = "operator")]
+            #[cfg(feature = "cli")]
             Self::Releases(command) => command.run(),
             Self::Ytt(args) => ytt::run(&args),
             Self::Kustomize(args) => kustomize::run(&args),

@@ -40,7 +40,7 @@ pub fn report(diagnostic: &Diagnostic) {
     let _ = writeln!(io::stderr(), "{}", diagnostic.render(wants_colour(io::stderr().is_terminal())));
 }
 
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 pub fn warnings_shown() -> usize {
     WARNINGS.load(Ordering::Relaxed)
 }

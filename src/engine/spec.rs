@@ -20,7 +20,7 @@ pub(super) const BUILTIN_POLICIES: [&str; 6] = [
 macro_rules! resource_part {
     ($($item:item)*) => {$(
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-        #[cfg_attr(feature = "operator", derive(schemars::JsonSchema))]
+        #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
         $item
     )*};
 }
@@ -30,7 +30,7 @@ resource_part! {
     pub struct Pipeline {
         /// Changes to the objects of all sources, applied in order.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        #[cfg_attr(feature = "operator", schemars(length(max = 128)))]
+        #[cfg_attr(feature = "cli", schemars(length(max = 128)))]
         pub overlays: Vec<Overlay>,
 
         /// How references between objects are treated.
@@ -43,7 +43,7 @@ resource_part! {
 
         /// Rules that every object must pass before anything is applied.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        #[cfg_attr(feature = "operator", schemars(length(max = 128)))]
+        #[cfg_attr(feature = "cli", schemars(length(max = 128)))]
         pub policies: Vec<Policy>,
 
         /// Whether Argo CD's hook and sync-wave annotations count. By default they get a warning.
@@ -60,7 +60,7 @@ resource_part! {
     }
 
     /// One change to the rendered objects, in one dialect.
-    #[cfg_attr(feature = "operator", schemars(extend("x-kubernetes-validations" = [{
+    #[cfg_attr(feature = "cli", schemars(extend("x-kubernetes-validations" = [{
         "rule": "[has(self.ytt), has(self.snipper), has(self.kustomize), has(self.starlark), has(self.file), \
             has(self.substitute), has(self.remove) && self.remove].exists_one(set, set)",
         "message": "set exactly one of ytt, snipper, kustomize, starlark, file, substitute and remove",
@@ -71,7 +71,7 @@ resource_part! {
     pub struct Overlay {
         /// What errors call this overlay.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        #[cfg_attr(feature = "operator", schemars(length(min = 1, max = 63)))]
+        #[cfg_attr(feature = "cli", schemars(length(min = 1, max = 63)))]
         pub name: Option<String>,
 
         /// A ytt template. Its overlay documents change the objects, and its other documents are added.
@@ -119,7 +119,7 @@ resource_part! {
     pub struct Substitute {
         /// ConfigMaps and Secrets whose keys are variables. A later one wins. A change takes effect at once.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        #[cfg_attr(feature = "operator", schemars(length(max = 64)))]
+        #[cfg_attr(feature = "cli", schemars(length(max = 64)))]
         pub from: Vec<VariablesFrom>,
 
         /// Variables by name. They win over those of `from`.
@@ -129,7 +129,7 @@ resource_part! {
 
     /// A ConfigMap or Secret whose keys are variables.
     #[serde(rename_all = "camelCase")]
-    #[cfg_attr(feature = "operator", schemars(extend("x-kubernetes-validations" = [{
+    #[cfg_attr(feature = "cli", schemars(extend("x-kubernetes-validations" = [{
         "rule": "has(self.configMap) != has(self.secret)",
         "message": "set exactly one of configMap and secret",
     }])))]
@@ -150,12 +150,12 @@ resource_part! {
     /// A ConfigMap or Secret.
     pub struct ObjectRef {
         /// The object's name.
-        #[cfg_attr(feature = "operator", schemars(length(max = 253), regex(pattern = crate::k8s::DNS_SUBDOMAIN)))]
+        #[cfg_attr(feature = "cli", schemars(length(max = 253), regex(pattern = crate::k8s::DNS_SUBDOMAIN)))]
         pub name: String,
 
         /// Its namespace, where the release's ServiceAccount must be allowed to read it. Defaults to the release's own.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        #[cfg_attr(feature = "operator", schemars(length(max = 63), regex(pattern = crate::k8s::DNS_LABEL)))]
+        #[cfg_attr(feature = "cli", schemars(length(max = 63), regex(pattern = crate::k8s::DNS_LABEL)))]
         pub namespace: Option<String>,
     }
 
@@ -219,7 +219,7 @@ resource_part! {
 
         /// The references of custom resources that trel does not know.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        #[cfg_attr(feature = "operator", schemars(length(max = 256)))]
+        #[cfg_attr(feature = "cli", schemars(length(max = 256)))]
         pub rules: Vec<ReferenceRule>,
     }
 
@@ -275,24 +275,24 @@ resource_part! {
         /// Custom kinds that hold a pod template, and its path, such as "spec.template". Their references are
         /// followed and policies check them too.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        #[cfg_attr(feature = "operator", schemars(length(max = 64)))]
+        #[cfg_attr(feature = "cli", schemars(length(max = 64)))]
         pub workloads: Vec<KindPath>,
     }
 
     /// A rule that every object must pass.
-    #[cfg_attr(feature = "operator", schemars(extend("x-kubernetes-validations" = [{
+    #[cfg_attr(feature = "cli", schemars(extend("x-kubernetes-validations" = [{
         "rule": "[has(self.builtin), has(self.starlark), has(self.file)].exists_one(set, set)",
         "message": "set exactly one of builtin, starlark and file",
     }])))]
     pub struct Policy {
         /// What violations call this policy.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        #[cfg_attr(feature = "operator", schemars(length(min = 1, max = 63)))]
+        #[cfg_attr(feature = "cli", schemars(length(min = 1, max = 63)))]
         pub name: Option<String>,
 
         /// One of trel's own policies.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        #[cfg_attr(feature = "operator", schemars(extend("enum" = BUILTIN_POLICIES)))]
+        #[cfg_attr(feature = "cli", schemars(extend("enum" = BUILTIN_POLICIES)))]
         pub builtin: Option<String>,
 
         /// Starlark that defines check(object), which returns a list of violations. Each is a message, or a dict
@@ -346,7 +346,7 @@ impl Pipeline {
 #[serde(transparent)]
 pub struct AnyMap(pub serde_json::Map<String, serde_json::Value>);
 
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 impl schemars::JsonSchema for AnyMap {
     fn schema_name() -> std::borrow::Cow<'static, str> {
         "AnyMap".into()

@@ -126,7 +126,7 @@ impl Address {
 }
 
 /// A token in an address would be there for everyone who can read the release. The user of ssh is no secret.
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 pub fn without_login(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
     let Some((login, _)) = rest.split('/').next().and_then(|host| host.rsplit_once('@')) else { return url.to_owned() };

@@ -10,7 +10,7 @@ use super::credentials::Credentials;
 use super::git::{Git, Reference, SCHEMES};
 use super::lookups::Pin;
 use super::snapshot::Snapshot;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 use super::{dependency, remote::Remote};
 use crate::engine::Fields;
 use crate::files::Dependency;
@@ -44,7 +44,7 @@ pub struct RemoteBase {
 pub(super) struct Logins {
     /// The git sources, by address.
     pub repositories: Vec<(String, Credentials)>,
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub sources: Vec<Remote>,
 }
 
@@ -99,9 +99,9 @@ impl Wanted {
             Self::Git { url, reference } => {
                 Git { fetcher, url, credentials: &logins.at(url) }.pin(&Reference::named(reference))?
             }
-            #[cfg(feature = "operator")]
+            #[cfg(feature = "cli")]
             Self::Chart(chart) => dependency::look_up(fetcher, chart, &logins.sources)?,
-            #[cfg(not(feature = "operator"))]
+            #[cfg(not(feature = "cli"))]
             Self::Chart(_) => return Err(no_client()),
         };
         let (url, reference) = self.name();
@@ -109,7 +109,7 @@ impl Wanted {
     }
 }
 
-#[cfg(not(feature = "operator"))]
+#[cfg(not(feature = "cli"))]
 fn no_client() -> crate::yaml::Diagnostic {
     crate::yaml::Diagnostic::error("this build of trel has no HTTP client to fetch a chart with")
 }
@@ -139,12 +139,12 @@ impl RemoteBase {
     pub(super) fn files(&self, fetcher: &Fetcher, logins: &Logins) -> Result<Arc<Snapshot>> {
         match self.wanted() {
             Wanted::Git { url, .. } => Git { fetcher, url: &url, credentials: &logins.at(&url) }.snapshot(&self.commit),
-            #[cfg(feature = "operator")]
+            #[cfg(feature = "cli")]
             Wanted::Chart(chart) => {
                 let pin = Pin { url: self.address.clone(), ..Pin::new(None, &self.commit) };
                 dependency::fetch(fetcher, &chart, &logins.sources, &pin)
             }
-            #[cfg(not(feature = "operator"))]
+            #[cfg(not(feature = "cli"))]
             Wanted::Chart(_) => Err(no_client()),
         }
     }

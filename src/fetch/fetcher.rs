@@ -11,7 +11,7 @@ use super::address::Address;
 use super::cache::Cache;
 use super::credentials::Credentials;
 use super::disk_cache::DiskCache;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 use super::expiring::Expiring;
 use super::guard::Guard;
 use super::lookups::{Lookup, Lookups, Pin};
@@ -20,7 +20,7 @@ use crate::sync::locked;
 use crate::yaml::Result;
 
 /// How many fetches run at once, and how many of them can be for one namespace.
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 const CONCURRENT_FETCHES: (usize, usize) = (128, 8);
 
 /// Clones share one cache.
@@ -38,21 +38,21 @@ pub struct Fetcher {
 struct Shared {
     cache: Cache,
     /// Those of chart repositories, each as a snapshot without files.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     indexes: Cache,
     lookups: Lookups,
     files: Tally,
     versions: Tally,
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     threads: crate::sync::Shares,
     /// Those of GitHub Apps and of key services.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     tokens: Expiring<String>,
     /// The versions whose signature was good, each with what its pin carries.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     verified: Expiring<Option<Arc<str>>>,
     /// Those of SOPS files.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     data_keys: Expiring<Vec<u8>>,
 }
 
@@ -71,18 +71,18 @@ impl Fetcher {
     pub fn personal() -> Self {
         let shared = Shared {
             cache: Cache::default(),
-            #[cfg(feature = "operator")]
+            #[cfg(feature = "cli")]
             indexes: Cache::default(),
             lookups: Lookups::default(),
             files: Tally::default(),
             versions: Tally::default(),
-            #[cfg(feature = "operator")]
+            #[cfg(feature = "cli")]
             threads: crate::sync::Shares::with_limit(CONCURRENT_FETCHES.0, CONCURRENT_FETCHES.1),
-            #[cfg(feature = "operator")]
+            #[cfg(feature = "cli")]
             tokens: Expiring::default(),
-            #[cfg(feature = "operator")]
+            #[cfg(feature = "cli")]
             verified: Expiring::default(),
-            #[cfg(feature = "operator")]
+            #[cfg(feature = "cli")]
             data_keys: Expiring::default(),
         };
         Self { guard: None, shared: shared.into(), since: None, oldest_answer: Arc::default(), disk: None }
@@ -110,13 +110,13 @@ impl Fetcher {
         named("TREL_CACHE_DIR").or_else(|| Some(shared.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("trel")))
     }
 
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub(super) fn disk(&self) -> Option<&DiskCache> {
         self.disk.as_deref()
     }
 
     /// A chart repository's index, downloaded once in a run of a command. `None` outside such a run.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub(super) fn index_of_run(
         &self,
         url: &str,
@@ -138,19 +138,19 @@ impl Fetcher {
     }
 
     /// Each cache's name with its number of misses, and with its number of hits.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub fn cache_use(&self) -> impl Iterator<Item = (&'static str, bool, u64)> {
         [("files", &self.shared.files), ("versions", &self.shared.versions)].into_iter().flat_map(|(cache, tally)| {
             [false, true].map(|is_hit| (cache, is_hit, tally.0[usize::from(is_hit)].load(Ordering::Relaxed)))
         })
     }
 
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub(super) fn tokens(&self) -> &Expiring<String> {
         &self.shared.tokens
     }
 
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub(super) fn verified(&self) -> &Expiring<Option<Arc<str>>> {
         &self.shared.verified
     }
@@ -159,7 +159,7 @@ impl Fetcher {
         self.guard.as_ref().is_some_and(|guard| guard.require_signatures)
     }
 
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub(super) fn data_keys(&self) -> &Expiring<Vec<u8>> {
         &self.shared.data_keys
     }
@@ -217,7 +217,7 @@ impl Fetcher {
     }
 
     /// Runs work that waits for servers on a thread, of which a namespace has only its share.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub(super) async fn run<T: Send + 'static>(
         &self,
         namespace: &str,

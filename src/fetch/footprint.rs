@@ -96,7 +96,7 @@ impl Footprint {
     }
 
     /// What was asked of each source, and of each remote base by its address.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub(super) fn split(&self) -> BTreeMap<(Option<&str>, &str), Self> {
         let mut parts = BTreeMap::<_, Self>::new();
         for (question, answer) in &self.0 {

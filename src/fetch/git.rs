@@ -5,14 +5,14 @@
 
 mod abbreviated;
 mod access;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod checkout;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod commit;
 mod refs;
 mod ssh_key;
 mod submodules;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod tag;
 
 use std::collections::BTreeMap;
@@ -21,9 +21,9 @@ use std::{fmt, fs};
 
 use self::access::Access;
 pub use self::access::SCHEMES;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 pub use self::checkout::Checkout;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 pub use self::commit::Commit;
 pub use self::refs::SHA1_DIGITS;
 use self::refs::is_hash;
@@ -90,12 +90,12 @@ impl Git<'_> {
         self.fetcher.cached(&place, commit, self.credentials, fetch).map_err(|error| about(self.url, error))
     }
 
-    #[cfg(not(feature = "operator"))]
+    #[cfg(not(feature = "cli"))]
     fn reach<T>(&self, action: impl Fn(&Access) -> Result<T>) -> Result<T> {
         self.follow(action)
     }
 
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     fn reach<T>(&self, action: impl Fn(&Access) -> Result<T>) -> Result<T> {
         let credentials = &super::github::log_in(self.fetcher, self.credentials)?;
         Git { credentials, ..*self }.follow(action).map_err(|error| {
@@ -109,7 +109,7 @@ impl Git<'_> {
 
     fn follow<T>(&self, action: impl Fn(&Access) -> Result<T>) -> Result<T> {
         let result = action(&Access::new(self.fetcher, self.url, self.credentials)?);
-        #[cfg(feature = "operator")]
+        #[cfg(feature = "cli")]
         let result = match result {
             Err(error) if error.message().contains("returned error: 30") => action(&self.redirected()?),
             other => other,
@@ -121,7 +121,7 @@ impl Git<'_> {
     }
 
     /// The way to a repository that has moved.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     fn redirected(&self) -> Result<Access> {
         const FIRST_REQUEST: &str = "/info/refs?service=git-upload-pack";
         let first = super::address::Address::web(&format!("{}{FIRST_REQUEST}", self.url.trim_end_matches('/')))?;

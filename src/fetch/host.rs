@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::base::{Logins, RemoteBase, Wanted};
 use super::folder::{Base, Tree};
 use super::footprint::{Answer, Footprint, Question, Verb};
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 use super::keys::{Keys, Requests};
 use super::vouched::Vouched;
 use super::{Fetcher, Folder, LARGEST_FILE, helm};
@@ -36,7 +36,7 @@ pub struct Fetching<F> {
     checkouts: Mutex<Folder>,
     /// What the operator has yet to fetch.
     wanted: Mutex<Vec<Wanted>>,
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     keys: Requests,
     /// What has been asked since [`Self::record`].
     footprint: Mutex<Option<Footprint>>,
@@ -55,7 +55,7 @@ impl<F: Files> Fetching<F> {
             bases: Mutex::default(),
             checkouts: Mutex::default(),
             wanted: Mutex::default(),
-            #[cfg(feature = "operator")]
+            #[cfg(feature = "cli")]
             keys: Requests::default(),
             footprint: Mutex::default(),
         }
@@ -65,7 +65,7 @@ impl<F: Files> Fetching<F> {
         Self { logins, ..self }
     }
 
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub fn with_keys(self, keys: Keys) -> Self {
         Self { keys: Requests::new(keys), ..self }
     }
@@ -86,7 +86,7 @@ impl<F: Files> Fetching<F> {
     /// Fetches what the last render stopped for, if it did. Then it must run again.
     ///
     /// The operator's workers are shared, so none of them waits for a server.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub async fn fetch_wanted(self: &std::sync::Arc<Self>, namespace: &str) -> Result<()>
     where
         F: Send + Sync + 'static,
@@ -131,7 +131,7 @@ impl<F: Files> Fetching<F> {
     }
 
     /// What these files say to the questions of an earlier render. It fetches the bases that they are about.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub async fn replay(self: &std::sync::Arc<Self>, namespace: &str, questions: Vec<Question>) -> Result<Footprint>
     where
         F: Send + Sync + 'static,
@@ -166,13 +166,13 @@ impl<F: Files> Fetching<F> {
     }
 
     /// Whether the last render lacked something that [`Self::fetch_wanted`] gets.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub fn wants_more(&self) -> bool {
         !locked(&self.wanted).is_empty() || self.keys.has_pending()
     }
 
     /// Whether a render was refused a key by a service, which may give it the next time.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub fn has_key_service_failed(&self) -> bool {
         self.keys.has_service_failed()
     }
@@ -283,7 +283,7 @@ impl<F: Files> Host for Fetching<F> {
         self.require(Wanted::Chart(dependency.clone()))
     }
 
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     fn unwrap_keys(&self, request: &files::KeyRequest) -> Result<files::Unwrapped> {
         self.keys.ask(&self.fetcher, request)
     }
@@ -293,9 +293,9 @@ impl<F: Files> Host for Fetching<F> {
             return Err(Diagnostic::error("the operator does not download single files, which have no revision")
                 .help("add it as an `http` source, or name its git repository as a base"));
         }
-        #[cfg(feature = "operator")]
+        #[cfg(feature = "cli")]
         return super::web::file(&self.fetcher, url, LARGEST_FILE);
-        #[cfg(not(feature = "operator"))]
+        #[cfg(not(feature = "cli"))]
         Err(Diagnostic::error(format!("this build of trel has no HTTP client to download {url} with")))
     }
 

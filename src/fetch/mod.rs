@@ -8,14 +8,14 @@ mod address;
 mod archive;
 mod base;
 mod cache;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod chart;
 mod credentials;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod dependency;
 mod disk;
 mod disk_cache;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod expiring;
 mod fetcher;
 mod folder;
@@ -23,48 +23,48 @@ mod footprint;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod git;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod github;
 mod guard;
 mod helm;
 mod helmignore;
 mod host;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod ingredients;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod jwt;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod keys;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod local;
 mod lookups;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod objects;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod oci;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod personal;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod post;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod providers;
 mod proxy;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod release;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod remote;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod set;
 mod snapshot;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod stream;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod tls;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod verify;
 mod versions;
 mod vouched;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod web;
 
 use std::time::Duration;
@@ -72,10 +72,10 @@ use std::time::Duration;
 pub use disk::Disk;
 pub use fetcher::Fetcher;
 pub use folder::Folder;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 pub use git::Commit;
 pub use host::Fetching;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 pub use {
     address::without_login,
     base::RemoteBase,

@@ -21,7 +21,7 @@ fn choose(address: &Address, variable: impl Fn(&str) -> Option<String>) -> Optio
 }
 
 /// The matcher follows curl. Go also takes a port, `*.` before a domain, and a dot after it.
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 fn is_exempt(address: &Address, no_proxy: &str) -> bool {
     let port = format!(":{}", address.port());
     let entries = no_proxy.split([',', ' ']).map(|entry| {
@@ -36,7 +36,7 @@ fn is_exempt(address: &Address, no_proxy: &str) -> bool {
 }
 
 /// Only the operator asks: at the command line, git reads the variables itself.
-#[cfg(not(feature = "operator"))]
+#[cfg(not(feature = "cli"))]
 fn is_exempt(_: &Address, _: &str) -> bool {
     false
 }

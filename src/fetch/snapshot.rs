@@ -55,7 +55,7 @@ impl Read for Reader<'_> {
 
 impl Snapshot {
     /// It has no files, and only its content counts.
-    #[cfg(feature = "operator")]
+    #[cfg(feature = "cli")]
     pub fn of_download(content: TempFile) -> crate::yaml::Result<Self> {
         let unreadable = |error| crate::yaml::Diagnostic::error(format!("cannot read the download: {error}"));
         let size = content.as_file().metadata().map_err(unreadable)?.len();

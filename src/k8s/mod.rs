@@ -90,19 +90,19 @@ pub fn likely_plural(kind: &str) -> String {
 pub struct ObjectId(Arc<ObjectIdFields>);
 
 #[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(feature = "operator", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 pub struct ObjectIdFields {
     /// The API group, which is empty for the core group.
-    #[cfg_attr(feature = "operator", schemars(with = "String"))]
+    #[cfg_attr(feature = "cli", schemars(with = "String"))]
     pub group: SmolStr,
     /// The kind.
-    #[cfg_attr(feature = "operator", schemars(with = "String"))]
+    #[cfg_attr(feature = "cli", schemars(with = "String"))]
     pub kind: SmolStr,
     /// The namespace, which is empty for a cluster-scoped object.
-    #[cfg_attr(feature = "operator", schemars(with = "String"))]
+    #[cfg_attr(feature = "cli", schemars(with = "String"))]
     pub namespace: SmolStr,
     /// The name.
-    #[cfg_attr(feature = "operator", schemars(with = "String"))]
+    #[cfg_attr(feature = "cli", schemars(with = "String"))]
     pub name: SmolStr,
 }
 

@@ -44,5 +44,5 @@ pub use options::{Helm, Options, Plugins, Program};
 pub use output::{file_names, write};
 pub use pipeline::{build, overlay};
 pub use place::FILE_NAMES;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 pub use remote::Remote;

@@ -1,13 +1,13 @@
 //! Small tools for code that runs concurrently.
 
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod backoff;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod tasks;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 pub use {backoff::Backoff, tasks::*};
 
 /// Locks without spreading one task's panic to the others.

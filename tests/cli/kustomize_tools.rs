@@ -123,7 +123,7 @@ fn a_function_runs_only_with_both_flags_and_keeps_what_the_build_knows() {
     project.trel("kustomize build --enable-alpha-plugins --enable-exec").fails(&["a validator must not change"]);
 }
 
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 #[test]
 fn a_release_never_runs_a_function() {
     let project = with_function();

@@ -1,25 +1,27 @@
 //! The commands that need no cluster, run as a user runs them.
 
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod chart_sources;
-#[cfg(all(feature = "operator", target_os = "linux"))]
+#[cfg(all(feature = "cli", target_os = "linux"))]
 mod children;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod git;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod habits;
 mod kustomize;
 mod kustomize_tools;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod pages;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
+mod real_tools;
+#[cfg(feature = "cli")]
 mod references;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod render;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod sandbox;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod saved;
 mod support;
-#[cfg(feature = "operator")]
+#[cfg(feature = "cli")]
 mod terminal;

@@ -12,6 +12,7 @@ mod history;
 mod import;
 mod init;
 mod load;
+#[cfg(feature = "operator")]
 mod operator;
 mod progress;
 mod rbac;
@@ -57,6 +58,7 @@ pub enum Command {
     Resume(suspend::Resume),
     Cluster(cluster::Args),
     Audit(audit::Args),
+    #[cfg(feature = "operator")]
     Operator(Box<operator::Args>),
     Crds(crds::Args),
     Schema(schema::Args),
@@ -64,6 +66,10 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
+        if cfg!(target_os = "macos") {
+            // Only a large tree needs more, and says so if it runs out.
+            let _ = crate::sandbox::raise_open_files();
+        }
         match self {
             Self::Import(args) => import::run(&args),
             Self::Render(args) => render::run(&args),
@@ -83,6 +89,7 @@ impl Command {
             Self::Resume(args) => suspend::run(&args.target, false),
             Self::Cluster(args) => cluster::run(&args),
             Self::Audit(args) => audit::run(&args),
+            #[cfg(feature = "operator")]
             Self::Operator(args) => operator::run(*args),
             Self::Crds(args) => crds::run(&args),
             Self::Schema(args) => schema::run(&args),

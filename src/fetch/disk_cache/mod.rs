@@ -4,7 +4,7 @@
 //! The folder is one user's, so no key depends on credentials, and a token that changes with each CI job costs nothing.
 
 mod store;
-#[cfg(all(test, feature = "operator"))]
+#[cfg(all(test, feature = "cli"))]
 mod tests;
 
 use std::collections::BTreeMap;
