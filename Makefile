@@ -1,7 +1,9 @@
 CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+# The oldest minor version that the chart allows.
+OLDEST_KUBERNETES := 1.30.3
 
-.PHONY: demo test test-pods chaos bench crds config
+.PHONY: demo test test-oldest test-pods compare advisories check-macos chaos bench crds config
 
 ## Shows trel at work on a throwaway control plane. KEEP=1 leaves it running to explore.
 demo:
@@ -11,8 +13,26 @@ demo:
 ## Runs the unit and cluster tests, after installing the programs that they need.
 test:
 	.ci/install
-	$(CARGO) build --locked --example demo
-	path="$$($(TARGET)/debug/examples/demo --print-path)" && PATH="$$path" $(CARGO) test --locked -- --test-threads=4
+	.ci/with -- $(CARGO) test --locked -- --test-threads=4
+
+## Runs the cluster tests on the oldest Kubernetes, but for the one that compares the table of fields with the newest.
+## ONLY picks some by name.
+test-oldest:
+	.ci/install
+	TREL_E2E_KUBERNETES=$(OLDEST_KUBERNETES) .ci/with -- \
+		$(CARGO) test --locked --test cluster -- --test-threads=4 --skip the_table_of_fields $(ONLY)
+
+## Runs the project's cases through the real kustomize and ytt. ytt must be on PATH, unless WITHOUT=ytt.
+compare:
+	.ci/with -- $(CARGO) test --locked --test cli -- --ignored --nocapture $(if $(WITHOUT),--skip $(WITHOUT))
+
+## Looks the dependencies up in the RustSec database, which it fetches from GitHub.
+advisories:
+	.ci/with cargo-deny -- $(CARGO) deny --locked check advisories
+
+## Type-checks the command line for macOS, on Linux. The toolchain comes from conda-forge.
+check-macos:
+	.ci/with rust rust-std-aarch64-apple-darwin zig -- .ci/macos
 
 ## Runs the chart and the image on a real kubelet, in namespaces of its own. It needs root or sudo.
 test-pods:
@@ -41,6 +61,5 @@ crds:
 
 ## Regenerates config/ from the chart.
 config:
-	$(CARGO) build --locked --example demo
-	path="$$($(TARGET)/debug/examples/demo --print-path)" && PATH="$$path" \
-		helm template trel charts/trel --namespace trel-system --set crds.install=false > config/operator/manifests.yaml
+	.ci/with -- helm template trel charts/trel --namespace trel-system --set crds.install=false \
+		> config/operator/manifests.yaml

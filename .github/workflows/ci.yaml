@@ -4,7 +4,7 @@ on:
   pull_request:
   push:
     branches: [main]
-    tags: ["v*"]
+  workflow_call:
 
 permissions:
   contents: read
@@ -19,80 +19,67 @@ env:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
     - uses: actions/checkout@v4
       with: {persist-credentials: false}
     - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+    - uses: Swatinem/rust-cache@v2
+      with: {shared-key: linux, cache-on-failure: true}
+    - uses: actions/cache@v4
+      with:
+        path: ~/.cache/trel-e2e
+        key: programs-${{ hashFiles('e2e/control_plane/binaries/*', 'e2e/pods/main.rs', '.ci/with', 'Makefile') }}
+    - name: Install ytt
+      run: |
+        mkdir "$RUNNER_TEMP/ytt"
+        curl --fail --silent --show-error --location --output "$RUNNER_TEMP/ytt/ytt" \
+          https://github.com/carvel-dev/ytt/releases/download/v0.48.0/ytt-linux-amd64
+        chmod +x "$RUNNER_TEMP/ytt/ytt"
+        echo "$RUNNER_TEMP/ytt" >> "$GITHUB_PATH"
     - run: .ci/run
+      env: {REQUIRE_YTT: "1"}
+
+  oldest-kubernetes:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+    - uses: actions/checkout@v4
+      with: {persist-credentials: false}
+    - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+    - uses: Swatinem/rust-cache@v2
+    - run: make test-oldest
+
+  advisories:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+    - uses: actions/checkout@v4
+      with: {persist-credentials: false}
+    - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+    - uses: Swatinem/rust-cache@v2
+    - run: make advisories
+
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 45
+    steps:
+    - uses: actions/checkout@v4
+      with: {persist-credentials: false}
+    - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
+    - uses: Swatinem/rust-cache@v2
+    - run: cargo clippy --locked --no-default-features --features cli -- -D warnings
+    - run: cargo build --locked --no-default-features --features cli
+    - run: .ci/smoke target/debug/trel
 
   image:
     strategy:
       matrix:
-        include:
-        - {architecture: amd64, runner: ubuntu-24.04}
-        - {architecture: arm64, runner: ubuntu-24.04-arm}
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 45
-    env:
-      ARCHITECTURE: ${{ matrix.architecture }}
     steps:
     - uses: actions/checkout@v4
       with: {persist-credentials: false}
-    - run: docker build --tag "trel:$ARCHITECTURE" .
-    - name: Run it
-      run: docker run --rm --read-only --network none "trel:$ARCHITECTURE" crds | grep templatereleases.trel.dev
-    - name: Pack the image and its program
-      run: |
-        mkdir dist
-        docker save --output "dist/image-$ARCHITECTURE.tar" "trel:$ARCHITECTURE"
-        docker cp "$(docker create "trel:$ARCHITECTURE"):/usr/local/bin/trel" trel
-        tar --create --gzip --file "dist/trel-linux-$ARCHITECTURE.tar.gz" trel LICENSE
-    - if: github.ref_type == 'tag'
-      uses: actions/upload-artifact@v4
-      with:
-        name: ${{ matrix.architecture }}
-        path: dist
-
-  # The repository's variable IMAGE_REPOSITORY says where the image goes, and the secrets below how to log in there.
-  release:
-    if: github.ref_type == 'tag'
-    needs: [test, image]
-    runs-on: ubuntu-24.04
-    permissions:
-      contents: write
-    env:
-      IMAGE: ${{ vars.IMAGE_REPOSITORY }}
-    steps:
-    - uses: actions/checkout@v4
-      with: {persist-credentials: false}
-    - name: Check the tag and the settings
-      run: |
-        echo "VERSION=${GITHUB_REF_NAME#v}" >> "$GITHUB_ENV"
-        grep --fixed-strings --line-regexp "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-        echo "${IMAGE:?set the variable IMAGE_REPOSITORY}"
-    - uses: actions/download-artifact@v4
-      with: {path: dist, merge-multiple: true}
-    - name: Push the image
-      env:
-        USERNAME: ${{ secrets.REGISTRY_USERNAME }}
-        PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
-      run: |
-        docker login "${IMAGE%%/*}" --username "$USERNAME" --password-stdin <<< "$PASSWORD"
-        for architecture in amd64 arm64; do
-          docker load --input "dist/image-$architecture.tar"
-          rm "dist/image-$architecture.tar"
-          docker tag "trel:$architecture" "$IMAGE:$VERSION-$architecture"
-          docker push "$IMAGE:$VERSION-$architecture"
-        done
-        docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION"-{amd64,arm64}
-    - name: Publish the programs, the chart and the manifests
-      env:
-        GH_TOKEN: ${{ github.token }}
-      run: |
-        sed --in-place "s|^  repository: trel$|  repository: $IMAGE|" charts/trel/values.yaml
-        helm package charts/trel --destination dist
-        echo "images: [{name: trel, newName: \"$IMAGE\"}]" >> config/kustomization.yaml
-        kubectl kustomize config > dist/install.yaml
-        (cd dist && sha256sum -- *) > SHA256SUMS
-        gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/* SHA256SUMS
+    - run: docker build --tag trel .
+    - run: docker run --rm --read-only --network none trel crds | grep templatereleases.trel.dev
