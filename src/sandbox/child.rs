@@ -2,14 +2,14 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, io, thread};
 
 use rustix::process::{self, Resource, Rlimit, Signal};
 
 use super::{Limits, Size};
-use crate::yaml::{Diagnostic, Result};
+use crate::yaml::{self, Diagnostic, Result};
 
 pub const STACK: Size = Size::mebibytes(64);
 
@@ -22,35 +22,65 @@ pub const ALLOCATOR_SETTINGS: [(&str, &str); 2] = [("MALLOC_ARENA_MAX", "1"), ("
 /// macOS counts the whole address space against `RLIMIT_DATA`, and refuses a limit below what is already mapped.
 pub const CAN_LIMIT_MEMORY: bool = cfg!(target_os = "linux");
 
-/// Holds the parent's process id, so that a `trel` started by the child does not take itself for one.
-const PARENT_VARIABLE: &str = "TREL_SANDBOX_PARENT";
-
-/// A command lives for one render, so it trades a little memory for fewer page faults: glibc keeps what is freed, and
-/// asks for huge pages. That saves a fifth of the time.
-const COMMAND_TUNABLES: &str = "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=1024:\
-    glibc.malloc.mmap_threshold=4194304:glibc.malloc.trim_threshold=16777216";
-
 /// Runs `body` in a limited copy of this process, with the same arguments, environment and standard streams.
 ///
-/// Call it before reading any input. The time limit counts processor time, so waiting on a pipe is free.
+/// Call it before reading any input or starting any thread. The time limit counts processor time, so waiting on a pipe
+/// is free.
 pub fn confine(limits: &Limits, body: impl FnOnce() -> Result<ExitCode> + Send) -> Result<ExitCode> {
-    let parent = process::Pid::as_raw(process::getppid()).to_string();
-    if env::var(PARENT_VARIABLE).is_ok_and(|value| value == parent) {
+    let Some(status) = run_copy().map_err(cannot_start)? else {
         #[cfg(target_os = "linux")]
         process::set_parent_process_death_signal(Some(Signal::KILL)).map_err(|error| cannot_start(error.into()))?;
         let seconds = limits.time.as_secs_f64().ceil().max(1.0) as u64;
         lower(Resource::Cpu, seconds).and_then(|()| limit_memory(limits.memory)).map_err(cannot_start)?;
+        yaml::allow_reading_ahead();
         return on_big_stack(body)?;
-    }
-    let mut command = this_program().map_err(cannot_start)?;
-    command.args(env::args_os().skip(1)).envs(ALLOCATOR_SETTINGS).env(PARENT_VARIABLE, std::process::id().to_string());
-    command.env("GLIBC_TUNABLES", env::var_os("GLIBC_TUNABLES").unwrap_or_else(|| COMMAND_TUNABLES.into()));
-    let status = command.status().map_err(cannot_start)?;
+    };
     match status.code() {
         Some(code) if code != OUT_OF_MEMORY => Ok(ExitCode::from(code as u8)),
         _ if status.signal() == Some(Signal::INT.as_raw()) => Ok(ExitCode::FAILURE),
         _ => Err(limits.explain(status)),
     }
+}
+
+/// Gives the parent the copy's status, and the copy `None`. Loading the program again would take a tenth of a render.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn run_copy() -> io::Result<Option<ExitStatus>> {
+    // As `ALLOCATOR_SETTINGS`. A command lives for one render, so it also keeps what it frees, for fewer page faults.
+    const SETTINGS: [(i32, i32); 4] = [
+        (libc::M_ARENA_MAX, 1),
+        (libc::M_TOP_PAD, 1 << 20),
+        (libc::M_MMAP_THRESHOLD, 4 << 20),
+        (libc::M_TRIM_THRESHOLD, 16 << 20),
+    ];
+    // SAFETY: the process has one thread, so the copy inherits no lock that is held.
+    let id = unsafe { libc::fork() };
+    if id < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    let Some(copy) = process::Pid::from_raw(id) else {
+        for (setting, value) in SETTINGS {
+            // SAFETY: it takes no pointer, and no other thread allocates.
+            unsafe { libc::mallopt(setting, value) };
+        }
+        return Ok(None);
+    };
+    let ended = rustix::io::retry_on_intr(|| process::waitpid(Some(copy), process::WaitOptions::empty()))?;
+    let (_, status) = ended.ok_or(io::ErrorKind::NotFound)?;
+    Ok(Some(ExitStatus::from_raw(status.as_raw())))
+}
+
+/// The same by starting the program again, since the system libraries of macOS do not survive a fork.
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn run_copy() -> io::Result<Option<ExitStatus>> {
+    // It holds the parent's process id, so that a `trel` started by the copy does not take itself for one.
+    const PARENT_VARIABLE: &str = "TREL_SANDBOX_PARENT";
+    let parent = process::Pid::as_raw(process::getppid()).to_string();
+    if env::var(PARENT_VARIABLE).is_ok_and(|value| value == parent) {
+        return Ok(None);
+    }
+    let mut command = this_program()?;
+    command.args(env::args_os().skip(1)).env(PARENT_VARIABLE, std::process::id().to_string());
+    command.status().map(Some)
 }
 
 pub fn cannot_start(error: io::Error) -> Diagnostic {
