@@ -9,7 +9,7 @@ use std::{env, io, thread};
 use rustix::process::{self, Resource, Rlimit, Signal};
 
 use super::{Limits, Size};
-use crate::yaml::{self, Diagnostic, Result};
+use crate::yaml::{Diagnostic, Result};
 
 pub const STACK: Size = Size::mebibytes(64);
 
@@ -32,7 +32,6 @@ pub fn confine(limits: &Limits, body: impl FnOnce() -> Result<ExitCode> + Send) 
         process::set_parent_process_death_signal(Some(Signal::KILL)).map_err(|error| cannot_start(error.into()))?;
         let seconds = limits.time.as_secs_f64().ceil().max(1.0) as u64;
         lower(Resource::Cpu, seconds).and_then(|()| limit_memory(limits.memory)).map_err(cannot_start)?;
-        yaml::allow_reading_ahead();
         return on_big_stack(body)?;
     };
     match status.code() {
@@ -42,7 +41,7 @@ pub fn confine(limits: &Limits, body: impl FnOnce() -> Result<ExitCode> + Send) 
     }
 }
 
-/// Gives the parent the copy's status, and the copy `None`. Loading the program again would take a tenth of a render.
+/// Gives the parent the copy's status, and the copy `None`. Loading the program again would take 3 ms.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn run_copy() -> io::Result<Option<ExitStatus>> {
     // As `ALLOCATOR_SETTINGS`. A command lives for one render, so it also keeps what it frees, for fewer page faults.

@@ -5,7 +5,6 @@
 
 mod diagnostic;
 mod document;
-mod events;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod json;
@@ -24,7 +23,6 @@ mod writer;
 
 pub use diagnostic::{Diagnostic, Result, did_you_mean};
 pub use document::{Document, Identity};
-pub use events::allow_reading_ahead;
 pub use json::Json;
 pub use node::{Map, Mark, Node, Value};
 pub use origin::{Origin, SourceFile};

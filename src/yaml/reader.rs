@@ -25,7 +25,11 @@ pub fn read_unmerged(file: &Arc<SourceFile>) -> Result<Vec<Node>> {
 
 fn read_all(mut documents: Documents<'_>, flavor: Flavor) -> Result<Vec<Node>> {
     documents.keeps_syntax = false;
-    documents.read_all()?.into_iter().map(|document| document.item.into_node(flavor)).collect()
+    let mut nodes = Vec::new();
+    while let Some(document) = documents.next_document()? {
+        nodes.push(document.item.into_node(flavor)?);
+    }
+    Ok(nodes)
 }
 
 /// The only document of a file that is not empty, or null if there is none.

@@ -1,6 +1,6 @@
 //! Text to syntax: documents as they were written, with duplicate keys, lines and comments.
 //!
-//! Only this module and `events` know the parser crate. Most code wants [`super::read`] instead.
+//! This is the only module that knows the parser crate. Most code wants [`super::read`] instead.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -8,9 +8,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use base64::Engine;
-use granit_parser::{ErrorKind, Event, Marker, ScalarStyle, ScanError, Span, StructureStyle, Tag};
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle, Tag};
 
-use super::events::Events;
 use super::reader::{build, build_map, build_seq};
 use super::scalar::ambiguity;
 use super::{Diagnostic, Flavor, Node, Origin, Result, SourceFile, Value, resolve, text};
@@ -104,7 +103,7 @@ struct Anchored {
 /// Yields the documents of a file one at a time.
 pub struct Documents<'a> {
     file: &'a Arc<SourceFile>,
-    events: Events<'a>,
+    parser: Parser<'a, StrInput<'a>>,
     flavor: Flavor,
     anchors: HashMap<usize, Anchored>,
     /// All that was read so far.
@@ -130,9 +129,16 @@ pub struct Documents<'a> {
 
 impl<'a> Documents<'a> {
     pub fn new(file: &'a Arc<SourceFile>, flavor: Flavor, keep_comments: bool) -> Self {
+        let options = granit_parser::options! {
+            block_scalar_eof_without_line_feed: true,
+            block_scalar_indent_at_least_one: true,
+            bom_inside_document_as_content: true,
+            emit_comments: keep_comments,
+            max_buffered_comment_events: usize::MAX,
+        };
         Self {
             file,
-            events: Events::new(&file.text, keep_comments),
+            parser: Parser::new_from_str_with_options(&file.text, options),
             flavor,
             anchors: HashMap::new(),
             aliases: Vec::new(),
@@ -146,20 +152,6 @@ impl<'a> Documents<'a> {
             merges: true,
             comments: Vec::new(),
         }
-    }
-
-    /// All the documents. The comments and aliases stay here.
-    pub fn read_all(&mut self) -> Result<Vec<Parsed>> {
-        if !self.events.gain_from_reading_ahead() {
-            return std::iter::from_fn(|| self.next_document().transpose()).collect();
-        }
-        std::thread::scope(|scope| {
-            self.events.read_ahead(scope);
-            let documents = std::iter::from_fn(|| self.next_document().transpose()).collect();
-            // After an error the other thread would wait for a reader.
-            self.events = Events::new("", false);
-            documents
-        })
     }
 
     pub fn next_document(&mut self) -> Result<Option<Parsed>> {
@@ -179,7 +171,7 @@ impl<'a> Documents<'a> {
 
     fn event(&mut self) -> Result<(Event<'a>, Span)> {
         loop {
-            match self.events.next() {
+            match self.parser.next_event() {
                 None => return Ok((Event::stream_end(), Span::default())),
                 Some(Err(error)) => return Err(self.explain(&error)),
                 Some(Ok((Event::Comment { value, .. }, span))) => {

@@ -44,7 +44,7 @@ impl YamlFile {
             return yaml::read_with(&source, options.flavor()).map(Self::Plain);
         }
         let mut parser = Documents::new(&source, options.flavor(), true);
-        let documents = parser.read_all()?;
+        let documents = std::iter::from_fn(|| parser.next_document().transpose()).collect::<Result<Vec<_>>>()?;
         let mut comments = std::mem::take(&mut parser.comments);
         if !comments.iter().any(|comment| comment.text.starts_with('@')) {
             let nodes = documents.into_iter().map(|document| document.item.into_node(options.flavor()));
