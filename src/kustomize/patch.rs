@@ -17,10 +17,9 @@ struct Allowed {
     kind: bool,
 }
 
-/// In Flux a parent hands such a patch to all its children, whether or not they have that kind.
-fn is_for_a_whole_kind(entry: Fields<'_>) -> bool {
-    let narrowing = ["name", "namespace", "labelSelector", "annotationSelector"];
-    entry.get("target").is_some_and(|target| narrowing.iter().all(|key| target.get(key).is_none()))
+/// In Flux a parent hands such a patch to all its children, whether or not they have what it selects.
+fn names_no_object(entry: Fields<'_>) -> bool {
+    entry.get("target").is_some_and(|target| target.get("name").is_none())
 }
 
 impl Build<'_> {
@@ -33,7 +32,7 @@ impl Build<'_> {
             _ => return Err(entry.error("a patch needs exactly one of `path` and `patch`")),
         };
         let target = entry.get("target").map(Selector::read).transpose()?.map(|target| target.for_patch(resources));
-        if target.as_ref().is_some_and(Vec::is_empty) && !(self.options.is_flux && is_for_a_whole_kind(entry)) {
+        if target.as_ref().is_some_and(Vec::is_empty) && !(self.options.is_flux && names_no_object(entry)) {
             let mut error = entry.error("the patch's target matches no object");
             // It may be a Secret's.
             error.unquote(&|line| line.contains("patch:") || line.contains("\"patch\""));

@@ -7,6 +7,9 @@ use crate::engine::object::Draft;
 use crate::k8s::{Removal, SCHEMA_MINOR, built_in_kinds, fields_of, split_api_version};
 use crate::yaml::{Diagnostic, Result};
 
+/// The most wrong letters in a misspelt kind. The names of different kinds can be four apart.
+const MAX_SLIPS: usize = 2;
+
 /// The cluster is asked only about a version that some Kubernetes has removed.
 pub fn removed(
     objects: &[Draft],
@@ -57,13 +60,16 @@ pub fn never_served(objects: &[Draft], capabilities: impl Fn() -> Result<Capabil
         }
         let warning = Diagnostic::warning(format!("Kubernetes 1.{SCHEMA_MINOR} has no {} in {api_version}", id.kind));
         let elsewhere = built_in_kinds().filter(|(_, kind)| *kind == id.kind).map(|(own, _)| own).max();
-        let mut beside: Vec<_> =
-            built_in_kinds().filter(|(own, _)| *own == api_version).map(|(_, kind)| kind).collect();
-        beside.sort_unstable();
-        warnings.push(match elsewhere {
-            Some(own) => warning.at(&node.origin).help(format!("use {own}")),
-            None => warning.at(root.get("kind").map_or(&node.origin, |kind| &kind.origin)).suggest(&id.kind, beside),
-        });
+        let beside = built_in_kinds().filter(|(own, _)| *own == api_version).map(|(_, kind)| kind);
+        let alike = beside.filter(|kind| strsim::osa_distance(kind, &id.kind) <= MAX_SLIPS).min();
+        match (elsewhere, alike, root.get("kind")) {
+            (Some(own), ..) => warnings.push(warning.at(&node.origin).help(format!("use {own}"))),
+            (_, Some(alike), Some(kind)) => {
+                warnings.push(warning.at(&kind.origin).help(format!("did you mean `{alike}`?")))
+            }
+            // A later Kubernetes may have it.
+            _ => {}
+        }
     }
     Ok(warnings)
 }
