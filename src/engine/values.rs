@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Fields;
 use super::helm_set::helm_set_at;
-use crate::yaml::{self, Diagnostic, Node, Origin, Path, Result, SourceFile, Value};
+use crate::yaml::{self, Diagnostic, Node, Origin, Path, Result, SourceFile, Value, did_you_mean};
 
 /// One layer of values.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -182,8 +182,10 @@ pub fn misleading_path(values: &Node, path: &str) -> Option<Diagnostic> {
         let Some(child) = node.get(key) else {
             let warning =
                 Diagnostic::warning(format!("valuesPath `{path}` leads nowhere, so its source has its defaults"));
-            let present = node.entries().filter_map(|(key, _)| key.as_str());
-            return Some(warning.help(format!("if that is meant, set `{path}` to {{}}")).suggest(key, present));
+            let present = || node.entries().filter_map(|(key, _)| key.as_str());
+            let nearest = did_you_mean(key, present()).and_then(|likely| node.get(&likely)).unwrap_or(node);
+            let warning = warning.at(&nearest.origin).help(format!("if that is meant, set `{path}` to {{}}"));
+            return Some(warning.suggest(key, present()));
         };
         node = child;
     }

@@ -75,7 +75,7 @@ impl<'a> Build<'a> {
         let origin = field.origin();
         let lines_before = origin.line().saturating_sub(u32::from(!spelling::is_block(field.node)));
         let name = origin.file().map_or("the inline text", |file| &file.name);
-        Ok(SourceFile { lines_before, ..SourceFile::new(name, field.as_text()?).in_step(&self.options.step) })
+        Ok(SourceFile::new(name, field.as_text()?).in_step(&self.options.step).below_lines(lines_before))
     }
 
     /// The one document of the file that a field names.

@@ -220,8 +220,9 @@ impl Diagnostic {
 
 impl Label {
     fn new(origin: &Origin, text: String) -> Option<Self> {
-        let quote =
-            origin.quote().filter(|(line, column)| line.len() <= LONGEST_QUOTE && line.is_char_boundary(*column));
+        let quote = origin
+            .public_quote()
+            .filter(|(line, column)| line.len() <= LONGEST_QUOTE && line.is_char_boundary(*column));
         Some(Self {
             file: origin.file()?.name.clone(),
             line: origin.line(),

@@ -11,6 +11,7 @@ mod json;
 mod node;
 mod origin;
 mod path;
+mod private;
 mod reader;
 mod scalar;
 mod style;

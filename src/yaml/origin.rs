@@ -1,9 +1,9 @@
 //! Where a node came from: a file, a line in it, and the step of the pipeline that brought the file in.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::{Diagnostic, Result, text};
+use super::{Diagnostic, Result, private, text};
 
 const QUOTE_REACH: usize = 2 << 10;
 
@@ -19,11 +19,19 @@ pub struct SourceFile {
     pub secret: bool,
     /// For text that is embedded in the named file, the number of lines above it there.
     pub lines_before: u32,
+    private_lines: OnceLock<Vec<usize>>,
 }
 
 impl SourceFile {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), step: String::new(), secret: false, lines_before: 0 }
+        Self {
+            name: name.into(),
+            text: text.into(),
+            step: String::new(),
+            secret: false,
+            lines_before: 0,
+            private_lines: OnceLock::new(),
+        }
     }
 
     /// Decodes UTF-8, or UTF-16 that starts with a byte order mark.
@@ -42,6 +50,10 @@ impl SourceFile {
 
     pub fn in_step(self, step: impl Into<String>) -> Self {
         Self { step: step.into(), ..self }
+    }
+
+    pub fn below_lines(self, lines_before: u32) -> Self {
+        Self { lines_before, ..self }
     }
 
     pub fn with_secret(self, secret: bool) -> Self {
@@ -114,6 +126,13 @@ impl Origin {
         let file = self.file.as_ref().filter(|file| !file.secret && self.line > 0)?;
         let line = text::line_around(&file.text, self.offset(), QUOTE_REACH)?;
         Some((file.text.get(line.clone())?, self.offset().checked_sub(line.start)?))
+    }
+
+    /// The same, unless the line may hold a value of a plain Secret.
+    pub(super) fn public_quote(&self) -> Option<(&str, usize)> {
+        let ((line, column), file) = (self.quote()?, self.file.as_ref()?);
+        let private_lines = file.private_lines.get_or_init(|| private::line_starts(&file.text));
+        private_lines.binary_search(&(self.offset() - column)).is_err().then_some((line, column))
     }
 }
 
