@@ -230,3 +230,21 @@ spec:
     let second = checksums();
     assert!(first[0] != second[0] && first[1] == second[1] && first[1].is_string(), "{first:?} {second:?}");
 }
+
+#[test]
+fn config_that_a_workload_excludes_for_reloader_does_not_restart_it() {
+    let world = World::new();
+    world.apply(&secret("first"));
+    let web = with_pod(&reader("web:1"), json!({"volumes": [{"name": "own", "configMap": {"name": "own"}}]}));
+    let other = reading(&deployment("other", "web:1"), &["outside"]);
+    world.deploy(&[&config("own", "1"), &web, &other]);
+
+    let excluding = annotated(&web, "secrets.exclude.reloader.stakater.com/reload", "unrelated, outside");
+    world.deploy(&[&config("own", "1"), &excluding, &other]);
+    world.apply(&secret("second"));
+    world.until_revision("app", 3);
+    assert_eq!([rollouts(&world, "web"), rollouts(&world, "other")], [1, 2]);
+
+    world.deploy(&[&config("own", "2"), &excluding, &other]);
+    assert_eq!(rollouts(&world, "web"), 2);
+}

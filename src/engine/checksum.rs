@@ -78,9 +78,24 @@ fn is_held_still(Draft { id, root }: &Draft) -> bool {
     }
 }
 
-/// Each way in which a workload's containers read config, with the map that names it and the name.
+/// Whether a workload has told Reloader not to restart it for this ConfigMap or Secret.
+fn excludes(workload: &Draft, kind: &str, name: &str) -> bool {
+    let annotation = match kind {
+        "Secret" => "secrets.exclude.reloader.stakater.com/reload",
+        _ => "configmaps.exclude.reloader.stakater.com/reload",
+    };
+    let names = workload.root.str_at(&["metadata", "annotations", annotation]);
+    names.is_some_and(|names| names.split(',').any(|excluded| excluded.trim() == name))
+}
+
+/// Each way in which a workload's containers read config that counts, with the map that names it and the name.
 fn uses<'a>(object: &'a Draft, workloads: &Workloads) -> Vec<(&'static PodReference, &'a Node, &'a str)> {
-    if opts_out(object) { Vec::new() } else { all_uses(object, workloads) }
+    if opts_out(object) {
+        return Vec::new();
+    }
+    let mut uses = all_uses(object, workloads);
+    uses.retain(|(reference, _, name)| !excludes(object, reference.kind, name));
+    uses
 }
 
 fn all_uses<'a>(object: &'a Draft, workloads: &Workloads) -> Vec<(&'static PodReference, &'a Node, &'a str)> {
@@ -175,6 +190,8 @@ impl ConfigUse {
 pub struct Consumer {
     /// In order, and each once.
     pub uses: Vec<ConfigUse>,
+    /// The config that must not restart it. It stays among the uses, since a change of those would.
+    pub excluded: BTreeSet<ObjectId>,
     pub opts_out: bool,
     /// It opts out in another tool's words. A checksum that it has stays, since removing that would restart it.
     pub keeps_checksum: bool,
@@ -224,7 +241,9 @@ impl Consumers {
             }
         }
         let keeps_checksum = is_held_still(&workload) && !is_skipped(&workload);
-        Consumer { uses: uses.into_iter().collect(), opts_out: opts_out(&workload), keeps_checksum }
+        let excluded = uses.iter().filter(|used| excludes(&workload, &used.kind, &used.name));
+        let excluded = excluded.map(|used| used.config(id)).collect();
+        Consumer { uses: uses.into_iter().collect(), excluded, opts_out: opts_out(&workload), keeps_checksum }
     }
 
     /// Whether the first release gave this kind checksums too.

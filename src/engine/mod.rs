@@ -39,7 +39,7 @@ mod values;
 mod variables;
 mod workloads;
 
-pub use checksum::{CHECKSUM, ConfigDigests, ConfigUse, Consumers, checksum_of, counts_outside};
+pub use checksum::{CHECKSUM, ConfigDigests, ConfigUse, Consumer, Consumers, checksum_of, counts_outside};
 #[cfg(test)]
 pub use cluster::Offline;
 pub use cluster::{Capabilities, Cluster, Found, HelmRecord, MAX_LOOKUP_BYTES, Namespace};

@@ -78,6 +78,18 @@ fn adoption_restarts_only_if_it_changes_what_the_pods_read() {
 }
 
 #[test]
+fn excluding_config_for_reloader_foretells_no_restart() {
+    let world = World::new();
+    let web = reading(&deployment("web", "shop:1"), "configMapKeyRef", "web");
+    world.deploy(&[&config("web", "1"), &web]);
+    let excluding = annotated(&web, "configmaps.exclude.reloader.stakater.com/reload", "web");
+    let new = release(&world, &[&config("web", "2"), &excluding], json!({}));
+    let diff = User::tenant(&world).given(&new, "diff -", 1);
+    assert_has(&diff, &["~ ConfigMap $NS/web", "~ Deployment $NS/web"]);
+    assert_lacks(&diff, &["checksum", "restart"]);
+}
+
+#[test]
 fn it_shows_no_secret_and_no_false_restart() {
     let world = World::new();
     let secret = |name: &str, value: &str| {

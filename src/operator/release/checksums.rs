@@ -75,8 +75,15 @@ struct Workload {
     origin: String,
     checksum: Option<String>,
     uses: Vec<ConfigUse>,
+    excluded: BTreeSet<ObjectId>,
     wants_checksum: bool,
     keeps_checksum: bool,
+}
+
+impl Workload {
+    fn restarts_for(&self, config: &ObjectId) -> bool {
+        self.wants_checksum && !self.excluded.contains(config)
+    }
 }
 
 pub struct Stamper<'a> {
@@ -129,6 +136,7 @@ impl<'a> Stamper<'a> {
         for ((workload, as_stamped), now) in workloads.into_iter().zip(as_stamped).zip(now) {
             // The first release knew fewer kinds, and fewer ways to opt out.
             let is_comparable = self.consumers.is_of_first_format(&workload.id)
+                && workload.excluded.is_empty()
                 && !workload.uses.iter().any(|used| self.opts_out(&used.config(&workload.id), &render));
             let checksum = workload.checksum.filter(|_| workload.wants_checksum || workload.keeps_checksum);
             // Its rollbacks brought back an old checksum, and were meant to hold.
@@ -210,6 +218,7 @@ impl<'a> Stamper<'a> {
             origin: manifest.origin.clone(),
             checksum: checksum_in(template).map(str::to_owned),
             uses: consumer.uses,
+            excluded: consumer.excluded,
             wants_checksum: self.settings.enabled != Some(false) && !consumer.opts_out && !manifest.is_created_once(),
             keeps_checksum: self.settings.enabled != Some(false) && consumer.keeps_checksum,
         })
@@ -230,8 +239,9 @@ impl<'a> Stamper<'a> {
         moment: Moment,
     ) -> Result<Vec<Vec<(ConfigUse, Reading)>>, NotReady> {
         let mut sources = BTreeMap::new();
-        for workload in workloads.iter().filter(|workload| workload.wants_checksum) {
-            for config in workload.uses.iter().map(|used| used.config(&workload.id)) {
+        for workload in workloads {
+            let configs = workload.uses.iter().map(|used| used.config(&workload.id));
+            for config in configs.filter(|config| workload.restarts_for(config)) {
                 sources.entry(config).or_insert_with_key(|id| (self.source(id, render, moment), workload));
             }
         }
@@ -244,7 +254,7 @@ impl<'a> Stamper<'a> {
         }
 
         let reading = |workload: &Workload, used: &ConfigUse| match contents.get(&used.config(&workload.id)) {
-            _ if !workload.wants_checksum => Reading::Unknown,
+            _ if !workload.restarts_for(&used.config(&workload.id)) => Reading::Unknown,
             Some(Content::Data(data)) => data.read_by(used, self.env.key()).map_or(Reading::Missing, Reading::Content),
             Some(Content::Missing) => Reading::Missing,
             Some(Content::Unknown) | None => Reading::Unknown,

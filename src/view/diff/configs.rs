@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use serde_json::Value;
 
 use crate::engine::spec::Checksums;
-use crate::engine::{ConfigDigests, Consumers, Digest, Key};
+use crate::engine::{ConfigDigests, ConfigUse, Consumer, Consumers, Digest, Key};
 use crate::k8s::ObjectId;
 use crate::sync::locked;
 use crate::yaml::{Json, Node, Origin, Result};
@@ -115,13 +115,22 @@ impl ConfigChange {
         self.consumers.template(id)
     }
 
+    fn consumer(&self, id: &ObjectId, workload: &Value) -> Option<Consumer> {
+        self.template(id).map(|_| self.consumers.consumer(id, to_node(workload)))
+    }
+
     /// None for a workload that opts out, and for any other object.
+    fn uses(&self, id: &ObjectId, workload: &Value) -> Vec<ConfigUse> {
+        let consumer = self.consumer(id, workload).filter(|consumer| !consumer.opts_out);
+        consumer.map(|consumer| consumer.uses).unwrap_or_default()
+    }
+
+    /// The uses that can restart it.
     pub fn references(&self, id: &ObjectId, workload: &Value) -> Vec<ConfigRef> {
-        if self.template(id).is_none() {
+        let Some(consumer) = self.consumer(id, workload).filter(|consumer| !consumer.opts_out) else {
             return Vec::new();
-        }
-        let consumer = self.consumers.consumer(id, to_node(workload));
-        let counted = consumer.uses.into_iter().filter(|_| !consumer.opts_out);
+        };
+        let counted = consumer.uses.into_iter().filter(|used| !consumer.excluded.contains(&used.config(id)));
         counted
             .map(|used| ConfigRef { config: used.config(id), key: used.key, is_optional: used.is_optional })
             .collect()
@@ -129,8 +138,8 @@ impl ConfigChange {
 
     /// Whether the operator looks after a checksum on it. Otherwise it removes the one that is there.
     pub fn is_checksummed(&self, id: &ObjectId, workload: &Value) -> bool {
-        let is_kept = || self.template(id).is_some() && self.consumers.consumer(id, to_node(workload)).keeps_checksum;
-        self.has_checksums && (!self.references(id, workload).is_empty() || is_kept())
+        let is_kept = || self.consumer(id, workload).is_some_and(|consumer| consumer.keeps_checksum);
+        self.has_checksums && (!self.uses(id, workload).is_empty() || is_kept())
     }
 
     /// New pods could not start without their required config, so the old ones are left to run.
@@ -159,7 +168,7 @@ impl ConfigChange {
 
     /// Whether it comes to read other ConfigMaps, Secrets or keys.
     pub fn changes_references(&self, id: &ObjectId, before: &Value, after: &Value) -> bool {
-        self.references(id, before) != self.references(id, after)
+        self.uses(id, before) != self.uses(id, after)
     }
 
     /// Whether any config that it reads counts for a checksum.
