@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::rules::Site;
+use super::rules::{Rules, Site};
+use super::table::Trait;
 use crate::engine::glob;
 use crate::engine::object::Draft;
-use crate::k8s::{ObjectId, Workload};
+use crate::k8s::{ObjectId, Scope, Workload};
 use crate::yaml::Node;
 
 /// By kind and the start of the name: what Kubernetes itself provides, and subjects that are not objects.
@@ -107,7 +108,7 @@ impl<'a> Made<'a> {
     }
 
     fn add_target(&mut self, id: &'a ObjectId, root: &Node) {
-        if root.str_at(&["spec", "target", "name"]).is_some_and(|name| name != id.name) {
+        if has_another_target(id, root) {
             self.retargeted.insert((&id.namespace, &id.name));
         }
     }
@@ -144,6 +145,20 @@ impl<'a> Made<'a> {
         let mut patterns = [namespace, ""].into_iter().filter_map(|it| self.operated.get(&(it, &site.kind))).flatten();
         is_implied || is_provided(site) || patterns.any(|pattern| glob::matches(pattern, &site.name))
     }
+}
+
+fn has_another_target(id: &ObjectId, root: &Node) -> bool {
+    id.kind == "ExternalSecret" && root.str_at(&["spec", "target", "name"]).is_some_and(|name| name != id.name)
+}
+
+/// What a custom resource makes under its own name, as a SealedSecret makes a Secret.
+pub fn namesakes(rules: &Rules, id: &ObjectId, root: &Node) -> Vec<ObjectId> {
+    if Scope::of_built_in(&id.group, &id.kind).is_some() || has_another_target(id, root) {
+        return Vec::new();
+    }
+    let sites = rules.sites(id, root);
+    let made = sites.iter().filter(|site| site.rule.has(Trait::Makes) && site.name == id.name);
+    made.map(|site| ObjectId::new("", &site.kind, &id.namespace, &id.name)).collect()
 }
 
 fn items<'a>(node: &'a Node, keys: &[&str]) -> &'a [Node] {

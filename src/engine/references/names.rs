@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::change::{Change, Circle, Ids};
-use super::leftover;
 use super::rules::{Rule, Rules, Site};
 use super::table::Trait;
+use super::{leftover, made};
 use crate::engine::object::fail_with;
 use crate::k8s::ObjectId;
 use crate::yaml::{Diagnostic, Origin, Result};
@@ -16,6 +16,16 @@ struct Successor<'a> {
     new: &'a ObjectId,
     circle: Circle,
     origin: Origin,
+    /// It is not in the release, and an object that is makes it.
+    is_made: bool,
+}
+
+/// Something that bears the name of the object that makes it, and so was renamed with that.
+struct RenamedWithMaker {
+    /// An index of the documents after the step.
+    maker: usize,
+    old: ObjectId,
+    new: ObjectId,
 }
 
 /// A kind, a namespace and a name.
@@ -43,7 +53,8 @@ pub fn follow(rules: &Rules, change: &mut Change, ids: &[Ids]) -> Result<Vec<Dia
     if !ids.iter().any(|ids| ids.old.is_some() && ids.old != ids.new) {
         return Ok(Vec::new());
     }
-    let renames = Renames::new(change, ids);
+    let made = renamed_with_makers(rules, change, ids);
+    let renames = Renames::new(change, ids, &made);
     let (mut errors, mut warnings) = (Vec::new(), Vec::new());
     for (index, Ids { old, new }) in ids.iter().enumerate() {
         let Some(id) = new else { continue };
@@ -70,6 +81,20 @@ pub fn follow(rules: &Rules, change: &mut Change, ids: &[Ids]) -> Result<Vec<Dia
     fail_with(errors)?;
     warnings.extend(leftover::warnings(rules, change, ids));
     Ok(warnings)
+}
+
+fn renamed_with_makers(rules: &Rules, change: &Change, ids: &[Ids]) -> Vec<RenamedWithMaker> {
+    let mut renamed = Vec::new();
+    for (maker, (document, ids)) in change.after.iter().zip(ids).enumerate() {
+        let (Some(old), Some(new), Some(before)) = (&ids.old, &ids.new, change.before(document)) else { continue };
+        let made_now = made::namesakes(rules, new, &document.root);
+        for old in made::namesakes(rules, old, before) {
+            if let Some(new) = made_now.iter().find(|new| new.kind == old.kind) {
+                renamed.push(RenamedWithMaker { maker, old, new: new.clone() });
+            }
+        }
+    }
+    renamed
 }
 
 fn update(
@@ -132,21 +157,34 @@ impl<'s, 'r> Earlier<'s, 'r> {
 }
 
 impl<'a> Renames<'a> {
-    fn new(change: &Change, ids: &'a [Ids]) -> Self {
+    fn new(change: &Change, ids: &'a [Ids], made: &'a [RenamedWithMaker]) -> Self {
         let mut renames = Self::default();
         for (document, Ids { old, new }) in change.after.iter().zip(ids) {
             renames.current.extend(new.as_ref().map(key));
             if let Some((old, new)) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| old.kind == new.kind) {
-                let successor =
-                    Successor { old, new, circle: change.circle(document), origin: document.root.origin.clone() };
-                let successors = renames.by_old_id.entry(key(old)).or_default();
-                if successors.is_empty() {
-                    renames.by_old_name.entry((&old.kind, &old.name)).or_default().push(&old.namespace);
-                }
-                successors.push(successor);
+                let origin = document.root.origin.clone();
+                renames.add(Successor { old, new, circle: change.circle(document), origin, is_made: false });
+            }
+        }
+        for RenamedWithMaker { maker, old, new } in made {
+            // An object of the release that has or had the name is what a reference means.
+            let was_held = renames.by_old_id.get(&key(old)).is_some_and(|all| all.iter().any(|own| !own.is_made));
+            if !was_held && !renames.current.contains(&key(old)) {
+                let document = &change.after[*maker];
+                let origin = document.root.origin.clone();
+                renames.add(Successor { old, new, circle: change.circle(document), origin, is_made: true });
             }
         }
         renames
+    }
+
+    fn add(&mut self, successor: Successor<'a>) {
+        let old = successor.old;
+        let successors = self.by_old_id.entry(key(old)).or_default();
+        if successors.is_empty() {
+            self.by_old_name.entry((&old.kind, &old.name)).or_default().push(&old.namespace);
+        }
+        successors.push(successor);
     }
 
     fn exists(&self, referrer: &Referrer<'_>, site: &Site<'_>) -> bool {
@@ -182,6 +220,10 @@ impl<'a> Renames<'a> {
         candidates.retain(|own| Some(nearness(own)) == nearest);
         // A hook can share its name with another object.
         candidates.dedup_by_key(|own| own.new);
+        // A choice between things that are only made fails no release. The reference is then reported as dangling.
+        if candidates.len() > 1 {
+            candidates.retain(|own| !own.is_made);
+        }
         match candidates[..] {
             [only] => Ok(Some(only.new)),
             [one, other, ..] if candidates.iter().all(|own| own.new.name != site.name) => Err(Diagnostic::error(
